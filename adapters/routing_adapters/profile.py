@@ -1,0 +1,34 @@
+"""What a target accepts in a replayed history."""
+
+from dataclasses import dataclass
+
+IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+PDF = frozenset({"application/pdf"})
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Profile:
+    """The handoff's rules for one target. The defaults suit most chat APIs."""
+
+    context_window: int | None = None
+    """In tokens. With None, history is shortened only once the provider says that it must be."""
+    call_id_pattern: str = r"[a-zA-Z0-9_-]{1,40}"
+    """Other ids are replaced by nine letters and digits, which every provider accepts."""
+    media_types: frozenset[str] = IMAGES | PDF
+    """What the model can read. An entry such as "audio/*" covers a whole family."""
+    media_url_types: frozenset[str] = IMAGES
+    """Which of those the provider also fetches from a URL."""
+    supports_media_in_results: bool = False
+    supports_tools: bool = True
+    """Without tools, earlier calls and results are replayed as text."""
+    supports_system_role: bool = True
+    supports_later_system: bool = False
+    """Whether a system message may stand after the conversation has begun."""
+    supports_names: bool = False
+    """Without it, a message's `name` is written in front of its text."""
+    requires_reply_to_results: bool = False
+    """Whether an assistant message must stand between a tool's result and the next user message."""
+    requires_alternation: bool = False
+    """Whether user and assistant messages must strictly take turns."""
+    verbatim: bool = False
+    """For code that reads any history: hide what belongs to others, and repair nothing."""

@@ -1,0 +1,162 @@
+"""The contract between the client and whatever answers for a route."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol, TypeVar
+
+from routing_adapters.options import ChatOptions
+from routing_history.messages import Message
+from routing_history.usage import Usage
+
+T = TypeVar("T")
+
+FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "error"]
+ChangeKind = Literal[
+    "call_id",
+    "tool_name",
+    "tool_arguments",
+    "tool_result",
+    "tool_schema",
+    "server_tool",
+    "reasoning",
+    "media",
+    "role",
+    "blank",
+    "refusal",
+    "option",
+    "window",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One way in which a request differs from the stored history or the caller's options."""
+
+    kind: ChangeKind
+    detail: str
+    message_index: int | None = None
+
+    def __str__(self) -> str:
+        where = "" if self.message_index is None else f"message {self.message_index}: "
+        return where + self.detail
+
+
+@dataclass(frozen=True, slots=True)
+class ToolDeclaration:
+    """A tool as a model sees it. `parameters` is a JSON schema."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    strict: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class OutputSchema:
+    """The JSON schema that the answer must follow."""
+
+    name: str
+    schema: Mapping[str, Any]
+
+
+class Turn:
+    """The handed-off messages of one turn. A finished turn is reused from request to request."""
+
+    __slots__ = ("_encoded", "_encoder", "messages")
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self.messages = messages
+        self._encoder: object = None
+        self._encoded: Any = None
+
+    def encoded(self, encoder: Callable[[Sequence[Message]], T]) -> T:
+        """`encoder(messages)`, computed once. The encoder must be pure, and the same each time."""
+        if self._encoder != encoder:
+            self._encoded, self._encoder = encoder(self.messages), encoder
+        result: T = self._encoded
+        return result
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A piece of a streamed answer, or of the reasoning before it."""
+
+    text: str = ""
+    reasoning: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """A model's whole answer to one request. The client fills in the message's `origin`."""
+
+    message: Message
+    finish_reason: FinishReason = "stop"
+    usage: Usage = field(default_factory=Usage)
+    changes: Sequence[Change] = ()
+    """Options and schemas that the adapter had to translate or leave out."""
+    dialog_history: str | None = None
+    """A scripted dialog's own account of the conversation, for `ChatResponse.explain`."""
+
+
+class TurnContext(Protocol):
+    """What the running turn offers to an adapter, a router or a responder."""
+
+    async def ask(
+        self,
+        model: "ChatAdapter | str",
+        prompt: str | Sequence[Message],
+        *,
+        task: str,
+        options: ChatOptions | None = None,
+    ) -> Completion:
+        """Make a side call to an adapter or a named route, with retries.
+
+        It is counted in the turn's usage and listed in its `model_calls`, and never enters the
+        history.
+        """
+
+    async def record(self, *messages: Message) -> None:
+        """Save private messages now, such as an action's call and then its result.
+
+        From here on the step that recorded them is neither retried nor failed over.
+        """
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatRequest:
+    """One model call, with the history already handed off and fitted to the window."""
+
+    system: str | None
+    """The instructions and the system messages that open the history."""
+    turns: Sequence[Turn]
+    """The rest of the history. The last turn is the one to answer."""
+    tools: Sequence[ToolDeclaration] = ()
+    options: ChatOptions = field(default_factory=ChatOptions)
+    """The adapter's own options, with the call's on top."""
+    output_schema: OutputSchema | None = None
+    session_id: str | None = None
+    context: TurnContext = field(repr=False)
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        """`system` and `turns` as one list."""
+        opening = [Message.system(self.system)] if self.system else []
+        return opening + [message for turn in self.turns for message in turn.messages]
+
+
+class ChatAdapter(Protocol):
+    """Answers for a route. Only `complete` is required; the client uses these if they exist:
+
+    - `stream(request)`: an async generator of `Delta`s that ends with the `Completion`
+    - `preview(request)`: the `Change`s that the call would report, without making it
+    - `aclose()`: a coroutine that releases connections
+    - `protocol`, `endpoint`, `model`: strings that say who issued a message
+    - `profile`: the `Profile` to hand off to
+    - `options`: the route's own `ChatOptions`
+    - `service_managed_history`: true, or the setting's name, if the provider keeps the history
+    - `triggers`: `{intent: least confidence}` for the intents that a router should send here
+    """
+
+    async def complete(self, request: ChatRequest) -> Completion:
+        """Answer the request, or raise a `ProviderError`."""

@@ -1,0 +1,32 @@
+"""Calling users' functions, which may block, from async code."""
+
+import asyncio
+import contextvars
+import inspect
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+# asyncio's own pool has a few threads for each core, so one session's tools would hold up another's.
+_POOL = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="routing-client")
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Await an async function, or run a blocking one on a thread."""
+    if is_async(function):
+        return await function(*args, **kwargs)
+    call = partial(contextvars.copy_context().run, _call_blocking, function, args, kwargs)
+    result = await asyncio.get_running_loop().run_in_executor(_POOL, call)
+    return await result if inspect.isawaitable(result) else result
+
+
+def _call_blocking(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except StopIteration as error:  # A future cannot carry it, and its waiter would hang.
+        raise RuntimeError("the function raised StopIteration") from error

@@ -1,0 +1,1 @@
+"""The record: messages, sessions and the stores that keep them. It knows no providers."""

@@ -1,0 +1,1 @@
+"""One conversation that moves between language models."""

@@ -1,0 +1,143 @@
+"""What a turn gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from routing_adapters.protocol import Change, FinishReason
+from routing_history.errors import RoutingClientError
+from routing_history.messages import Message, Passage, ToolCallPart, ToolResultPart
+from routing_history.usage import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Why a turn went where it did. After a failover, `route` is still the one first chosen."""
+
+    by: Literal["call", "session", "router", "default", "tool_results", "responder"]
+    route: str | None
+    sticky: bool = False
+    intent: str | None = None
+    score: float | None = None
+    reason: str = ""
+
+    def __str__(self) -> str:
+        summary = {
+            "call": f"route {self.route!r}, named by the call",
+            "session": f"route {self.route!r}, the session's own",
+            "router": f"route {self.route!r}, chosen by the router"
+            + (" for the session" if self.sticky else " for this turn"),
+            "default": f"route {self.route!r}, the default",
+            "tool_results": f"route {self.route!r}, which asked for these tool results",
+            "responder": "answered by a responder",
+        }[self.by]
+        details = (
+            self.intent and f"intent {self.intent!r}",
+            self.score is not None and f"score {self.score:.2f}",
+            self.reason,
+        )
+        return "; ".join([summary, *(detail for detail in details if detail)])
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One try at a route. `error` is None for a try that was answered."""
+
+    route: str
+    model: str
+    duration: float
+    """In seconds."""
+    error: RoutingClientError | None = None
+
+    def __str__(self) -> str:
+        outcome = f"{type(self.error).__name__}: {self.error}" if self.error else "answered"
+        return f"{self.route} ({self.duration:.2f} s): {outcome}"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    """A side call that a router, a dialog or a summary made during the turn."""
+
+    task: str
+    model: str
+    prompt: str = field(repr=False)
+    completion: str
+    duration: float
+    """In seconds."""
+    usage: Usage
+
+    def __str__(self) -> str:
+        return f"{self.task} ({self.duration:.2f} s, {self.usage.total_tokens} tokens)"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChatResponse:
+    """The reply to one turn."""
+
+    text: str
+    """The last assistant message's text."""
+    route: str | None
+    """Who answered; None for a responder."""
+    finish_reason: FinishReason
+    messages: Sequence[Message] = field(repr=False)
+    """What the turn added after its input. From `dispatch`, exactly one assistant message."""
+    tool_calls: Sequence[ToolCallPart] = ()
+    """The calls that are left for the caller to run."""
+    value: Any = None
+    """The answer as an instance of `output_type`."""
+    usage: Usage
+    """The sum over every model call of the turn, side calls included."""
+    decision: Decision
+    attempts: Sequence[Attempt] = ()
+    changes: Sequence[Change] = field(default=(), repr=False)
+    """What the handoff changed in the requests that were answered."""
+    sources: Sequence[Passage] = ()
+    model_calls: Sequence[ModelCall] = field(default=(), repr=False)
+    dialog_history: str | None = field(default=None, repr=False)
+    """From a scripted dialog: each utterance with its canonical form."""
+
+    def __str__(self) -> str:
+        return self.text
+
+    def explain(self) -> str:
+        """A printable account of how this reply came about."""
+        calls = self.model_calls
+        totals = (
+            f"{len(calls)}, {sum(call.duration for call in calls):.2f} s, "
+            f"{sum(call.usage.total_tokens for call in calls)} tokens"
+        )
+        sections: dict[str, Sequence[object]] = {
+            "Attempts": self.attempts,
+            "Handoff changes": self.changes,
+            "Sources": [passage.source for passage in self.sources],
+            "Colang history": (self.dialog_history or "").splitlines(),
+            f"Model calls ({totals})": [f"{n}. {call}" for n, call in enumerate(calls, 1)],
+        }
+        lines = [f"Decision: {self.decision}"]
+        for title, entries in sections.items():
+            if entries:
+                lines += [f"{title}:", *(f"  {entry}" for entry in entries)]
+        return "\n".join(lines)
+
+
+@dataclass(slots=True)
+class ChatUpdate:
+    """One step of a streamed turn. The last update carries the whole `response`."""
+
+    text: str = ""
+    reasoning: str = ""
+    route: str | None = None
+    tool_call: ToolCallPart | None = None
+    """A complete call, announced before it runs or is left to the caller."""
+    tool_result: ToolResultPart | None = None
+    response: ChatResponse | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RoutePreview:
+    """What a route would be sent if the session moved to it."""
+
+    route: str
+    changes: Sequence[Change]
+    estimated_tokens: int
+    context_window: int | None

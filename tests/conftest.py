@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.referee import Referee
+
+# No test may reach a hosted provider, or report to anyone.
+for name in list(os.environ):
+    if name.endswith(("_API_KEY", "_AUTH_TOKEN")) or name.startswith(("OPENAI_", "ANTHROPIC_")):
+        del os.environ[name]
+os.environ |= {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "LANGSMITH_TRACING": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def referee():
+    with Referee(strict=True) as server:
+        yield server
