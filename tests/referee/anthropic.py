@@ -102,7 +102,10 @@ def check_anthropic(q: Request, issued: Issued | None) -> Findings:
                 elif origin and origin[0] != q.model:
                     yield Finding("ANT-11", f"a block from {origin[0]} may be dropped", WARN)
                 elif origin and binds and origin[2] != _prefix(b, earlier):
-                    why = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
+                    why = (
+                        "Invalid `signature` in `thinking` block. "
+                        "The block is bound to a different conversation."
+                    )
                     yield Finding("ANT-10", why, not drops)
             for m in as_parts(p.get("content")) if p["type"] == "tool_result" else [p]:
                 source = m.get("source") if m["type"] == "image" else None
@@ -145,9 +148,9 @@ def check_anthropic(q: Request, issued: Issued | None) -> Findings:
         manual and (version >= (4, 7) or not 1024 <= thinking["budget_tokens"] < limit)
     ):
         yield Finding("ANT-14", "max_tokens is missing, or this thinking budget is not accepted")
-    if (b.get("tool_choice") or {}).get("type") in ("any", "tool"):
-        if manual or (version >= (5, 1) and "haiku" not in q.model):
-            yield Finding("ANT-14", "a forced tool_choice is not accepted by this model or mode")
+    forced = (b.get("tool_choice") or {}).get("type") in ("any", "tool")
+    if forced and (manual or (version >= (5, 1) and "haiku" not in q.model)):
+        yield Finding("ANT-14", "a forced tool_choice is not accepted by this model or mode")
 
 
 def build_anthropic(q: Request, reply: Reply, text: str, issued: Issued) -> Built:

@@ -4,13 +4,7 @@ from __future__ import annotations
 
 import json
 
-from tests.referee.common import (
-    NAME,
-    as_parts,
-    fits,
-    halves,
-    random_id,
-)
+from tests.referee.common import NAME, as_parts, fits, halves, random_id
 from tests.referee.records import FAIL, Built, Finding, Findings, Issued, Json, Reply, Request
 
 

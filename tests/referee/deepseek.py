@@ -5,9 +5,7 @@ from __future__ import annotations
 import re
 
 from tests.referee.chat import check_chat_tools
-from tests.referee.common import (
-    as_parts,
-)
+from tests.referee.common import as_parts
 from tests.referee.records import WARN, Finding, Findings, Issued, Request
 
 

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from tests.referee.chat import check_chat_tools
-from tests.referee.common import (
-    as_parts,
-    fits,
-)
+from tests.referee.common import as_parts, fits
 from tests.referee.records import WARN, Finding, Findings, Issued, Request
 
 

@@ -6,13 +6,7 @@ import json
 import re
 
 from tests.referee.chat import check_chat_tools
-from tests.referee.common import (
-    MAGIC,
-    as_parts,
-    fits,
-    model_version,
-    subschemas,
-)
+from tests.referee.common import MAGIC, as_parts, fits, model_version, subschemas
 from tests.referee.records import Finding, Findings, Issued, Json, Request
 
 
@@ -76,9 +70,11 @@ def check_openai(q: Request, issued: Issued | None) -> Findings:
                 yield Finding("OAI-8", f"unsupported MIME type {mime[1]!r}")
     if b.get("max_tokens") is not None and _reasons(q.model, "low"):
         yield Finding("OAI-10", "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'")
-    if b.get("tools") and _reasons(q.model, effort) and model_version(q.model) >= (5, 4):
-        if effort or model_version(q.model) != (5, 5):
-            yield Finding("OAI-11", "function tools with reasoning need /v1/responses")
+    refuses_tools = model_version(q.model) >= (5, 4) and (
+        effort or model_version(q.model) != (5, 5)
+    )
+    if b.get("tools") and _reasons(q.model, effort) and refuses_tools:
+        yield Finding("OAI-11", "function tools with reasoning need /v1/responses")
     holders = [t.get("function") or {} for t in b.get("tools") or ()]
     yield from check_openai_options(
         q, effort, [*holders, (b.get("response_format") or {}).get("json_schema") or {}]

@@ -6,14 +6,7 @@ import json
 import re
 from itertools import pairwise
 
-from tests.referee.common import (
-    NAME,
-    fits,
-    halves,
-    model_version,
-    random_id,
-    sign,
-)
+from tests.referee.common import NAME, fits, halves, model_version, random_id, sign
 from tests.referee.openai import check_openai_options
 from tests.referee.records import WARN, Built, Finding, Findings, Issued, Json, Reply, Request
 

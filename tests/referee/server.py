@@ -188,7 +188,8 @@ class _Handler(BaseHTTPRequestHandler):
             if (hit := re.fullmatch(d.base + d.path, path))
         ]
         if not routes:
-            return self.send_error(404)
+            self.send_error(404)
+            return
         name, found = routes[0]
         try:
             body = json.loads(raw)
@@ -198,7 +199,8 @@ class _Handler(BaseHTTPRequestHandler):
                 else (body["model"], body.get("stream"))
             )
         except (ValueError, KeyError, TypeError):
-            return self.send_error(400, "expected a JSON object that names a model")
+            self.send_error(400, "expected a JSON object that names a model")
+            return
         headers = {key.lower(): value for key, value in self.headers.items()}
         reply, payload = self.server.referee._answer(
             Request(name, model, body, headers, bool(stream))
