@@ -1,21 +1,34 @@
 """A whole session as one value. Its JSON form is the export format."""
 
-from datetime import datetime
-from typing import Literal
+import codecs
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue, ValidationError
+from pydantic_core import from_json
 
+from routing_history.errors import InvalidInputError
+from routing_history.limits import (
+    MAX_JSON_DEPTH,
+    MIB,
+    check_depth,
+    check_message,
+    check_session_id,
+)
 from routing_history.messages import Message, Value
-from routing_history.sessions import RouteSetter
+from routing_history.sessions import RouteSetter, SessionHead
 from routing_history.usage import UsageRecord
+
+MAX_EXPORT_BYTES = 1024 * MIB
 
 
 class LogEntry(Value):
     """A message as it stands in the log."""
 
     message: Message
-    created_at: datetime
-    retracted_at: datetime | None = None
+    created_at: AwareDatetime
+    retracted_at: AwareDatetime | None = None
 
 
 class SessionRecord(Value):
@@ -27,7 +40,131 @@ class SessionRecord(Value):
     route: str | None = None
     route_set_by: RouteSetter | None = None
     notes: dict[str, JsonValue] = Field(default_factory=dict)
-    created_at: datetime
-    updated_at: datetime
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
     log: tuple[LogEntry, ...] = ()
     usage: tuple[UsageRecord, ...] = ()
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """The messages that have not been retracted."""
+        return tuple(entry.message for entry in self.log if entry.retracted_at is None)
+
+    @classmethod
+    def of(cls, head: SessionHead, log: Iterable[LogEntry], usage: Iterable[UsageRecord]) -> Self:
+        """The record of a stored session."""
+        return cls(
+            id=head.id,
+            route=head.route,
+            route_set_by=head.route_set_by,
+            notes=dict(head.notes),
+            created_at=head.created_at,
+            updated_at=head.updated_at,
+            log=tuple(log),
+            usage=tuple(usage),
+        )
+
+    @classmethod
+    def parse(cls, data: str | bytes | Mapping[str, Any]) -> Self:
+        """Read an export, as JSON or as the dict that the JSON decodes to."""
+        fields = _decode(data) if isinstance(data, str | bytes) else data
+        _check_format(fields)
+        try:
+            record = cls.model_validate(fields)
+        except ValidationError as error:
+            raise _damaged(_describe(error)) from None
+        record._check_limits()
+        return record
+
+    def new_head(self) -> SessionHead:
+        """The head of a session that is created from this record."""
+        return SessionHead(
+            id=self.id,
+            # Revision 0 would let a turn that began on an empty session append to this one.
+            version=SessionHead.new(self.id).version._replace(revision=1 if self.log else 0),
+            route=self.route,
+            route_set_by=self.route_set_by,
+            notes=self.notes,
+            message_count=len(self.messages),
+            created_at=self.created_at,
+            updated_at=self.updated_at,
+        )
+
+    def forked(self, new_id: str, keep: int | None = None) -> Self:
+        """A new session with the route, the notes and the first `keep` messages, or all of them.
+
+        Usage stays with the original, so that no call is counted twice.
+        """
+        check_session_id(new_id)
+        live = tuple(entry for entry in self.log if entry.retracted_at is None)
+        if keep is not None and not 0 <= keep <= len(live):
+            raise InvalidInputError(
+                f"Session {self.id!r} has {len(live):,} messages, so a fork cannot keep {keep:,}. "
+                f"Give a number from 0 to {len(live):,}."
+            )
+        now = datetime.now(UTC)
+        changes = {"id": new_id, "created_at": now, "updated_at": now}
+        return self.model_copy(update={**changes, "log": live[:keep], "usage": ()})
+
+    def _check_limits(self) -> None:
+        check_session_id(self.id)
+        if (self.route is None) != (self.route_set_by is None):
+            raise _damaged("it has only one of `route` and `route_set_by`")
+        for note in self.notes.values():
+            check_depth(note, "A session's note")
+        for index, entry in enumerate(self.log):
+            try:
+                check_message(entry.message)
+            except InvalidInputError as error:
+                raise InvalidInputError(f"In this export, at log.{index}: {error}") from None
+
+
+def _decode(data: str | bytes) -> object:
+    if len(data) > MAX_EXPORT_BYTES:
+        raise InvalidInputError(
+            f"This export is {len(data) / MIB:,.0f} MiB, and the limit is "
+            f"{MAX_EXPORT_BYTES // MIB:,} MiB. Add its messages to a session in batches instead."
+        )
+    encoded = data if isinstance(data, bytes) else data.encode(errors="surrogatepass")
+    try:
+        return from_json(encoded.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise InvalidInputError(
+                f"This export is nested over {MAX_JSON_DEPTH} levels deep. Flatten it."
+            ) from None
+        raise InvalidInputError(
+            f"This export is not valid JSON in UTF-8 ({error}). It may have been cut short or "
+            "saved in another encoding. Save it as UTF-8, or export the session again."
+        ) from None
+
+
+def _check_format(fields: object) -> None:
+    name, newest = (SessionRecord.model_fields[key].default for key in ("format", "version"))
+    if not isinstance(fields, Mapping) or fields.get("format") != name:
+        raise InvalidInputError(
+            f'This is not a session export: it lacks "format": "{name}". Give what '
+            "`export_session` or `routing-client sessions export` wrote."
+        )
+    version = fields.get("version")
+    if type(version) is not int:
+        raise _damaged("`version` is missing or not a whole number")
+    if version > newest:
+        raise InvalidInputError(
+            f"This export has format version {version}, and this release reads up to version "
+            f"{newest}. Upgrade routing-client to import it."
+        )
+
+
+def _describe(error: ValidationError) -> str:
+    """Where the first fault is. Pydantic's own message would quote the user's text."""
+    fault = error.errors()[0]
+    if fault["type"] == "recursion_loop":
+        return f"it is nested over {MAX_JSON_DEPTH} levels deep"
+    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+
+
+def _damaged(fault: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"This export is damaged ({fault}). Correct it, or export the session again."
+    )
