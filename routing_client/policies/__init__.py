@@ -1,0 +1,1 @@
+"""Policies that decide a turn: routers, curated answers, refusals and retrieval."""

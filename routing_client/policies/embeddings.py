@@ -1,0 +1,223 @@
+"""Text as vectors, from a local model or an OpenAI-compatible endpoint. Everything here blocks."""
+
+import os
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from urllib.parse import urlsplit
+
+from platformdirs import user_cache_path
+
+from routing_adapters import errors
+from routing_history.errors import ConfigurationError
+from routing_history.extras import requires_extra
+
+with requires_extra("intents"):
+    import numpy as np
+    from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from fastembed import TextEmbedding
+    from openai import OpenAI
+
+Vectors: TypeAlias = NDArray[np.float32]
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MAX_CHARACTERS = 4000
+"""How much of a text is embedded. Most local models stop sooner, at 512 tokens."""
+
+# An English model knows a script's letters, at most a few hundred. One that reads it knows words.
+_PIECES_OF_A_KNOWN_SCRIPT = 500
+_LOADING = threading.Lock()
+
+
+class Embedder(Protocol):
+    """Turns texts into vectors. It may be called from several threads at once."""
+
+    @property
+    def name(self) -> str:
+        """Differs between any two embedders whose vectors differ. It keys the cache."""
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """A row of length 1 for each text; of length 0 for one that the model cannot read."""
+
+
+def resolve_embedder(model: str | Embedder) -> Embedder:
+    """The embedder for "openai:MODEL" or for a name from fastembed's catalogue."""
+    if not isinstance(model, str):
+        return model
+    if model.startswith("openai:"):
+        return OpenAIEmbedder(model.removeprefix("openai:"))
+    return LocalEmbedder(model)
+
+
+class LocalEmbedder:
+    """A fastembed model in this process. It is downloaded and loaded on first use."""
+
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+        self.name = model
+
+    def __repr__(self) -> str:
+        return f"LocalEmbedder({self.name!r})"
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        model = self._model
+        vectors = np.zeros((len(texts), model.embedding_size), np.float32)
+        for row, text in enumerate(map(clip, texts)):
+            if self._can_read(text):
+                # One text a call: a quantized model's vector depends on the rest of its batch.
+                (vectors[row],) = model.embed([text])
+        return _unit_length(vectors)
+
+    @cached_property
+    def _model(self) -> "TextEmbedding":
+        with _LOADING:
+            return _load(self.name)
+
+    def _can_read(self, text: str) -> bool:
+        """Texts in a script that a model never learned all look alike to it, as do emoji."""
+        if text.isascii():
+            return any(map(str.isalnum, text))
+        scripts = [_script(c) for c in unicodedata.normalize("NFKC", text) if c.isalpha()]
+        if not scripts:
+            return any(c.isascii() and c.isdigit() for c in text)
+        known = _known_scripts(self._model) if set(scripts) != {"LATIN"} else {"LATIN"}
+        return 2 * sum(script in known for script in scripts) > len(scripts)
+
+
+@cache
+def _load(name: str) -> "TextEmbedding":
+    for switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
+        os.environ.setdefault(switch, "1")  # onnxruntime reads its switch on import
+    with requires_extra("intents"):
+        from fastembed import TextEmbedding
+        from fastembed.common.model_description import ModelSource, PoolingType
+
+    catalogue = {entry["model"].lower() for entry in TextEmbedding.list_supported_models()}
+    if DEFAULT_MODEL.lower() not in catalogue:
+        TextEmbedding.add_custom_model(
+            DEFAULT_MODEL,
+            pooling=PoolingType.MEAN,
+            normalization=True,
+            sources=ModelSource(hf=DEFAULT_MODEL),
+            dim=384,
+            model_file="onnx/model_quantized.onnx",
+        )
+    if name.lower() not in catalogue | {DEFAULT_MODEL.lower()}:
+        raise ConfigurationError(
+            f"fastembed has no embedding model {name!r}. Name one from "
+            '`fastembed.TextEmbedding.list_supported_models()`, or an endpoint\'s as "openai:MODEL".'
+        )
+    # fastembed's own default is the temporary folder, which a restart empties.
+    folder = os.environ.get("FASTEMBED_CACHE_PATH") or user_cache_path("routing-client") / "models"
+    try:
+        # One thread a text: sessions already embed side by side, and onnxruntime's pool spins.
+        return TextEmbedding(name, cache_dir=str(folder), threads=1)
+    except (OSError, ValueError) as error:
+        raise ConfigurationError(
+            f"The embedding model {name!r} could not be loaded: {error} Its first use needs the "
+            f"Hugging Face Hub and a writable {folder} (FASTEMBED_CACHE_PATH moves it)."
+        ) from error
+
+
+def _script(letter: str) -> str:
+    return unicodedata.name(letter, "").partition(" ")[0]
+
+
+@cache
+def _known_scripts(model: "TextEmbedding") -> set[str]:
+    tokenizer = model.model.tokenizer  # type: ignore[attr-defined]
+    pieces = tokenizer.decode_batch([[token] for token in range(tokenizer.get_vocab_size())])
+    words = {piece.strip("# ") for piece in pieces}
+    counts = Counter(_script(word[0]) for word in words if word[:1].isalpha())
+    return {script for script, count in counts.items() if count >= _PIECES_OF_A_KNOWN_SCRIPT}
+
+
+class OpenAIEmbedder:
+    """An OpenAI-compatible embeddings endpoint. OPENAI_API_KEY is never sent to a `base_url`."""
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 30,
+    ) -> None:
+        self._model = model
+        self._client = _openai_client(base_url, api_key, timeout)
+        url = self._client.base_url
+        self.name = f"{model} at {url.netloc.decode()}{url.path}"
+
+    def __repr__(self) -> str:
+        return f"OpenAIEmbedder({self.name!r})"
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        clipped = [clip(text) for text in texts]
+        # Endpoints refuse an empty text, and only an answer tells how wide its row should be.
+        vectors = self._request([text or "." for text in clipped])
+        vectors[[not text for text in clipped]] = 0
+        return _unit_length(vectors)
+
+    def _request(self, texts: list[str]) -> Vectors:
+        import openai
+
+        try:
+            answer = self._client.embeddings.create(
+                model=self._model, input=texts, encoding_format="float"
+            )
+            rows = sorted(answer.data, key=lambda row: row.index or 0)
+            vectors = np.array([row.embedding for row in rows], np.float32)
+            if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+                raise ValueError("not one vector for each text")
+        except openai.APIError as error:
+            raise self._translate(error) from None
+        except (AttributeError, TypeError, ValueError) as error:
+            raise errors.ProviderError(
+                f"{self.name} did not answer with embeddings ({error}). Check the base URL."
+            ) from error
+        return vectors
+
+    def _translate(self, error: Exception) -> errors.ProviderError:
+        import openai
+
+        causes = {
+            openai.APITimeoutError: errors.ProviderTimeoutError,
+            openai.APIConnectionError: errors.ProviderConnectionError,
+            openai.AuthenticationError: errors.AuthenticationError,
+            openai.PermissionDeniedError: errors.AuthenticationError,
+            openai.RateLimitError: errors.RateLimitError,
+            openai.InternalServerError: errors.OverloadedError,
+        }
+        cause = next((causes[c] for c in causes if isinstance(error, c)), errors.BadRequestError)
+        said = str(error).replace(self._client.api_key, "[key]")
+        return cause(
+            f"Embedding with {self.name} failed: {said}", status=getattr(error, "status_code", None)
+        )
+
+
+def _openai_client(base_url: str | None, api_key: str | None, timeout: float) -> "OpenAI":
+    import openai
+
+    if base_url is None or urlsplit(base_url)[:2] == ("https", "api.openai.com"):
+        if not (api_key := api_key or os.environ.get("OPENAI_API_KEY")):
+            raise ConfigurationError("OpenAI's embeddings need a key. Set OPENAI_API_KEY.")
+        return openai.OpenAI(base_url=base_url, api_key=api_key, timeout=timeout)
+    withheld: Any = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
+    return openai.OpenAI(
+        base_url=base_url, api_key=api_key or "no-key", timeout=timeout, default_headers=withheld
+    )
+
+
+def clip(text: str) -> str:
+    """The part of a text that is read, without the lone surrogates that tokenizers refuse."""
+    return text.strip()[:MAX_CHARACTERS].encode(errors="replace").decode()
+
+
+def _unit_length(vectors: Vectors) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    unit: Vectors = np.divide(vectors, lengths, out=vectors, where=lengths > 0)
+    return unit
