@@ -1,6 +1,7 @@
 """The blocking side: a model loaded into mistral.rs, and one answer being generated."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from routing_adapters.process_state import environment_defaults
 from routing_history.errors import ConfigurationError
 from routing_history.extras import requires_extra
 
-Chat = list[tuple[str, str]]
+Chat = Sequence[tuple[str, str]]
 """Each message's role and text."""
 
 _ZERO_WIDTH_SPACE = "\u200b"
