@@ -1,0 +1,107 @@
+"""The threads on which a database is called, so that no event loop waits for it."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from routing_history.errors import HistoryError
+
+if TYPE_CHECKING:
+    from routing_history.sql.database import Database
+
+T = TypeVar("T")
+
+
+class _Stall(NamedTuple):
+    """A call that waited for the database and then failed."""
+
+    ended_at: float
+    message: str
+
+
+class _Queue:
+    """Calls that take turns on a few threads."""
+
+    def __init__(self, threads: int, patience: float) -> None:
+        self.executor = ThreadPoolExecutor(threads, thread_name_prefix="routing-history")
+        self._patience = patience
+        self._stall: _Stall | None = None
+
+    def submit(self, work: Callable[..., T], *args: Any) -> Future[T]:
+        return self.executor.submit(self._run, time.monotonic(), work, *args)
+
+    def _run(self, queued_at: float, work: Callable[..., T], *args: Any) -> T:
+        # Otherwise each of 200 calls behind a locked database would wait out a timeout in turn.
+        if (stall := self._stall) and stall.ended_at - queued_at > self._patience:
+            raise HistoryError(stall.message)
+        started_at = time.monotonic()
+        try:
+            result = work(*args)
+        except HistoryError as error:
+            if (now := time.monotonic()) - started_at > self._patience:
+                self._stall = _Stall(now, str(error))
+            raise
+        self._stall = None
+        return result
+
+
+class Workers:
+    """Runs blocking calls for any event loop. Threads start when they are needed."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()
+        self._open_queues()
+
+    async def read(self, work: Callable[..., T], *args: Any) -> T:
+        self._notice_fork()
+        with self._lock:
+            job = self._reads.submit(work, *args)
+        return await asyncio.wrap_future(job)
+
+    async def write(self, work: Callable[..., T], *args: Any) -> T:
+        self._notice_fork()
+        with self._lock:
+            job = self._writes.submit(work, *args)
+        try:
+            return await asyncio.wrap_future(job)
+        except asyncio.CancelledError:
+            # A write that has begun must not land in the middle of the session's next turn.
+            if not job.cancel():
+                with suppress(Exception):
+                    await asyncio.wrap_future(job)
+            raise
+
+    def close(self) -> None:
+        """Wait for the calls under way, then end the threads and the connections."""
+        self._notice_fork()
+        if self._database.lives_in_connection:
+            return
+        with self._lock:
+            queues = self._reads, self._writes
+            self._open_queues()
+        for queue in queues:
+            queue.executor.shutdown()
+        self._database.disconnect()
+
+    def _open_queues(self) -> None:
+        database, patience = self._database, self._database.timeout / 2
+        self._pid = os.getpid()
+        self._reads = self._writes = _Queue(database.threads, patience)
+        if database.has_writer_thread:
+            self._writes = _Queue(1, patience)
+
+    def _notice_fork(self) -> None:
+        """A forked process inherits no threads, and must not share its parent's connections."""
+        if self._pid != os.getpid():
+            with self._lock:
+                if self._pid != os.getpid():
+                    self._database.drop_inherited_connections()
+                    self._open_queues()
