@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-# asyncio's own pool has a few threads for each core, so one session's tools would hold up another's.
+# asyncio's own pool is small, so one session's tools would hold up another's.
 _POOL = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="routing-client")
 
 

@@ -1,0 +1,56 @@
+"""Which attachments a target can read."""
+
+import re
+from collections.abc import Iterable
+
+from routing_adapters.errors import UnsupportedInputError
+from routing_adapters.profile import Profile
+from routing_history.messages import MediaPart, Message, TextPart
+
+_SIGNATURES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"(?s)RIFF.{4}WEBP",
+    "application/pdf": rb"%PDF-",
+}
+_TEXT_TYPES = frozenset({"text/*", "application/json", "application/xml", "application/yaml"})
+
+
+def readable_form(media: MediaPart, profile: Profile) -> MediaPart | TextPart | None:
+    """The attachment as the target can read it, or None if it cannot."""
+    if media.data is None:
+        accepted = (profile.media_types, profile.media_url_types)
+        return media if all(_is_among(media.media_type, types) for types in accepted) else None
+    if _is_among(media.media_type, _TEXT_TYPES):
+        text = media.data.decode("utf-8-sig", errors="replace")
+        return TextPart(text=f"[Attachment: {describe(media)}]\n{text}")
+    # Anthropic refuses an image whose bytes are of another type than it says.
+    actual = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, media.data))
+    if (media_type := next(actual, media.media_type)) != media.media_type:
+        media = media.model_copy(update={"media_type": media_type})
+    return media if media.data and _is_among(media_type, profile.media_types) else None
+
+
+def check_readable(new_input: Iterable[Message], profile: Profile, route: str) -> None:
+    """Refuse new input that would reach the model as no more than a note."""
+    for part in (part for message in new_input for part in message.parts):
+        if part.type != "media" or profile.verbatim or readable_form(part, profile):
+            continue
+        if part.data == b"":
+            remedy = "The attachment is empty"
+        elif _is_among(part.media_type, profile.media_types):
+            remedy = "It does not fetch URLs, so pass the bytes"
+        else:
+            readable = ", ".join(["text", *sorted(profile.media_types)])
+            remedy = f"It reads: {readable}. Convert the attachment, or use another route"
+        raise UnsupportedInputError(f"Route {route!r} cannot read {describe(part)}. {remedy}.")
+
+
+def describe(media: MediaPart) -> str:
+    label = media.filename or media.url
+    return f"{label} ({media.media_type})" if label else media.media_type
+
+
+def _is_among(media_type: str, accepted: frozenset[str]) -> bool:
+    return media_type in accepted or media_type.split("/")[0] + "/*" in accepted

@@ -1,0 +1,29 @@
+"""Call ids and tool names that every target accepts."""
+
+import hashlib
+import re
+from collections.abc import Container
+from itertools import count
+
+_TOOL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
+
+
+def valid_call_id(call_id: str, position: str, pattern: str, taken: Container[str]) -> str:
+    """`call_id` if the target takes it and it is still free, else a stand-in."""
+    # LiteLLM hides Gemini's signature in the id, behind this marker.
+    if re.fullmatch(pattern, call_id) and call_id not in taken and "__thought__" not in call_id:
+        return call_id
+    candidates = ("c" + _digest(f"{position}:{n}:{call_id}", 8) for n in count())
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def valid_tool_name(name: str) -> str:
+    """The name itself, or a readable one whose hash keeps `a.b` apart from `a/b` and `a_b`."""
+    if _TOOL_NAME.fullmatch(name):
+        return name
+    readable = re.sub(r"^(?![a-zA-Z_])|[^a-zA-Z0-9_-]", "_", name)
+    return f"{readable[:55]}_{_digest(name, 8)}"
+
+
+def _digest(text: str, length: int) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]

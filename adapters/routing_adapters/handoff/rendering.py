@@ -1,0 +1,134 @@
+"""A whole history, rendered turn by turn, with the finished turns cached."""
+
+import threading
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+from cachetools import LRUCache
+
+from routing_adapters.handoff.repair import TurnRepair
+from routing_adapters.handoff.tokens import estimate_messages
+from routing_adapters.handoff.visibility import Target, visible_messages
+from routing_adapters.protocol import Change, Turn
+from routing_history.limits import MIB, message_size
+from routing_history.messages import Message, Passage
+
+CACHE_BYTES = 128 * MIB
+_BYTES_PER_MESSAGE = 1500  # Python's objects around the content
+_BYTES_PER_RENDERING = 2000
+
+
+@dataclass(slots=True)
+class Rendering:
+    """The start of a history, as one target is to see it. The lists run parallel to `turns`."""
+
+    target: Target
+    source: list[Message] = field(default_factory=list)
+    """The stored messages that are covered."""
+    opening_system: list[str] = field(default_factory=list)
+    later_system: list[tuple[int, str]] = field(default_factory=list)
+    """Position and text of each later system message, which outlives its turn in the window."""
+    turns: list[Turn] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
+    """Each turn's position in `source`."""
+    tokens_before: list[int] = field(default_factory=list)
+    tokens: int = 0
+    changes: list[Change] = field(default_factory=list)
+    call_ids: set[str] = field(default_factory=set)
+    size: int = _BYTES_PER_RENDERING
+
+    def copy(self) -> "Rendering":
+        return Rendering(
+            self.target,
+            self.source.copy(),
+            self.opening_system.copy(),
+            self.later_system.copy(),
+            self.turns.copy(),
+            self.starts.copy(),
+            self.tokens_before.copy(),
+            self.tokens,
+            self.changes.copy(),
+            self.call_ids.copy(),
+            self.size,
+        )
+
+    def add_opening_system(self, message: Message) -> None:
+        self.source.append(message)
+        self.size += _BYTES_PER_MESSAGE + message_size(message)
+        if message.text.strip():
+            self.opening_system.append(message.text)
+
+    def add_turn(
+        self, stored: Sequence[Message], *, finished: bool, passages: Sequence[Passage] = ()
+    ) -> None:
+        start, profile = len(self.source), self.target.profile
+        self.source += stored
+        visible = visible_messages(
+            list(enumerate(stored, start)), self.target, passages, self.changes
+        )
+        self.later_system += [(i, m.text) for i, m in visible if m.role == "system" and m.text]
+        if profile.verbatim:
+            messages = [message for _, message in visible]
+        else:
+            repair = TurnRepair(profile, self.call_ids, self.changes)
+            messages = repair.run(visible, finished=finished)
+        # Twice the content: once in the messages, and once as the adapter encodes them.
+        self.size += len(stored) * _BYTES_PER_MESSAGE + 2 * sum(map(message_size, stored))
+        if messages or not finished:
+            self.turns.append(Turn(messages))
+            self.starts.append(start)
+            self.tokens_before.append(self.tokens)
+            self.tokens += estimate_messages(messages)
+
+
+class Renderer:
+    """Renders histories, and keeps each one's finished turns for its next request."""
+
+    def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
+        self._cache = LRUCache[Hashable, Rendering](cache_bytes, lambda cached: cached.size)
+        self._lock = threading.Lock()
+
+    def render(
+        self,
+        messages: list[Message],
+        target: Target,
+        *,
+        cache_key: Hashable | None = None,
+        passages: Sequence[Passage] = (),
+    ) -> Rendering:
+        """`passages` belong to the last turn. A cached start is checked, so any key is safe."""
+        rendering = self._cached_start(messages, target, cache_key) or _opening(messages, target)
+        start, answered = len(rendering.source), False
+        for index, message in enumerate(messages[start:], start):
+            if message.role == "user" and answered:
+                rendering.add_turn(messages[start:index], finished=True)
+                start, answered = index, False
+            elif message.role in ("assistant", "tool"):
+                answered = True
+        if cache_key is not None and rendering.turns and rendering.size <= self._cache.maxsize:
+            with self._lock:
+                self._cache[cache_key] = rendering.copy()
+        rendering.add_turn(messages[start:], finished=False, passages=passages)
+        return rendering
+
+    def _cached_start(
+        self, messages: list[Message], target: Target, key: Hashable | None
+    ) -> Rendering | None:
+        with self._lock:
+            # Taken out, so that this request alone may extend it.
+            cached = self._cache.pop(key, None)
+        if cached is None or cached.target != target:
+            return None
+        covered = len(cached.source)
+        still_finished = covered < len(messages) and messages[covered].role == "user"
+        # Lists compare by identity first, so this is quick for messages from a store's cache.
+        return cached if still_finished and cached.source == messages[:covered] else None
+
+
+def _opening(messages: Sequence[Message], target: Target) -> Rendering:
+    rendering = Rendering(target)
+    for message in messages:
+        if message.role != "system" or any(part.type != "text" for part in message.parts):
+            break
+        rendering.add_opening_system(message)
+    return rendering

@@ -1,0 +1,29 @@
+"""Token estimates. They need no tokenizer, and the provider has the last word."""
+
+from collections.abc import Iterable
+
+from routing_history.messages import Message
+
+BYTES_PER_TOKEN = 3.5  # English prose is above 4; code and JSON are near 3.
+_PER_MESSAGE = 4
+_PER_ATTACHMENT = 800
+
+
+def estimate_text(text: str) -> int:
+    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
+    return int(size / BYTES_PER_TOKEN)
+
+
+def estimate_messages(messages: Iterable[Message]) -> int:
+    tokens = 0
+    for message in messages:
+        tokens += _PER_MESSAGE
+        for part in message.parts:
+            for piece in part.content if part.type == "tool_result" else (part,):
+                if piece.type == "media":
+                    tokens += _PER_ATTACHMENT
+                elif piece.type == "tool_call":
+                    tokens += _PER_MESSAGE + estimate_text(piece.name + piece.raw_arguments)
+                else:
+                    tokens += estimate_text(piece.text)
+    return tokens

@@ -1,0 +1,23 @@
+"""Choosing the turns that fit a context window."""
+
+from bisect import bisect_left
+
+from routing_adapters.handoff.rendering import Rendering
+
+
+def input_limit(context_window: int, max_tokens: int | None) -> int:
+    """The tokens that a request may take while leaving room for the answer."""
+    reserve = max_tokens or min(context_window // 8, 8192)
+    return context_window - min(reserve, context_window // 2)
+
+
+def turns_to_leave_out(rendering: Rendering, budget: int) -> int:
+    """How many of the oldest turns must go for the rest to fit. The last turn always stays."""
+    excess = rendering.tokens - budget
+    if excess <= 0:
+        return 0
+    # Cuts fall on multiples of a step between a quarter and a half of the budget. So the request
+    # keeps its prefix for many turns, and a small change of budget does not move the cut.
+    step = 1 << (max(budget // 2, 1).bit_length() - 1)
+    cut = -(-excess // step) * step
+    return min(bisect_left(rendering.tokens_before, cut), len(rendering.turns) - 1)

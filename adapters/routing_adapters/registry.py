@@ -1,0 +1,34 @@
+"""Model strings, such as "openai:gpt-5-mini"."""
+
+import pkgutil
+from typing import Any
+
+from routing_adapters.protocol import ChatAdapter
+from routing_history.errors import ConfigurationError
+
+ADAPTERS = {
+    "openai": "routing_adapters.openai_responses:OpenAIResponsesAdapter",
+    "openai-chat": "routing_adapters.openai_chat:OpenAIChatAdapter",
+    "anthropic": "routing_adapters.anthropic:AnthropicAdapter",
+    "litellm": "routing_adapters.litellm:LiteLLMAdapter",
+    "local": "routing_adapters.local:LocalAdapter",
+}
+
+
+def resolve_adapter(model: ChatAdapter | str, **settings: Any) -> ChatAdapter:
+    """The adapter itself, or the one that a model string names, built with `settings`."""
+    if not isinstance(model, str):
+        if isinstance(model, type) or not callable(getattr(model, "complete", None)):
+            raise ConfigurationError(
+                f"A {type(model).__name__} is not an adapter. Give a model string, an object with "
+                "a `complete` method, or `FunctionAdapter(function)`."
+            )
+        return model
+    prefix, _, name = model.partition(":")
+    if prefix not in ADAPTERS or not name.strip():
+        raise ConfigurationError(
+            f"{model!r} is not a model string. Write PREFIX:MODEL, such as 'openai:gpt-5-mini', "
+            f"with one of these prefixes: {', '.join(ADAPTERS)}."
+        )
+    adapter: ChatAdapter = pkgutil.resolve_name(ADAPTERS[prefix])(name.strip(), **settings)
+    return adapter
