@@ -1,1 +1,128 @@
 """One conversation that moves between language models."""
+
+import logging
+
+from routing_adapters.errors import (
+    AuthenticationError,
+    BadRequestError,
+    ContextOverflowError,
+    OverloadedError,
+    ProviderConnectionError,
+    ProviderError,
+    ProviderTimeoutError,
+    QuotaExceededError,
+    RateLimitError,
+    ReasoningRejectedError,
+    ServiceManagedHistoryError,
+    StreamCutError,
+    UnsupportedInputError,
+)
+from routing_adapters.function import FunctionAdapter
+from routing_adapters.local import LocalAdapter
+from routing_adapters.options import ChatOptions
+from routing_adapters.profile import Profile
+from routing_adapters.protocol import Change, ChatAdapter, ChatRequest, Completion, Delta
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.deciders import Responder, RouteChoice, Router, RoutingRequest, Verdict
+from routing_client.errors import StructuredOutputError, ToolLimitError, UnknownRouteError
+from routing_client.response import (
+    Attempt,
+    ChatResponse,
+    ChatUpdate,
+    Decision,
+    ModelCall,
+    RoutePreview,
+)
+from routing_client.retry import RetryPolicy
+from routing_history.errors import (
+    ConfigurationError,
+    HistoryError,
+    InvalidInputError,
+    RoutingClientError,
+    SessionConflictError,
+    SessionExistsError,
+    SessionNotFoundError,
+)
+from routing_history.extras import MissingExtraError
+from routing_history.memory import InMemoryHistoryProvider
+from routing_history.messages import (
+    MediaPart,
+    Message,
+    Origin,
+    Passage,
+    ReasoningPart,
+    ServerToolPart,
+    TextPart,
+    ToolCallPart,
+    ToolResultPart,
+)
+from routing_history.provider import ChatHistoryProvider
+from routing_history.sessions import SessionInfo
+from routing_history.sql import SqlHistoryProvider
+from routing_history.usage import Usage, UsageTotal
+
+__all__ = [
+    "Attempt",
+    "AuthenticationError",
+    "BadRequestError",
+    "Change",
+    "ChatAdapter",
+    "ChatHistoryProvider",
+    "ChatOptions",
+    "ChatRequest",
+    "ChatResponse",
+    "ChatUpdate",
+    "Completion",
+    "ConfigurationError",
+    "ContextOverflowError",
+    "Decision",
+    "Delta",
+    "FunctionAdapter",
+    "HistoryError",
+    "InMemoryHistoryProvider",
+    "InvalidInputError",
+    "LocalAdapter",
+    "MediaPart",
+    "Message",
+    "MissingExtraError",
+    "ModelCall",
+    "Origin",
+    "OverloadedError",
+    "Passage",
+    "Profile",
+    "ProviderConnectionError",
+    "ProviderError",
+    "ProviderTimeoutError",
+    "QuotaExceededError",
+    "RateLimitError",
+    "ReasoningPart",
+    "ReasoningRejectedError",
+    "Responder",
+    "RetryPolicy",
+    "RouteChoice",
+    "RoutePersistingRoutingChatClient",
+    "RoutePreview",
+    "Router",
+    "RoutingClientError",
+    "RoutingRequest",
+    "ServerToolPart",
+    "ServiceManagedHistoryError",
+    "SessionConflictError",
+    "SessionExistsError",
+    "SessionInfo",
+    "SessionNotFoundError",
+    "SqlHistoryProvider",
+    "StreamCutError",
+    "StructuredOutputError",
+    "TextPart",
+    "ToolCallPart",
+    "ToolLimitError",
+    "ToolResultPart",
+    "UnknownRouteError",
+    "UnsupportedInputError",
+    "Usage",
+    "UsageTotal",
+    "Verdict",
+]
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())

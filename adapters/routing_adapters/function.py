@@ -41,7 +41,9 @@ class FunctionAdapter:
         return f"FunctionAdapter({self.model})"
 
     async def complete(self, request: ChatRequest) -> Completion:
-        arguments = (request.messages, request) if self._takes_request else (request.messages,)
+        # Stored messages are shared, and a bot may well change its last state in place.
+        messages = [m.model_copy(deep=True) if m.state else m for m in request.messages]
+        arguments = (messages, request) if self._takes_request else (messages,)
         answer = await call_function(self._function, *arguments)
         if isinstance(answer, str):
             answer = Message.assistant(answer)

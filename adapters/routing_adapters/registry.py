@@ -25,6 +25,8 @@ def resolve_adapter(model: ChatAdapter | str, **settings: Any) -> ChatAdapter:
             )
         return model
     prefix, _, name = model.partition(":")
+    if prefix == "colang":
+        raise ConfigurationError("A dialog needs a model too. Use `ColangAdapter(path, llm=...)`.")
     if prefix not in ADAPTERS or not name.strip():
         raise ConfigurationError(
             f"{model!r} is not a model string. Write PREFIX:MODEL, such as 'openai:gpt-5-mini', "

@@ -21,6 +21,9 @@ class Target:
     reasoning_from: int = 0
     """The position before which the target has refused its own reasoning."""
 
+    def issued(self, message: Message) -> bool:
+        return message.origin is not None and message.origin.issuer == self.issuer
+
 
 def visible_messages(
     turn: Sequence[Numbered], target: Target, passages: Sequence[Passage], changes: list[Change]
@@ -28,7 +31,9 @@ def visible_messages(
     """The turn without refused input, and without what belongs to other issuers."""
     refused = False
     for _, message in turn:
-        refused = refused or message.refused
+        # A dialog that refused a message needs its own reply, which carries its state.
+        if message.refused and not (target.profile.verbatim and target.issued(message)):
+            refused = True
         passages = passages or message.passages
     visible: list[Numbered] = []
     for index, message in turn:
@@ -38,7 +43,7 @@ def visible_messages(
         if passages and message.role == "user":
             visible.append((index, _passages_message(passages)))
             passages = ()
-        if message.origin is not None and message.origin.issuer == target.issuer:
+        if target.issued(message):
             if index < target.reasoning_from:
                 message = _without_opaque(message, index, "that the route has refused", changes)
         elif message.private:

@@ -1,0 +1,75 @@
+"""One request to one adapter."""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import aclosing
+from dataclasses import replace
+
+from routing_adapters.errors import StreamCutError
+from routing_adapters.protocol import ChatRequest, Completion
+from routing_client.response import ChatUpdate
+from routing_client.routes import Route
+from routing_client.streaming import Outlet
+from routing_client.turns.state import TurnState
+from routing_history.errors import ConfigurationError
+from routing_history.limits import check_message
+from routing_history.messages import Message, Origin, Part
+
+
+async def send(
+    turn: TurnState, route: Route, request: ChatRequest, outlet: Outlet | None
+) -> Completion:
+    """Call the adapter, in its streaming mode if there is an outlet and it has one."""
+    if outlet is None:
+        return _checked(await route.adapter.complete(request), route)
+    completion, streamed_text, effects = None, False, turn.effects
+    if stream := getattr(route.adapter, "stream", None):
+        async with aclosing(stream(request)) as events:
+            async for event in events:
+                if isinstance(event, Completion):
+                    completion = event
+                elif event.text or event.reasoning:
+                    turn.effects += 1
+                    streamed_text = streamed_text or bool(event.text)
+                    outlet.send(ChatUpdate(event.text, event.reasoning, route.name))
+        if completion is None:
+            raise StreamCutError("The adapter's stream ended without a `Completion`.")
+    else:
+        completion = await route.adapter.complete(request)
+    message = _checked(completion, route).message
+    if turn.effects == effects and message.reasoning:
+        outlet.send(ChatUpdate(reasoning=message.reasoning, route=route.name))
+    if not streamed_text and message.text:
+        outlet.send(ChatUpdate(message.text, route=route.name))
+    return completion
+
+
+def stamped(completion: Completion, origin: Origin, tool_names: Mapping[str, str]) -> Completion:
+    """The answer as it is stored: with its origin, the caller's tool names and distinct ids."""
+    parts: list[Part] = []
+    ids: set[str] = set()
+    for part in completion.message.parts:
+        if part.type == "tool_call":
+            call_id = part.id if part.id and part.id not in ids else f"call_{secrets.token_hex(8)}"
+            ids.add(call_id)
+            name = tool_names.get(part.name, part.name)
+            part = part.model_copy(update={"id": call_id, "name": name})
+        parts.append(part)
+    message = completion.message.model_copy(update={"origin": origin, "parts": tuple(parts)})
+    stops_for_tools = bool(ids) and completion.finish_reason == "stop"
+    finish_reason = "tool_calls" if stops_for_tools else completion.finish_reason
+    return replace(completion, message=message, finish_reason=finish_reason)
+
+
+def _checked(completion: object, route: Route) -> Completion:
+    if not (
+        isinstance(completion, Completion)
+        and isinstance(completion.message, Message)
+        and completion.message.role == "assistant"
+    ):
+        raise ConfigurationError(
+            f"The adapter of route {route.label!r} gave a {type(completion).__name__}. "
+            "It must give `Completion(Message.assistant(...))`."
+        )
+    check_message(completion.message)
+    return completion

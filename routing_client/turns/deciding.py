@@ -1,0 +1,125 @@
+"""Who answers a turn: a responder, or else which route."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from routing_adapters.protocol import Completion
+from routing_adapters.threads import call_function
+from routing_client.deciders import RouteChoice, RoutingRequest, Verdict
+from routing_client.response import Decision
+from routing_client.routes import origin_of
+from routing_client.turns.calling import Context
+from routing_client.turns.spec import unanswered_input
+from routing_client.turns.state import TurnState
+from routing_history.errors import ConfigurationError
+from routing_history.limits import check_message
+from routing_history.messages import Message, ToolCallPart
+from routing_history.sessions import RouteChange
+
+_AWAITED_CALLS = "awaited_calls"
+
+
+@dataclass(frozen=True)
+class FunctionRouter:
+    """A router from a function that returns a route's name, a `RouteChoice` or None."""
+
+    function: Callable[[RoutingRequest], Any]
+
+    async def choose(self, request: RoutingRequest) -> RouteChoice | None:
+        choice: RouteChoice | str | None = await call_function(self.function, request)
+        return RouteChoice(choice) if isinstance(choice, str) else choice
+
+
+async def decide(turn: TurnState, override: str | None) -> tuple[Decision, Completion | None]:
+    """The decision, with the answer if a responder gave one."""
+    passed_on = Verdict()
+    for responder in turn.setup.responders if turn.new_input else ():
+        verdict = await responder.respond(_request(turn, responder))
+        if verdict is None:
+            continue
+        turn.passages = (*turn.passages, *verdict.passages)
+        if verdict.message is not None:
+            return _answered(verdict, verdict.message, responder)
+        passed_on = verdict if verdict.intent is not None else passed_on
+    decision = await _choose_route(turn, override)
+    if decision.intent is None and passed_on.intent is not None:
+        reason = "; ".join(filter(None, (decision.reason, passed_on.reason)))
+        decision = replace(decision, intent=passed_on.intent, score=passed_on.score, reason=reason)
+    return decision, None
+
+
+def note_outcome(
+    turn: TurnState, decision: Decision, answer: Message, left_to_caller: Sequence[ToolCallPart]
+) -> None:
+    """Note what the answer means for the choice of the next turn's route."""
+    journal, route = turn.journal, answer.origin and answer.origin.route
+    session_route = decision.route if decision.sticky else journal.head and journal.head.route
+    if answer.finished and route is not None and route == session_route:
+        journal.route_change = RouteChange(None, "router")  # The store spares an application's.
+        if decision.sticky or (journal.head and journal.head.route_set_by == "router"):
+            session_route = None
+    if left_to_caller:
+        awaited: dict[str, Any] = {
+            "ids": [call.id for call in left_to_caller],
+            "route": route,
+            "session_route": session_route,
+        }
+        journal.set_note(_AWAITED_CALLS, awaited)
+
+
+async def _choose_route(turn: TurnState, override: str | None) -> Decision:
+    routes, router = turn.setup.routes, turn.setup.router
+    if override is not None:
+        return Decision("call", override)
+    stored = routes.stored_route(turn.journal.head)
+    if not turn.new_input and (asker := _route_awaiting_results(turn, stored)) in routes.adapters:
+        return Decision("tool_results", asker)
+    if stored is not None:
+        return Decision("session", stored)
+    choice = await router.choose(_request(turn, router)) if router and turn.new_input else None
+    if choice is None:
+        return Decision("default", routes.default)
+    if not isinstance(choice, RouteChoice):
+        raise ConfigurationError(f"The router gave {choice!r}. It must give a RouteChoice or None.")
+    routes.get(choice.route, "The router chose it.")
+    if choice.sticky:
+        turn.journal.route_change = RouteChange(choice.route, "router")
+    return Decision(
+        "router", choice.route, choice.sticky, choice.intent, choice.score, choice.reason
+    )
+
+
+def _route_awaiting_results(turn: TurnState, stored: str | None) -> str | None:
+    """The route that asked for the closing tool results, unless the session has moved since."""
+    messages = turn.journal.messages
+    last = next((m for m in reversed(messages) if m.role != "system"), None)
+    asking = next((m for m in reversed(messages) if m.role == "assistant"), None)
+    if last is None or last.role != "tool" or asking is None:
+        return None
+    awaited = turn.journal.note(_AWAITED_CALLS)
+    if awaited and any(call.id in awaited["ids"] for call in asking.tool_calls):
+        return awaited["route"] if awaited["session_route"] == stored else None
+    return asking.origin.route if asking.origin and stored is None else None
+
+
+def _request(turn: TurnState, decider: object) -> RoutingRequest:
+    # Also what `add_messages` left unanswered, since the model is about to read that too.
+    said = unanswered_input(turn.journal.messages)
+    return RoutingRequest(
+        text="\n".join(message.text for message in said),
+        messages=tuple(turn.journal.messages),
+        session_id=turn.journal.session_id,
+        routes=turn.setup.routes.adapters,
+        context=Context(turn, origin_of(decider, None)),
+    )
+
+
+def _answered(verdict: Verdict, message: Message, responder: object) -> tuple[Decision, Completion]:
+    if not isinstance(message, Message) or message.role != "assistant":
+        raise ConfigurationError("A responder must answer with `Message.assistant(...)`.")
+    check_message(message)
+    answer = message.model_copy(update={"origin": origin_of(responder, None)})
+    decision = Decision("responder", None, False, verdict.intent, verdict.score, verdict.reason)
+    finish_reason: Any = "tool_calls" if answer.tool_calls else "stop"
+    return decision, Completion(answer, finish_reason, dialog_history=verdict.dialog_history)

@@ -1,0 +1,111 @@
+"""A turn's view of its session, and what it has yet to save."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from typing import Any, TypeVar
+
+from pydantic import JsonValue
+
+from routing_history.errors import SessionConflictError
+from routing_history.messages import Message
+from routing_history.provider import ChatHistoryProvider
+from routing_history.sessions import Commit, RouteChange, SessionHead, Version
+from routing_history.usage import UsageRecord
+
+T = TypeVar("T")
+
+
+class Journal:
+    """Collects a turn's changes, so that a turn that fails early has saved nothing."""
+
+    def __init__(
+        self,
+        history: ChatHistoryProvider,
+        session_id: str | None,
+        head: SessionHead | None,
+        messages: Sequence[Message],
+        *,
+        stores_messages: bool,
+    ) -> None:
+        self.session_id = session_id
+        self.head = head
+        """The session as the turn found it."""
+        self.messages = list(messages)
+        self.stores_messages = stores_messages
+        self.route_change: RouteChange | None = None
+        self._history = history
+        self._version = head.version if head else Version()
+        self._notes = dict(head.notes) if head else {}
+        self._unsaved_notes: dict[str, JsonValue] = {}
+        self._unsaved_messages: list[Message] = []
+        self._unsaved_usage: list[UsageRecord] = []
+        self._saving = asyncio.Lock()
+
+    def add(self, *messages: Message) -> None:
+        self.messages += messages
+        if self.stores_messages:
+            self._unsaved_messages += messages
+
+    def add_usage(self, record: UsageRecord) -> None:
+        self._unsaved_usage.append(record)
+
+    def note(self, key: str) -> Any:
+        return self._notes.get(key)
+
+    def set_note(self, key: str, value: JsonValue) -> None:
+        self._notes[key] = self._unsaved_notes[key] = value
+
+    async def save(self) -> None:
+        """Commit, unless another process has written to the session first."""
+        await uninterrupted(self._save(keep_if_late=False))
+
+    async def save_results(self) -> None:
+        """Commit tool results. What a tool did has happened, so they are kept even if late."""
+        try:
+            await self.save()
+        except SessionConflictError:
+            await uninterrupted(self._save(keep_if_late=True))
+
+    async def give_up_session(self) -> None:
+        """From now on every result is late, and so cannot fail the session's next turn."""
+        self._version = Version(self._version.incarnation, revision=-1)
+        async with self._saving:
+            pass  # A save that was under way has now landed.
+
+    async def _save(self, *, keep_if_late: bool) -> None:
+        async with self._saving:
+            messages, usage = tuple(self._unsaved_messages), tuple(self._unsaved_usage)
+            notes, route = dict(self._unsaved_notes), self.route_change
+            if self.session_id is None or not (messages or usage or notes or route):
+                return
+            commit = Commit(
+                session_id=self.session_id,
+                messages=messages,
+                usage=usage,
+                notes=notes,
+                route=route,
+                expected=self._version if self.stores_messages else None,
+                keep_if_late=keep_if_late,
+            )
+            head = await self._history.commit(commit)
+            if not keep_if_late and self._version == commit.expected:
+                self._version = head.version
+            del self._unsaved_messages[: len(messages)], self._unsaved_usage[: len(usage)]
+            self._unsaved_notes.clear()
+            self.route_change = None
+
+
+async def uninterrupted(write: Coroutine[Any, Any, T]) -> T:
+    """Finish a write even if cancelled, so that the session's next turn is sure to see it."""
+    task = asyncio.create_task(write)
+    cancelled: asyncio.CancelledError | None = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled is None:
+        return task.result()
+    if not task.cancelled():
+        task.exception()  # The cancellation is what the caller needs to see.
+    raise cancelled

@@ -1,0 +1,162 @@
+"""Building the request for one route: hand off, then fit the window."""
+
+import json
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+
+from routing_adapters.errors import ContextOverflowError
+from routing_adapters.handoff.names import valid_tool_name
+from routing_adapters.handoff.rendering import Renderer
+from routing_adapters.handoff.tokens import estimate_text
+from routing_adapters.handoff.visibility import Target
+from routing_adapters.handoff.window import input_limit, turns_to_leave_out
+from routing_adapters.protocol import Change, ChatRequest, Turn, TurnContext
+from routing_client.routes import Route
+from routing_client.turns.route_memory import RouteMemory
+from routing_client.turns.spec import CallSpec
+from routing_history.messages import Message, Passage
+
+_UNDERSTOOD = Message.assistant("Understood.")
+_ESTIMATE_MARGIN = 1.4  # The estimate can be this much too high, so only above it is "never" sure.
+
+
+class RequestPlan:
+    """A history rendered for one route, with the choice of the turns that are left out."""
+
+    def __init__(
+        self,
+        renderer: Renderer,
+        route: Route,
+        spec: CallSpec,
+        messages: list[Message],
+        memory: RouteMemory,
+        *,
+        session_id: str | None = None,
+        passages: Sequence[Passage] = (),
+        summarizes: bool = False,
+    ) -> None:
+        self._route, self._spec, self._memory, self._session_id = route, spec, memory, session_id
+        self._profile = route.profile
+        self._options = route.options.overlaid(spec.options)
+        target = Target(route.origin.issuer, self._profile, memory.reasoning_from.find(messages))
+        self.rendering = renderer.render(
+            messages, target, cache_key=session_id and (session_id, route.name), passages=passages
+        )
+        self._fixed_tokens = self._estimate_fixed_tokens()
+        self.left_out = 0
+        """How many of the oldest turns."""
+        self.summary_tokens = 0
+        if (limit := self._token_limit()) and self.tokens > limit:
+            self.summary_tokens = min(limit // 8, 1024) if summarizes else 0
+            kept_system = sum(estimate_text(text) for _, text in self.rendering.later_system)
+            budget = limit - self._fixed_tokens - kept_system - self.summary_tokens
+            self.left_out = turns_to_leave_out(self.rendering, budget)
+            if summarizes and self.left_out:  # Never summarise again what a summary still covers.
+                self.left_out = max(self.left_out, self.summarized_turns)
+
+    @property
+    def tokens(self) -> int:
+        """An estimate of the request's size."""
+        rendering = self.rendering
+        return self._fixed_tokens + rendering.tokens - rendering.tokens_before[self.left_out]
+
+    @property
+    def can_shrink(self) -> bool:
+        return self.left_out < len(self.rendering.turns) - 1
+
+    @property
+    def first_kept(self) -> int:
+        """The position of the oldest message that is sent in its turn."""
+        return self.rendering.starts[self.left_out] if self.left_out else 0
+
+    @property
+    def summarized_turns(self) -> int:
+        starts, end = self.rendering.starts, self._memory.summary_to.find(self.rendering.source)
+        turns = bisect_left(starts, end)
+        return turns if end and starts[turns : turns + 1] == [end] else 0
+
+    def check_fits(self) -> None:
+        window = self._profile.context_window
+        if window and self.tokens > window * _ESTIMATE_MARGIN:
+            raise self.never_fits(f"its context window is {window:,}")
+
+    def never_fits(self, evidence: str, status: int | None = None) -> ContextOverflowError:
+        return ContextOverflowError(
+            f"This turn does not fit route {self._route.label!r} even without earlier turns: it "
+            f"takes about {self.tokens:,} tokens with its instructions and tools, and {evidence}. "
+            "Shorten it, or use a route with a larger window.",
+            status=status,
+        )
+
+    def build(self, context: TurnContext) -> tuple[ChatRequest, list[Change]]:
+        rendering, first_kept = self.rendering, self.first_kept
+        system = [self._spec.instructions or "", *rendering.opening_system]
+        turns, changes = rendering.turns, list(rendering.changes)
+        if self.left_out:
+            system += [text for position, text in rendering.later_system if position < first_kept]
+            changes = [change for change in changes if (change.message_index or 0) >= first_kept]
+            turns = turns[self.left_out :]
+            detail = f"left out the oldest {self.left_out} of {len(rendering.turns)} turns"
+            if self.summary_tokens and self.summarized_turns == self.left_out:
+                turns.insert(0, _aside("Summary of the earlier conversation", self._memory.summary))
+                detail += ", and sent a summary of them"
+            changes.append(Change("window", detail))
+        system_text = "\n\n".join(text for text in system if text.strip()) or None
+        if system_text and not self._profile.supports_system_role:
+            turns, system_text = [_aside("System message", system_text), *turns], None
+            changes.append(Change("role", "sent the system messages as a user message"))
+        request = ChatRequest(
+            system=system_text,
+            turns=turns,
+            options=self._options,
+            output_schema=self._spec.output_schema,
+            session_id=self._session_id,
+            context=context,
+        )
+        return self._with_tools(request, changes), changes
+
+    def _with_tools(self, request: ChatRequest, changes: list[Change]) -> ChatRequest:
+        declared, options = self._spec.tools.declarations, request.options
+        if declared and not self._profile.supports_tools:
+            changes.append(Change("tool_schema", "left out the tools, which it cannot call"))
+            declared = {}
+        names = {name: self.tool_name(name) for name in declared}
+        changes += [
+            Change("tool_name", f"declared the tool {name!r} as {sent!r}")
+            for name, sent in names.items()
+            if name != sent
+        ]
+        if (choice := options.tool_choice) in names:
+            options = options.model_copy(update={"tool_choice": names[choice]})
+        elif choice and not (names and choice in ("auto", "none", "required")):
+            options = options.model_copy(update={"tool_choice": None})
+            if choice not in ("auto", "none"):
+                changes.append(Change("option", "left out tool_choice, for want of its tool"))
+        if not names and options is request.options:
+            return request
+        tools = [replace(tool, name=names[name]) for name, tool in declared.items()]
+        return replace(request, tools=tools, options=options)
+
+    def tool_name(self, name: str) -> str:
+        """What the target calls a tool."""
+        return name if self._profile.verbatim else valid_tool_name(name)
+
+    def _token_limit(self) -> int | None:
+        window = self._profile.context_window
+        limits = (
+            window and input_limit(window, self._options.max_tokens),
+            self._memory.token_limit,
+        )
+        return min(filter(None, limits), default=None)
+
+    def _estimate_fixed_tokens(self) -> int:
+        spec = self._spec
+        texts = [spec.instructions or "", *self.rendering.opening_system]
+        for tool in spec.tools.declarations.values() if self._profile.supports_tools else ():
+            texts += [tool.name, tool.description, json.dumps(tool.parameters, default=str)]
+        return sum(map(estimate_text, texts))
+
+
+def _aside(label: str, text: str) -> Turn:
+    return Turn([Message.user(f"[{label}:]\n{text}"), _UNDERSTOOD])

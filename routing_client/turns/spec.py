@@ -1,0 +1,111 @@
+"""A call's arguments, checked and in one form."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from routing_adapters.openai_format import from_openai
+from routing_adapters.options import ChatOptions
+from routing_adapters.protocol import OutputSchema
+from routing_client.tools import Tool, Toolbox, describe_problems
+from routing_history.errors import InvalidInputError
+from routing_history.limits import check_depth, check_message
+from routing_history.messages import Message
+
+MessageLike = Message | Mapping[str, Any] | BaseModel | str
+Input = MessageLike | Sequence[MessageLike]
+OutputType = type[BaseModel] | OutputSchema
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CallSpec:
+    """What a model is asked for, whichever route answers."""
+
+    instructions: str | None = None
+    tools: Toolbox = field(default_factory=Toolbox)
+    options: ChatOptions | None = None
+    output_type: type[BaseModel] | None = None
+    output_schema: OutputSchema | None = None
+    task: str = "chat"
+
+
+def read_spec(
+    instructions: str | None,
+    tools: Iterable[Tool] | None,
+    options: ChatOptions | Mapping[str, Any] | None,
+    output_type: OutputType | None,
+) -> CallSpec:
+    toolbox = Toolbox(tools or ())
+    try:
+        checked = None if options is None else ChatOptions.model_validate(options)
+    except ValidationError as error:
+        raise InvalidInputError(f"Invalid options: {describe_problems(error)}") from None
+    choice = checked and checked.tool_choice
+    if choice not in (None, "auto", "none", "required", *toolbox.declarations):
+        raise InvalidInputError(
+            f"`tool_choice` is {choice!r}. Use 'auto', 'none', 'required' or one of this call's "
+            f"tools: {', '.join(toolbox.declarations) or 'it has none'}."
+        )
+    if output_type is None or isinstance(output_type, OutputSchema):
+        model, schema = None, output_type
+        check_depth(schema and schema.schema, "The output schema")
+    elif isinstance(output_type, type) and issubclass(output_type, BaseModel):
+        model, schema = output_type, _schema_of(output_type)
+    else:
+        raise InvalidInputError(f"`output_type` must be a pydantic model, not {output_type!r}.")
+    return CallSpec(
+        instructions=instructions,
+        tools=toolbox,
+        options=checked,
+        output_type=model,
+        output_schema=schema,
+    )
+
+
+def read_messages(given: Input) -> list[Message]:
+    """Text, a message or a list of either, as messages that are within the limits."""
+    items = given if isinstance(given, Sequence) and not isinstance(given, str | bytes) else [given]
+    messages = list(map(_read_message, items))
+    for message in messages:
+        check_message(message)
+    return messages
+
+
+def read_input(given: Input) -> list[Message]:
+    if messages := read_messages(given):
+        return messages
+    raise InvalidInputError("The input is an empty list. Give text or at least one message.")
+
+
+def unanswered_input(messages: Sequence[Message]) -> list[Message]:
+    """The user messages that nothing has followed yet."""
+    found = []
+    for message in reversed(messages):
+        if message.role == "user":
+            found.append(message)
+        elif message.role != "system" and not message.private:
+            break
+    return found[::-1]
+
+
+def _read_message(item: object) -> Message:
+    if isinstance(item, Message):
+        return item
+    if isinstance(item, str):
+        return Message.user(item)
+    if isinstance(item, Mapping) or (isinstance(item, BaseModel) and hasattr(item, "role")):
+        return from_openai(item)
+    raise InvalidInputError(
+        f"A {type(item).__name__} is not a message. Give text, a `Message` or an OpenAI-style "
+        "dict. An attachment goes inside a message: `Message.user(text, media)`."
+    )
+
+
+@lru_cache(maxsize=256)
+def _schema_of(model: type[BaseModel]) -> OutputSchema:
+    name = re.sub(r"[^a-zA-Z0-9_-]", "_", model.__name__)[:64]
+    return OutputSchema(name, model.model_json_schema())
