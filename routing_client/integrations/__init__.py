@@ -1,0 +1,1 @@
+"""The client as the model of an agent framework. Import the module named for yours."""

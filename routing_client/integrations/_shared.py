@@ -1,0 +1,92 @@
+"""What every integration needs: options on the way in, and metadata on the way out."""
+
+import logging
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from routing_adapters.errors import ServiceManagedHistoryError
+from routing_adapters.options import ChatOptions
+from routing_adapters.protocol import OutputSchema
+from routing_adapters.service_state import service_managed_field
+from routing_client.response import ChatResponse
+from routing_client.tools import describe_problems
+from routing_history.errors import InvalidInputError
+
+logger = logging.getLogger(__name__)
+
+AUTO = "auto"
+"""The model name that leaves the choice of route to the session."""
+
+_SYNONYMS = {
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+    "stop_sequences": "stop",
+}
+
+
+def route_metadata(reply: ChatResponse) -> dict[str, Any]:
+    """Who answered and why, as JSON. `route` is None for a responder."""
+    origin = reply.messages[-1].origin
+    return {
+        "route": reply.route,
+        "model": origin.model if origin else "",
+        "decided_by": reply.decision.by,
+        "decision": str(reply.decision),
+        "failed_routes": list(dict.fromkeys(a.route for a in reply.attempts if a.error)),
+        "sources": [passage.source for passage in reply.sources],
+        "cost": reply.usage.cost,
+    }
+
+
+def refuse_service_history(settings: Mapping[str, Any], *own_names: str) -> None:
+    """Refuse the providers' links to stored history, and the framework's `own_names` for them."""
+    own = next((name for name in own_names if settings.get(name)), None)
+    if name := own or service_managed_field("chat", settings):
+        raise ServiceManagedHistoryError(f"The option `{name}`")
+
+
+def read_options(settings: Mapping[str, Any], *, harmless: Collection[str] = ()) -> ChatOptions:
+    """Options from OpenAI-style settings, in which None means unset.
+
+    A setting that only some providers know is left out with a warning, unless it is `harmless`.
+    """
+    refuse_service_history(settings)
+    given = {_SYNONYMS.get(k, k): value for k, value in settings.items() if value is not None}
+    if "tool_choice" in given:
+        given["tool_choice"] = _read_tool_choice(given["tool_choice"])
+    portable = {name: given.pop(name) for name in ChatOptions.model_fields if name in given}
+    if ignored := sorted(name for name in given if name not in harmless):
+        logger.warning(
+            "Left out %s, which not every route understands. Use a route's `extra_body`.",
+            ", ".join(map(repr, ignored)),
+        )
+    try:
+        return ChatOptions.model_validate(portable)
+    except ValidationError as error:
+        raise InvalidInputError(f"Invalid options: {describe_problems(error)}") from None
+
+
+def _read_tool_choice(choice: object) -> str:
+    match choice:
+        case str(name) | {"function": {"name": str(name)}} | {"name": str(name)}:
+            return name
+    raise InvalidInputError(
+        f"`tool_choice` is {choice!r}. Use 'auto', 'none', 'required' or one function."
+    )
+
+
+def read_response_format(response_format: object) -> OutputSchema | None:
+    """The schema of an OpenAI-style `response_format`."""
+    match response_format:
+        case None | {"type": "text"}:
+            return None
+        case {"type": "json_object"}:
+            return OutputSchema("answer", {"type": "object", "additionalProperties": True})
+        case {"type": "json_schema", "json_schema": {"schema": Mapping() as schema} as described}:
+            return OutputSchema(described.get("name") or "answer", schema)
+    raise InvalidInputError(
+        "`response_format` must have the type 'text' or 'json_object', or the type 'json_schema' "
+        "with a `json_schema` that holds a `schema`."
+    )
