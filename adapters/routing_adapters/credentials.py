@@ -37,20 +37,27 @@ class KeySource:
 
     def read(self) -> str | None:
         """The key, or None for a server that needs none."""
-        variables = [self.api_key_env] if self.api_key_env else self.vendor_variables
-        for candidate in (self.api_key, *map(os.environ.get, variables)):
-            if key := (candidate or "").strip():
+        for key in self.candidates():
+            if key:
                 if not (key.isascii() and key.isprintable()):
                     raise AuthenticationError(
                         "This route's API key holds a line break or a character outside ASCII. "
                         "Copy it again."
                     )
                 return key
-        if variables:
+        if variables := self._variables():
             raise AuthenticationError(
                 f"This route has no API key. Set {variables[0]}, or give the route an `api_key`."
             )
         return None
+
+    def candidates(self) -> list[str]:
+        """Every value that `read` considers, for `hiding`."""
+        found = (self.api_key, *map(os.environ.get, self._variables()))
+        return [(key or "").strip() for key in found]
+
+    def _variables(self) -> Sequence[str]:
+        return [self.api_key_env] if self.api_key_env else self.vendor_variables
 
 
 def public_endpoint(url: str) -> str:

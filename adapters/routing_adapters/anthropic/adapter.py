@@ -1,0 +1,73 @@
+"""The body of a Messages request."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from routing_adapters.anthropic.blocks import FRAGILE_TOOLS, turn_encoder, write_messages
+from routing_adapters.anthropic.options import option_fields
+from routing_adapters.anthropic.profiles import AnthropicProfile, anthropic_profile
+from routing_adapters.anthropic.replies import AnthropicReply
+from routing_adapters.anthropic.tools import declare
+from routing_adapters.openai_format import Json
+from routing_adapters.protocol import Change, ChatRequest, Turn
+from routing_adapters.sdk.adapter import SdkAdapter
+from routing_adapters.sdk.payload import Payload, encode_items
+from routing_adapters.sdk.vendors import ANTHROPIC
+
+
+class AnthropicAdapter(SdkAdapter[AnthropicProfile, AnthropicReply]):
+    """A model on Anthropic's Messages API, with prompt caching on."""
+
+    protocol = "anthropic"
+    _api = "anthropic"
+    _vendor = ANTHROPIC
+    _path = "/v1/messages"
+
+    def _family_profile(self) -> AnthropicProfile:
+        return anthropic_profile(self.model)
+
+    def _write(self, request: ChatRequest, *, stream: bool) -> tuple[Payload, AnthropicReply]:
+        changes: list[Change] = []
+        declared = declare(request, self.profile, changes)
+        mark = self._cache_mark(request)
+        fields: Json = {"model": self.model, "stream": stream or None}
+        if request.system and request.system.strip():
+            # A mark of its own lets sessions share the tools and instructions.
+            fields["system"] = [{"type": "text", "text": request.system, **mark}]
+        fields = option_fields(request, self.profile, declared, fields, changes)
+        history = _write_history(request.turns, _undeclared_tools(fields), mark, changes)
+        reply = AnthropicReply(self._listing, declared.answer_tool)
+        return Payload(fields, "messages", history, changes), reply
+
+    def _resume(self, first: Payload, reply: AnthropicReply) -> Payload | None:
+        if not reply.resume():
+            return None
+        blocks = [b for b in reply.blocks if b["type"] != "text" or b["text"].strip()]
+        so_far = encode_items([{"role": "assistant", "content": blocks}])
+        return replace(first, history=[*first.history, so_far])
+
+    def _cache_mark(self, request: ChatRequest) -> Json:
+        if not self.profile.prompt_caching or "cache_control" in (request.options.extra_body or ()):
+            return {}
+        ttl = {} if self.profile.cache_ttl == "5m" else {"ttl": self.profile.cache_ttl}
+        return {"cache_control": {"type": "ephemeral", **ttl}}
+
+
+def _undeclared_tools(fields: Json) -> tuple[str, ...]:
+    types = [str(tool.get("type")) for tool in fields.get("tools", ())]
+    return tuple(name for name in FRAGILE_TOOLS if not any(t.startswith(name) for t in types))
+
+
+def _write_history(
+    turns: Sequence[Turn], undeclared: tuple[str, ...], mark: Json, changes: list[Change]
+) -> list[bytes]:
+    encoder = turn_encoder(undeclared)
+    encoded = [turn.encoded(encoder) for turn in turns]
+    if any(turn.has_retold_steps for turn in encoded):
+        detail = "sent as text the steps of server tools that are unfinished or no longer declared"
+        changes.append(Change("server_tool", detail))
+    history = [turn.json for turn in encoded]
+    if mark and turns and (last := write_messages(turns[-1].messages, undeclared)):
+        last[-1]["content"][-1] |= mark
+        history[-1] = encode_items(last)
+    return history

@@ -1,0 +1,90 @@
+"""Messages as Anthropic's content blocks."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from routing_adapters.openai_format import Json, media_base64
+from routing_adapters.sdk.payload import encode_items
+from routing_history.messages import MediaPart, Message, Part, ToolResultPart
+
+FRAGILE_TOOLS = ("advisor", "tool_search")
+"""Server tools whose old blocks are refused once the tool is no longer declared."""
+
+
+class EncodedTurn(NamedTuple):
+    json: bytes
+    has_retold_steps: bool
+
+
+@cache
+def turn_encoder(undeclared: tuple[str, ...]) -> Callable[[Sequence[Message]], EncodedTurn]:
+    """The same function for the same tools, so that a turn is encoded once."""
+    return partial(_encode_turn, undeclared)
+
+
+def _encode_turn(undeclared: tuple[str, ...], messages: Sequence[Message]) -> EncodedTurn:
+    retold = any(_is_retold(part, undeclared) for message in messages for part in message.parts)
+    return EncodedTurn(encode_items(write_messages(messages, undeclared)), retold)
+
+
+def write_messages(messages: Sequence[Message], undeclared: tuple[str, ...]) -> list[Json]:
+    written: list[Json] = []
+    for message in messages:
+        role = "user" if message.role == "tool" else message.role
+        blocks = list(_write_blocks(message.parts, undeclared))
+        if written and written[-1]["role"] == role:
+            written[-1]["content"] += blocks
+        elif blocks:
+            written.append({"role": role, "content": blocks})
+    return written
+
+
+def _is_retold(part: Part, undeclared: tuple[str, ...]) -> bool:
+    return part.type == "server_tool" and (not part.opaque or part.name.startswith(undeclared))
+
+
+def _write_blocks(parts: Iterable[Part], undeclared: tuple[str, ...] = ()) -> Iterator[Json]:
+    for part in parts:
+        match part.type:
+            case "text" if part.text.strip():
+                yield {"type": "text", "text": part.text, **(part.opaque or {})}
+            case "reasoning" if part.opaque and "data" in part.opaque:
+                yield {"type": "redacted_thinking", **part.opaque}
+            case "reasoning" if part.opaque:
+                yield {"type": "thinking", "thinking": part.text, **part.opaque}
+            case "media":
+                yield _write_media(part)
+            case "tool_call":
+                call = {"id": part.id, "name": part.name, "input": part.arguments}
+                yield {"type": "tool_use", **call, **(part.opaque or {})}
+            case "tool_result":
+                yield _write_result(part)
+            case "server_tool" if _is_retold(part, undeclared):
+                yield {"type": "text", "text": f"[{part.name}]\n{part.text}".strip()}
+            case "server_tool":
+                yield dict(part.opaque or {})
+
+
+def _write_result(result: ToolResultPart) -> Json:
+    block: Json = {"type": "tool_result", "tool_use_id": result.call_id}
+    if content := list(_write_blocks(result.content)):
+        block["content"] = content
+    if result.is_error:
+        block["is_error"] = True
+        block.setdefault("content", [{"type": "text", "text": "Error"}])  # It may not be empty.
+    return block
+
+
+def _write_media(media: MediaPart) -> Json:
+    if media.data is None:
+        source = {"type": "url", "url": media.url}
+    elif media.media_type == "text/plain":
+        text = media.data.decode(errors="replace")
+        source = {"type": "text", "media_type": media.media_type, "data": text}
+    else:
+        source = {"type": "base64", "media_type": media.media_type, "data": media_base64(media)}
+    if media.media_type.startswith("image/"):
+        return {"type": "image", "source": source}
+    title = {"title": media.filename} if media.filename else {}
+    return {"type": "document", "source": source, **title}

@@ -1,0 +1,1 @@
+"""What the adapters on the openai and anthropic SDKs have in common."""
