@@ -1,6 +1,6 @@
 """The tables as they are today. A change to them needs a migration."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import (
     BigInteger,
@@ -16,20 +16,34 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
-class Moment(TypeDecorator[datetime]):
-    """A time in UTC. SQLite would drop its zone, and PostgreSQL answer in the server's."""
+
+class _Microseconds(TypeDecorator[datetime]):
+    """A time since 1970. SQLite has no type for times, and text takes three times the room."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value.astimezone(UTC) - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+class _UtcTime(TypeDecorator[datetime]):
+    """PostgreSQL answers in the server's time zone."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
 
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.astimezone(UTC)
 
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
-
+_Moment = _UtcTime().with_variant(_Microseconds(), "sqlite")
 _Key = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only an INTEGER key.
 metadata = MetaData()
 
@@ -47,9 +61,9 @@ sessions = Table(
     Column("notes", Text, nullable=False),
     Column("message_count", Integer, nullable=False),
     Column("log_length", Integer, nullable=False),
-    Column("appended_at", Moment),
-    Column("created_at", Moment, nullable=False),
-    Column("updated_at", Moment, nullable=False),
+    Column("appended_at", _Moment),
+    Column("created_at", _Moment, nullable=False),
+    Column("updated_at", _Moment, nullable=False),
 )
 
 messages = Table(
@@ -57,8 +71,8 @@ messages = Table(
     metadata,
     Column("session_key", _Key, ForeignKey(sessions.c.key), primary_key=True),
     Column("position", Integer, primary_key=True),
-    Column("created_at", Moment, nullable=False),
-    Column("retracted_at", Moment),
+    Column("created_at", _Moment, nullable=False),
+    Column("retracted_at", _Moment),
     # JSON as text, because PostgreSQL's jsonb refuses an escaped NUL and reorders keys.
     Column("body", Text, nullable=False),
 )
@@ -77,5 +91,5 @@ usage = Table(
     Column("cache_write_tokens", BigInteger, nullable=False),
     Column("reasoning_tokens", BigInteger, nullable=False),
     Column("cost", Double),
-    Column("created_at", Moment, nullable=False),
+    Column("created_at", _Moment, nullable=False),
 )

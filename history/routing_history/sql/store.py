@@ -165,7 +165,8 @@ def _save_head(connection: Connection, row: AnyRow | None, head: SessionHead, ma
         connection.execute(queries.UPDATE_SESSION, {**columns, "session": row.key})
         return int(row.key)
     columns |= {"id": head.id, "created_at": head.created_at}
-    return int(connection.execute(queries.ADD_SESSION, columns).inserted_primary_key_rows[0][0])
+    (key,) = connection.execute(queries.ADD_SESSION, columns).inserted_primary_key or ()
+    return int(key)
 
 
 def _append(

@@ -10,7 +10,7 @@ down_revision = None
 def upgrade(op: Operations) -> None:
     key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
     by_code_point = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
-    moment = sa.DateTime(timezone=True)
+    moment = sa.DateTime(timezone=True).with_variant(sa.BigInteger(), "sqlite")
     op.create_table(
         "routing_client_sessions",
         sa.Column("key", key, primary_key=True),

@@ -1,0 +1,34 @@
+import pytest
+
+from routing_history.sql import SqlHistoryProvider
+from tests.postgres import postgres, postgres_url  # noqa: F401
+
+
+@pytest.fixture
+def sqlite_file(tmp_path):
+    return tmp_path / "chats.db"
+
+
+@pytest.fixture
+def sqlite_url(sqlite_file):
+    return f"sqlite:///{sqlite_file}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request):
+    """An empty database of each kind."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+async def open_store():
+    """Opens providers, and closes them after the test."""
+    opened = []
+
+    def open_one(database, **options):
+        opened.append(SqlHistoryProvider(database, **options))
+        return opened[-1]
+
+    yield open_one
+    for provider in opened:
+        await provider.aclose()

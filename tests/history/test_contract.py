@@ -1,0 +1,76 @@
+import dataclasses
+
+import pytest
+from sqlalchemy import event
+
+from routing_history.memory import InMemoryHistoryProvider
+from routing_history.sql import SqlHistoryProvider
+from routing_history.testing import HistoryProviderContract
+from tests.history.helpers import application_engine
+
+
+class TestMemory(HistoryProviderContract):
+    @pytest.fixture
+    def provider(self):
+        return InMemoryHistoryProvider()
+
+
+class TestSqliteInMemory(HistoryProviderContract):
+    @pytest.fixture
+    def provider(self):
+        return SqlHistoryProvider("sqlite://")
+
+
+class TestUrl(HistoryProviderContract):
+    @pytest.fixture
+    def provider(self, url):
+        return SqlHistoryProvider(url)
+
+    @pytest.fixture
+    def peer(self, url):
+        return SqlHistoryProvider(url)
+
+
+class TestApplicationsEngine(HistoryProviderContract):
+    """Two engines whose transactions are as unlike ours as an application can make them."""
+
+    @pytest.fixture
+    def provider(self, url):
+        with application_engine(url, isolation_level="AUTOCOMMIT") as engine:
+            yield SqlHistoryProvider(engine)
+
+    @pytest.fixture
+    def peer(self, url):
+        with application_engine(url, isolation_level="SERIALIZABLE") as engine:
+            if engine.name == "sqlite":
+                event.listen(
+                    engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN")
+                )
+            yield SqlHistoryProvider(engine)
+
+
+def test_ids_keep_their_order_under_a_languages_collation(postgres):
+    with postgres.database("LOCALE_PROVIDER icu ICU_LOCALE 'en-US'") as url:
+        contract = HistoryProviderContract()
+        contract.test_ids_are_exact_and_paged_by_code_point(provider=SqlHistoryProvider(url))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "test"),
+    [
+        ({"expected": None}, "test_one_of_many_racers_wins"),
+        ({"retract": 0}, "test_retractions_stay_on_record"),
+        ({"usage": ()}, "test_usage_is_summed_with_no_invented_cost"),
+        ({"route": None}, "test_a_route_set_in_mid_turn_stays"),
+        ({"notes": {}}, "test_notes_are_merged"),
+    ],
+)
+def test_the_contract_fails_a_provider_that_ignores_part_of_a_commit(mistake, test):
+    class Careless(InMemoryHistoryProvider):
+        async def commit(self, commit):
+            return await super().commit(dataclasses.replace(commit, **mistake))
+
+    provider = Careless()
+    fixtures = {"provider": provider} | ({} if "usage" in mistake else {"peer": provider})
+    with pytest.raises(AssertionError):
+        getattr(HistoryProviderContract(), test)(**fixtures)
