@@ -1,0 +1,97 @@
+"""The config that a command runs on, and a client with as little of it as the command needs."""
+
+import os
+from collections.abc import Collection
+from importlib.util import find_spec
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from routing_adapters.protocol import ChatAdapter, ChatRequest, Completion
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.config.building import build_history, build_route, client_arguments
+from routing_client.config.file import Config, check_config, load_config
+from routing_client.config.mistakes import Place
+from routing_client.sync import SyncClient
+from routing_history.errors import ConfigurationError, HistoryError
+from routing_history.sql import SqlHistoryProvider
+
+CONFIG_FILE = Path("routing.toml")
+NO_FILE = Place("(no config file)")
+LOCAL_ROUTES = {
+    "small": "local:HuggingFaceTB/SmolLM2-135M-Instruct",
+    "large": "local:HuggingFaceTB/SmolLM2-360M-Instruct",
+}
+KEYED_ROUTES = {
+    "openai": ("OPENAI_API_KEY", "openai:gpt-5-mini"),
+    "anthropic": ("ANTHROPIC_API_KEY", "anthropic:claude-sonnet-5-5"),
+    "gemini": ("GEMINI_API_KEY", "litellm:gemini/gemini-3.6-flash"),
+    "mistral": ("MISTRAL_API_KEY", "litellm:mistral/mistral-large-latest"),
+    "deepseek": ("DEEPSEEK_API_KEY", "litellm:deepseek/deepseek-v4-pro"),
+}
+
+
+def find_config(path: Path | None) -> Config:
+    """The named file, else the current folder's, else the routes that work without one."""
+    if path is not None or os.path.lexists(CONFIG_FILE):
+        return load_config(path or CONFIG_FILE)
+    usable = {
+        name: model
+        for name, model in routes_with_keys().items()
+        if not model.startswith("litellm:") or find_spec("litellm")
+    }
+    return check_config({"routes": usable or LOCAL_ROUTES}, NO_FILE, Path.cwd())
+
+
+def routes_with_keys() -> dict[str, str]:
+    return {
+        name: model
+        for name, (variable, model) in KEYED_ROUTES.items()
+        if os.environ.get(variable, "").strip()
+    }
+
+
+def open_client(config: Config) -> SyncClient:
+    """Everything in the config."""
+    arguments = client_arguments(config)
+    arguments["history"] = arguments.get("history") or _default_history()
+    return RoutePersistingRoutingChatClient(**arguments).sync
+
+
+def open_history(path: Path | None, *, with_routes: Collection[str] = ()) -> SyncClient:
+    """A client that knows the routes by name only, so it needs no key, extra or model."""
+    config = find_config(path)
+    routes: dict[str, ChatAdapter] = dict.fromkeys(config.routes, _NameOnly())
+    routes |= {name: build_route(config, name) for name in with_routes if name in routes}
+    return RoutePersistingRoutingChatClient(
+        routes,
+        default_route=config.top.default_route,
+        instructions=config.top.instructions,
+        summarizer=config.top.summarizer,
+        history=build_history(config) or _default_history(),
+    ).sync
+
+
+def default_history_file() -> Path:
+    return user_data_path("routing-client", appauthor=False) / "history.db"
+
+
+def _default_history() -> SqlHistoryProvider:
+    from sqlalchemy import URL
+
+    file = default_history_file()
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not file.exists():
+            file.touch(mode=0o600)  # SQLite gives its journal files the same mode.
+    except OSError as error:
+        raise HistoryError(
+            f"The history file {file} cannot be created ({error.strerror}). Set `history` in "
+            f"{CONFIG_FILE} to a place that you may write to."
+        ) from error
+    return SqlHistoryProvider(URL.create("sqlite", database=str(file)))
+
+
+class _NameOnly:
+    async def complete(self, request: ChatRequest) -> Completion:
+        raise ConfigurationError("This command reads history, and calls no model.")

@@ -1,0 +1,89 @@
+"""From a checked config to the objects that it describes."""
+
+from pathlib import Path
+from typing import Any
+
+from routing_adapters.options import ChatOptions
+from routing_adapters.protocol import ChatAdapter
+from routing_adapters.registry import resolve_adapter
+from routing_client.config.file import Config, DialogRoute
+from routing_client.config.mistakes import Place
+from routing_client.retry import RetryPolicy
+from routing_client.routes import Route
+from routing_history.sql import SqlHistoryProvider
+
+
+def client_arguments(config: Config) -> dict[str, Any]:
+    top = config.top
+    routes = {name: build_route(config, name) for name in config.routes}
+    for name, adapter in routes.items():
+        if check := getattr(adapter, "check_as_route", None):
+            with config.place.at("routes", name).blamed():
+                check(name, routes)
+    arguments = {
+        "routes": routes,
+        "default_route": top.default_route,
+        "history": build_history(config),
+        "fallbacks": {name: r.fallbacks for name, r in config.routes.items() if r.fallbacks},
+        "instructions": top.instructions,
+        "summarizer": top.summarizer,
+        "retry": top.retry and RetryPolicy(**top.retry.model_dump(exclude_none=True)),
+        "max_tool_rounds": top.max_tool_rounds,
+    }
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def build_route(config: Config, name: str) -> ChatAdapter:
+    route, place = config.routes[name], config.place.at("routes", name)
+    with place.blamed():
+        if isinstance(route, DialogRoute):
+            adapter = build_dialog(route.settings, place, config.folder)
+        else:
+            settings = {key: value for key, value in route if value is not None}
+            del settings["fallbacks"]
+            if route.model.startswith("local:"):
+                settings = _for_local_model(settings, config.folder)
+            adapter = resolve_adapter(**settings)
+        return Route(name, adapter).adapter  # A `Route` refuses service-managed history.
+
+
+def build_dialog(table: dict[str, Any], place: Place, folder: Path) -> ChatAdapter:
+    from routing_client.colang.settings import ColangSettings
+
+    return place.read(ColangSettings, table).build(folder)
+
+
+def build_history(config: Config) -> SqlHistoryProvider | None:
+    if config.top.history is None:
+        return None
+    with config.place.at("history").blamed():
+        return SqlHistoryProvider(_anchored(config.top.history, config.folder))
+
+
+def _for_local_model(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    name = settings["model"].removeprefix("local:").strip()
+    if name.startswith(".") or (folder / name).is_dir():
+        settings["model"] = f"local:{(folder / name).resolve()}"
+    if sampling := settings.pop("extra_body", None):
+        settings["options"] = ChatOptions(extra_body=sampling).overlaid(settings.get("options"))
+    return settings
+
+
+def _anchored(history: str, folder: Path) -> Any:
+    """The URL, with a SQLite file's path taken from `folder`."""
+    from sqlalchemy import make_url
+    from sqlalchemy.exc import ArgumentError
+
+    try:
+        url = make_url(history.strip())
+    except (ArgumentError, ValueError):
+        return history  # The store says what is wrong with it.
+    if url.get_backend_name().lower() != "sqlite" or not url.database:
+        return url
+    is_uri = "uri" in url.query and url.database.startswith("file:")
+    path = url.database.removeprefix("file:") if is_uri else url.database
+    if path == ":memory:" or url.query.get("mode") == "memory":
+        return url
+    if is_uri:
+        return url if path.startswith("/") else url.set(database=f"{folder.as_uri()}/{path}")
+    return url.set(database=str(folder / Path(path).expanduser()))

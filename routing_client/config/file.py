@@ -1,0 +1,115 @@
+"""Reading and checking the file. No adapter, policy or database is touched here."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from routing_adapters.errors import ServiceManagedHistoryError
+from routing_adapters.registry import ADAPTERS
+from routing_client.config.mistakes import Place, did_you_mean
+from routing_client.config.tables import LocalRoute, RemoteRoute, RouteTable, TopTable
+from routing_client.errors import UnknownRouteError
+from routing_history.limits import MIB
+
+MAX_CONFIG_BYTES = MIB
+
+_HISTORY_LINKS = ("store", "previous_response_id", "conversation", "conversation_id", "thread")
+_PREFIXES = (*ADAPTERS, "colang")
+_SYNTAX_HINTS = {
+    "Invalid value": 'Text needs straight quotes, as in model = "openai:gpt-5-mini", and true and '
+    "false are in lower case.",
+    "Unescaped": "Write a path with / or in 'single quotes'.",
+    "Invalid hex": "Write a path with / or in 'single quotes'.",
+    "Cannot overwrite": "That key is set twice. Remove one.",
+    "Cannot declare": "That heading appears twice. Merge the two, or rename one.",
+    "Illegal character": "A closing quote may be missing.",
+    "Expected '='": "Write each setting as key = value.",
+}
+
+
+class DialogRoute(RouteTable):
+    settings: dict[str, Any]
+    """For `ColangSettings`, which checks them when the route is built."""
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """A checked config. Relative paths in it start at `folder`."""
+
+    place: Place
+    folder: Path
+    top: TopTable
+    routes: Mapping[str, RouteTable]
+
+
+def load_config(path: str | PathLike[str]) -> Config:
+    file = Path(path).expanduser()
+    place = Place(str(file))
+    return check_config(_parse(file, place), place, file.absolute().parent)
+
+
+def check_config(document: Mapping[str, Any], place: Place, folder: Path) -> Config:
+    top = place.read(TopTable, document)
+    if not top.routes:
+        raise place.at("routes").mistake(
+            'There is no route. Add a heading [routes.NAME], with model = "openai:gpt-5-mini" or '
+            "another model under it."
+        )
+    if isinstance(top.routes.get("model"), str):
+        raise place.at("routes").mistake("A route needs a name. Write [routes.NAME].")
+    routes = {name: _route(table, place.at("routes", name)) for name, table in top.routes.items()}
+    mentions = [(place.at(key), getattr(top, key)) for key in ("default_route", "summarizer")]
+    for name, route in routes.items():
+        mentions += [(place.at("routes", name, "fallbacks"), other) for other in route.fallbacks]
+    for where, name in mentions:
+        if name is not None and name not in routes:
+            with where.blamed():
+                raise UnknownRouteError(name, routes)
+    return Config(place, folder, top, routes)
+
+
+def _parse(file: Path, place: Place) -> dict[str, Any]:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(MAX_CONFIG_BYTES + 1)
+        if len(content) <= MAX_CONFIG_BYTES:
+            return tomllib.loads(content.decode("utf-8-sig"))
+        problem = f"A config may be {MAX_CONFIG_BYTES // MIB} MiB at most. Is this the right file?"
+    except OSError as error:
+        problem = f"The file cannot be read ({error.strerror}). Check the path."
+    except UnicodeDecodeError:
+        problem = "The file is not UTF-8 text. Save it as UTF-8."
+    except RecursionError:
+        problem = "Its values are nested too deeply. Flatten them."
+    except ValueError as error:
+        hint = next((h for start, h in _SYNTAX_HINTS.items() if str(error).startswith(start)), "")
+        problem = f"This is not valid TOML: {error}. {hint}".strip()
+    raise place.mistake(problem)
+
+
+def _route(table: object, place: Place) -> RouteTable:
+    table = {"model": table} if isinstance(table, str) else table
+    if not isinstance(table, dict):
+        raise place.mistake("A route is a table, [routes.NAME], or a model string.")
+    for link in _HISTORY_LINKS:
+        if table.get(link):
+            with place.at(link).blamed():
+                raise ServiceManagedHistoryError("This route")
+    table = {key: value for key, value in table.items() if key not in _HISTORY_LINKS}
+    if not isinstance(model := table.get("model"), str):
+        return place.read(RemoteRoute, table)  # To say what is wrong with it.
+    prefix, _, name = model.partition(":")
+    if prefix not in _PREFIXES or not name.strip():
+        hint = did_you_mean(prefix.partition("/")[0], _PREFIXES) if prefix not in _PREFIXES else ""
+        raise place.at("model").mistake(
+            f'Write PREFIX:MODEL, such as "openai:gpt-5-mini". The prefixes are: '
+            f"{', '.join(_PREFIXES)}. "
+            + (hint or "For Ollama or another compatible server, use openai-chat and a base_url.")
+        )
+    if prefix == "colang":
+        common = {key: table.pop(key) for key in RouteTable.model_fields if key in table}
+        return place.read(DialogRoute, {**common, "settings": {**table, "path": name.strip()}})
+    return place.read(LocalRoute if prefix == "local" else RemoteRoute, table)

@@ -1,0 +1,74 @@
+"""The keys of each table, and their types."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from routing_adapters.options import ChatOptions
+
+Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+Seconds = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, strict=True)]
+
+_SHORTEST_KEY = 20
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class RouteTable(Table):
+    """What every kind of route has."""
+
+    model: str
+    fallbacks: Names = []
+
+
+class LocalRoute(RouteTable):
+    context_window: Count | None = Field(default=None, gt=0)
+    options: ChatOptions | None = None
+    extra_body: dict[str, Any] | None = Field(default=None, repr=False)
+
+
+class RemoteRoute(LocalRoute):
+    base_url: str | None = Field(default=None, repr=False)
+    api_key: str | None = Field(default=None, repr=False)
+    api_key_env: str | None = None
+    timeout: Seconds | None = Field(default=None, gt=0)
+    extra_headers: dict[str, str] | None = Field(default=None, repr=False)
+    profile: dict[str, Any] | None = None
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_no_key(cls, name: str) -> str:
+        # Errors name an unset variable, so a key pasted here would be shown.
+        has_mixed_case = name not in (name.upper(), name.lower())
+        is_random = has_mixed_case or sum(map(str.isdigit, name)) > 6
+        if not name.isidentifier() or (is_random and len(name) >= _SHORTEST_KEY):
+            raise ValueError(
+                "This takes the name of an environment variable, such as TEAM_KEY, without a $. "
+                "A key itself goes in that variable, or in `api_key`"
+            )
+        return name
+
+
+class RetryTable(Table):
+    retries: Count | None = None
+    initial_delay: Seconds | None = None
+    max_delay: Seconds | None = None
+    cooldown: Seconds | None = None
+
+
+class TopTable(Table):
+    """The tables inside are checked later, each against the model for its kind."""
+
+    default_route: str | None = None
+    history: str | None = Field(default=None, repr=False)
+    instructions: str | None = None
+    summarizer: str | None = None
+    max_tool_rounds: Count | None = Field(default=None, gt=0)
+    retry: RetryTable | None = None
+    routes: dict[str, Any] = Field(default={}, repr=False)
+    classifier: dict[str, Any] | None = None
+    router: dict[str, Any] | None = None
+    responders: list[dict[str, Any]] = []
