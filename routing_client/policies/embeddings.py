@@ -6,24 +6,29 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from platformdirs import user_cache_path
 
-from routing_adapters import errors
+from routing_adapters.credentials import (
+    KeySource,
+    hiding,
+    is_hosted_at,
+    public_endpoint,
+    secrets_in,
+)
+from routing_adapters.errors import ProviderConnectionError, ProviderError, ProviderTimeoutError
+from routing_adapters.failures import classify
 from routing_history.errors import ConfigurationError
 from routing_history.extras import requires_extra
 
-with requires_extra("intents"):
-    import numpy as np
-    from numpy.typing import NDArray
-
 if TYPE_CHECKING:
+    import numpy as np
     from fastembed import TextEmbedding
+    from numpy.typing import ArrayLike, NDArray
     from openai import OpenAI
 
-Vectors: TypeAlias = NDArray[np.float32]
+Vectors: TypeAlias = "NDArray[np.float32]"
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MAX_CHARACTERS = 4000
@@ -64,13 +69,14 @@ class LocalEmbedder:
         return f"LocalEmbedder({self.name!r})"
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        model = self._model
-        vectors = np.zeros((len(texts), model.embedding_size), np.float32)
-        for row, text in enumerate(map(clip, texts)):
-            if self._can_read(text):
-                # One text a call: a quantized model's vector depends on the rest of its batch.
-                (vectors[row],) = model.embed([text])
-        return _unit_length(vectors)
+        return _unit_rows([self._embed_alone(clip(text)) for text in texts])
+
+    def _embed_alone(self, text: str) -> "ArrayLike":
+        """One text a call, since a quantized model's vector depends on the rest of its batch."""
+        if not self._can_read(text):
+            return [0.0] * self._model.embedding_size
+        (vector,) = self._model.embed([text])
+        return vector
 
     @cached_property
     def _model(self) -> "TextEmbedding":
@@ -109,7 +115,7 @@ def _load(name: str) -> "TextEmbedding":
     if name.lower() not in catalogue | {DEFAULT_MODEL.lower()}:
         raise ConfigurationError(
             f"fastembed has no embedding model {name!r}. Name one from "
-            '`fastembed.TextEmbedding.list_supported_models()`, or an endpoint\'s as "openai:MODEL".'
+            '`fastembed.TextEmbedding.list_supported_models()`, or use "openai:MODEL".'
         )
     # fastembed's own default is the temporary folder, which a restart empties.
     folder = os.environ.get("FASTEMBED_CACHE_PATH") or user_cache_path("routing-client") / "models"
@@ -145,71 +151,58 @@ class OpenAIEmbedder:
         *,
         base_url: str | None = None,
         api_key: str | None = None,
+        api_key_env: str | None = None,
         timeout: float = 30,
     ) -> None:
-        self._model = model
-        self._client = _openai_client(base_url, api_key, timeout)
-        url = self._client.base_url
-        self.name = f"{model} at {url.netloc.decode()}{url.path}"
+        self._model, self._timeout = model, timeout
+        self._url = base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+        self.name = f"{model} at {public_endpoint(self._url)}"
+        self._is_vendors = base_url is None or is_hosted_at(base_url, "api.openai.com")
+        self._key = KeySource(api_key, api_key_env, ["OPENAI_API_KEY"] if self._is_vendors else [])
 
     def __repr__(self) -> str:
         return f"OpenAIEmbedder({self.name!r})"
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        clipped = [clip(text) for text in texts]
-        # Endpoints refuse an empty text, and only an answer tells how wide its row should be.
-        vectors = self._request([text or "." for text in clipped])
+        clipped, key = [clip(text) for text in texts], self._key.read()
+        with hiding([key, *secrets_in(self._url)]):
+            # Endpoints refuse an empty text, and only an answer tells how wide its row should be.
+            vectors = self._request([text or "." for text in clipped], key)
         vectors[[not text for text in clipped]] = 0
-        return _unit_length(vectors)
+        return vectors
 
-    def _request(self, texts: list[str]) -> Vectors:
+    @cached_property
+    def _client(self) -> "OpenAI":
         import openai
 
+        client = openai.OpenAI(base_url=self._url, api_key="no-key", timeout=self._timeout)
+        if not self._is_vendors:
+            client.organization = client.project = None
+        return client
+
+    def _request(self, texts: list[str], key: str | None) -> Vectors:
+        import openai
+
+        client = self._client.with_options(api_key=key) if key else self._client
         try:
-            answer = self._client.embeddings.create(
+            answer = client.embeddings.create(
                 model=self._model, input=texts, encoding_format="float"
             )
             rows = sorted(answer.data, key=lambda row: row.index or 0)
-            vectors = np.array([row.embedding for row in rows], np.float32)
-            if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+            vectors = _unit_rows([row.embedding for row in rows])
+            if vectors.ndim != 2 or len(vectors) != len(texts):
                 raise ValueError("not one vector for each text")
-        except openai.APIError as error:
-            raise self._translate(error) from None
+        except openai.APIStatusError as error:
+            raise classify(error.status_code, error.body, error.response.headers) from error
+        except openai.APITimeoutError as error:
+            raise ProviderTimeoutError(f"{self.name} did not answer in time.") from error
+        except openai.APIConnectionError as error:
+            raise ProviderConnectionError(f"{self.name} could not be reached.") from error
         except (AttributeError, TypeError, ValueError) as error:
-            raise errors.ProviderError(
+            raise ProviderError(
                 f"{self.name} did not answer with embeddings ({error}). Check the base URL."
             ) from error
         return vectors
-
-    def _translate(self, error: Exception) -> errors.ProviderError:
-        import openai
-
-        causes = {
-            openai.APITimeoutError: errors.ProviderTimeoutError,
-            openai.APIConnectionError: errors.ProviderConnectionError,
-            openai.AuthenticationError: errors.AuthenticationError,
-            openai.PermissionDeniedError: errors.AuthenticationError,
-            openai.RateLimitError: errors.RateLimitError,
-            openai.InternalServerError: errors.OverloadedError,
-        }
-        cause = next((causes[c] for c in causes if isinstance(error, c)), errors.BadRequestError)
-        said = str(error).replace(self._client.api_key, "[key]")
-        return cause(
-            f"Embedding with {self.name} failed: {said}", status=getattr(error, "status_code", None)
-        )
-
-
-def _openai_client(base_url: str | None, api_key: str | None, timeout: float) -> "OpenAI":
-    import openai
-
-    if base_url is None or urlsplit(base_url)[:2] == ("https", "api.openai.com"):
-        if not (api_key := api_key or os.environ.get("OPENAI_API_KEY")):
-            raise ConfigurationError("OpenAI's embeddings need a key. Set OPENAI_API_KEY.")
-        return openai.OpenAI(base_url=base_url, api_key=api_key, timeout=timeout)
-    withheld: Any = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
-    return openai.OpenAI(
-        base_url=base_url, api_key=api_key or "no-key", timeout=timeout, default_headers=withheld
-    )
 
 
 def clip(text: str) -> str:
@@ -217,7 +210,11 @@ def clip(text: str) -> str:
     return text.strip()[:MAX_CHARACTERS].encode(errors="replace").decode()
 
 
-def _unit_length(vectors: Vectors) -> Vectors:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+def _unit_rows(rows: "Sequence[ArrayLike]") -> Vectors:
+    with requires_extra("intents"):
+        import numpy as np
+
+    vectors = np.asarray_chkfinite(rows, np.float32)
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     unit: Vectors = np.divide(vectors, lengths, out=vectors, where=lengths > 0)
     return unit

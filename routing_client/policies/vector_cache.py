@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from os import PathLike
@@ -24,10 +24,6 @@ logger = logging.getLogger(__name__)
 _BATCH = 32  # The most that Hugging Face's embedding server takes by default.
 
 
-def cache_folder(chosen: str | PathLike[str] | None) -> Path:
-    return Path(chosen).expanduser() if chosen else user_cache_path("routing-client")
-
-
 def embed_cached(
     embedder: Embedder,
     texts: Sequence[str],
@@ -43,15 +39,26 @@ def embed_cached(
         return np.zeros((0, 0), np.float32)
     keys = {text: _key(embedder, text) for text in texts}
     found: dict[str, bytes] = {}
-    with _open(cache_folder(cache_dir)) as database:
+    with _open(cache_dir) as database:
         for text, key in keys.items():
-            if row := database.execute("SELECT vector FROM vectors WHERE key=?", [key]).fetchone():
-                found[text] = row[0]
+            if vector := _read(database, key):
+                found[text] = vector
         for batch in _embed(embedder, [text for text in keys if text not in found], label):
             found |= batch
             _save(database, [(keys[text], vector) for text, vector in batch.items()])
     joined = b"".join(found[text] for text in texts)
     return np.frombuffer(joined, np.float32).reshape(len(texts), -1)
+
+
+def compute_cached(
+    key: bytes, compute: Callable[[], Vectors], cache_dir: str | PathLike[str] | None
+) -> Vectors:
+    """The numbers of `compute()`, flattened. `key` is a digest of all that they depend on."""
+    with _open(cache_dir) as database:
+        if not (numbers := _read(database, key)):
+            numbers = compute().astype(np.float32).tobytes()
+            _save(database, [(key, numbers)])
+    return np.frombuffer(numbers, np.float32)
 
 
 def _key(embedder: Embedder, text: str) -> bytes:
@@ -74,7 +81,8 @@ def _embed(embedder: Embedder, texts: list[str], label: str) -> Iterator[dict[st
 
 
 @contextmanager
-def _open(folder: Path) -> Iterator[sqlite3.Connection]:
+def _open(cache_dir: str | PathLike[str] | None) -> Iterator[sqlite3.Connection]:
+    folder = Path(cache_dir).expanduser() if cache_dir else user_cache_path("routing-client")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = _connect(folder / "vectors.db")
@@ -93,6 +101,14 @@ def _connect(path: Path | str) -> sqlite3.Connection:
         database.close()
         raise
     return database
+
+
+def _read(database: sqlite3.Connection, key: bytes) -> bytes | None:
+    try:
+        row = database.execute("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone()
+    except sqlite3.Error:  # A damaged page is a miss.
+        return None
+    return row[0] if row else None
 
 
 def _save(database: sqlite3.Connection, rows: list[tuple[bytes, bytes]]) -> None:

@@ -1,0 +1,106 @@
+"""What routers and responders need from a classifier, ours or the user's own."""
+
+import difflib
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from routing_adapters.threads import call_function
+from routing_history.errors import ConfigurationError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """A text's best intent. It is None, with confidence 0, if the model cannot read the text."""
+
+    intent: str | None
+    confidence: float
+    _score: Callable[[Collection[str]], float] | None = field(
+        default=None, repr=False, compare=False
+    )
+
+    def score(self, *intents: str) -> float:
+        """The score of any intent, or of several taken as one, on the scale of `confidence`."""
+        if self._score:
+            return self._score(intents)
+        return self.confidence if self.intent in intents else 0.0
+
+
+class _Predicts(Protocol):
+    def predict(self, text: str, /) -> Any: ...
+
+
+Classifier: TypeAlias = _Predicts | Callable[[str], Any]
+"""An object with `predict(text)`, or a function; either may be async.
+
+It gives something with `.intent` and `.confidence`, a pair of them, an intent's name or None.
+If it lists its `intents`, names are checked against them.
+"""
+
+
+def check_classifier(classifier: Classifier) -> None:
+    if not callable(getattr(classifier, "predict", classifier)):
+        raise ConfigurationError(
+            f"{classifier!r} is not a classifier. Pass `IntentClassifier.from_file(path)`, an "
+            "object with `predict(text)`, or a function."
+        )
+
+
+async def classify(classifier: Classifier, text: str) -> Prediction:
+    """Ask any classifier, off the event loop if it blocks."""
+    predict: Any = getattr(classifier, "predict", classifier)
+    match result := await call_function(predict, text):
+        case Prediction():
+            return result
+        case None | str():
+            return Prediction(result, float(result is not None))
+        case (
+            object(intent=None | str() as intent, confidence=confidence)
+            | {"intent": None | str() as intent, "confidence": confidence}
+            | [None | str() as intent, confidence]
+        ) if isinstance(confidence, Real) and not math.isnan(confidence):
+            return Prediction(intent, float(confidence))
+    raise ConfigurationError(
+        f"The classifier returned {result!r}. Return `Prediction(intent, confidence)`, with a "
+        "name and a number."
+    )
+
+
+def choose_threshold(chosen: float | None, share: float, classifier: Classifier) -> float:
+    """The user's threshold, else `share` of the score that a perfect match would get."""
+    if chosen is None:
+        return round(share * float(getattr(classifier, "full_score", 1)), 3)
+    if not isinstance(chosen, Real) or not chosen >= 0:
+        raise ConfigurationError(f"A threshold must be a number from 0 up, not {chosen!r}.")
+    return float(chosen)
+
+
+def expand_intents(table: Mapping[str, T], classifier: Classifier, where: str) -> dict[str, T]:
+    """`table` under the classifier's names, where Rasa's `faq` stands for every `faq/topic`."""
+    known = getattr(classifier, "intents", None)
+    if known is None:
+        return dict(table)
+    groups = {name: name.partition("/")[0] for name in known}
+    for name in table:
+        if name not in groups and name not in groups.values():
+            raise ConfigurationError(
+                f"The classifier has no intent {name!r}, which is named in {where}. "
+                + _suggest(str(name), groups)
+            )
+    return {
+        name: table[name if name in table else group]
+        for name, group in groups.items()
+        if name in table or group in table
+    }
+
+
+def _suggest(name: str, known: Iterable[str]) -> str:
+    by_case = {intent.casefold(): intent for intent in known}
+    if close := difflib.get_close_matches(name.casefold(), by_case, n=1):
+        return f"Did you mean {by_case[close[0]]!r}?"
+    shown = ", ".join(map(repr, list(by_case.values())[:20])) + (", ..." * (len(by_case) > 20))
+    return f"Add examples for it, or use one of: {shown}."

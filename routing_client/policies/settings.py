@@ -1,0 +1,156 @@
+"""The tables `[classifier]`, `[router]` and `[[responders]]` of routing.toml."""
+
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from routing_adapters.options import ChatOptions
+from routing_client.policies.classifier import IntentClassifier, Method
+from routing_client.policies.embeddings import (
+    DEFAULT_MODEL,
+    Embedder,
+    OpenAIEmbedder,
+    resolve_embedder,
+)
+from routing_client.policies.intent_router import IntentBasedRouter
+from routing_client.policies.llm_router import DEFAULT_PROMPT, LLMBasedRouter
+from routing_client.policies.responder import PartialIntentResponder
+from routing_client.policies.retrieval import FolderRetriever
+from routing_client.policies.text_files import read_text
+from routing_history.errors import ConfigurationError
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class ClassifierSettings(_Table):
+    examples: str | Annotated[list[str], Field(min_length=1)]
+    method: Method = "blend"
+    embedding_model: str = DEFAULT_MODEL
+    base_url: str | None = Field(default=None, repr=False)
+    api_key_env: str | None = None
+    cache_dir: str | None = None
+
+    def build(self, folder: Path) -> IntentClassifier:
+        paths = [self.examples] if isinstance(self.examples, str) else self.examples
+        return IntentClassifier.from_file(
+            *(_beside(folder, path) for path in paths),
+            method=self.method,
+            embedder=self._embedder(),
+            cache_dir=_beside(folder, self.cache_dir) if self.cache_dir else None,
+        )
+
+    def _embedder(self) -> Embedder:
+        if self.base_url is None and self.api_key_env is None:
+            return resolve_embedder(self.embedding_model)
+        if "embedding_model" not in self.model_fields_set:
+            raise ConfigurationError("A classifier on an endpoint needs its `embedding_model`.")
+        model = self.embedding_model.removeprefix("openai:")
+        return OpenAIEmbedder(model, base_url=self.base_url, api_key_env=self.api_key_env)
+
+
+class _UsesClassifier(_Table):
+    classifier: ClassifierSettings | None = None
+    """In place of the shared `[classifier]`."""
+
+    def _classifier(self, folder: Path, shared: IntentClassifier | None) -> IntentClassifier:
+        if self.classifier is not None:
+            return self.classifier.build(folder)
+        if shared is None:
+            raise ConfigurationError(
+                'Intents need a classifier. Add a [classifier] table with `examples = "FILE"`.'
+            )
+        return shared
+
+
+class IntentRouterSettings(_UsesClassifier):
+    type: Literal["intent"]
+    sticky: dict[str, list[str]] = {}
+    non_sticky: dict[str, list[str]] = {}
+    fallback: str
+    threshold: float | None = None
+
+    def build(self, folder: Path, classifier: IntentClassifier | None = None) -> IntentBasedRouter:
+        return IntentBasedRouter(
+            self._classifier(folder, classifier),
+            sticky=self.sticky,
+            non_sticky=self.non_sticky,
+            fallback=self.fallback,
+            threshold=self.threshold,
+        )
+
+
+class LLMRouterSettings(_Table):
+    type: Literal["llm"]
+    llm: str
+    sticky: dict[str, str] = {}
+    non_sticky: dict[str, str] = {}
+    fallback: str
+    prompt: str | None = None
+    prompt_file: str | None = None
+    timeout: float = 7
+    logit_bias: dict[str, int] = {}
+    options: ChatOptions | None = None
+
+    def build(self, folder: Path, classifier: IntentClassifier | None = None) -> LLMBasedRouter:
+        if self.prompt and self.prompt_file:
+            raise ConfigurationError("Give the router `prompt` or `prompt_file`, not both.")
+        prompt = read_text(_beside(folder, self.prompt_file)) if self.prompt_file else self.prompt
+        return LLMBasedRouter(
+            self.llm,
+            sticky=self.sticky,
+            non_sticky=self.non_sticky,
+            fallback=self.fallback,
+            prompt=DEFAULT_PROMPT if prompt is None else prompt,
+            timeout=self.timeout,
+            logit_bias=self.logit_bias,
+            options=self.options,
+        )
+
+
+RouterSettings: TypeAlias = Annotated[
+    IntentRouterSettings | LLMRouterSettings, Field(discriminator="type")
+]
+
+
+class RetrieverSettings(_Table):
+    folder: str
+    limit: int = 3
+    min_score: float = 0.25
+
+
+class IntentResponderSettings(_UsesClassifier):
+    type: Literal["intents"]
+    answers: dict[str, str] = {}
+    refusals: dict[str, str] = {}
+    intent_threshold: float | None = None
+    refusal_threshold: float | None = None
+    retriever: RetrieverSettings | None = None
+
+    def build(
+        self, folder: Path, classifier: IntentClassifier | None = None
+    ) -> PartialIntentResponder:
+        classifier = self._classifier(folder, classifier)
+        retriever = None
+        if self.retriever is not None:
+            retriever = FolderRetriever(
+                _beside(folder, self.retriever.folder),
+                limit=self.retriever.limit,
+                min_score=self.retriever.min_score,
+                embedder=classifier.embedder,
+                cache_dir=classifier.cache_dir,
+            )
+        return PartialIntentResponder(
+            classifier,
+            answers=self.answers,
+            refusals=self.refusals,
+            intent_threshold=self.intent_threshold,
+            refusal_threshold=self.refusal_threshold,
+            retriever=retriever,
+        )
+
+
+def _beside(folder: Path, path: str) -> Path:
+    return folder / Path(path).expanduser()
