@@ -24,15 +24,16 @@ def turn_encoder(undeclared: tuple[str, ...]) -> Callable[[Sequence[Message]], E
 
 
 def _encode_turn(undeclared: tuple[str, ...], messages: Sequence[Message]) -> EncodedTurn:
-    retold = any(_is_retold(part, undeclared) for message in messages for part in message.parts)
+    retold = bool(_refused_steps(messages, undeclared))
     return EncodedTurn(encode_items(write_messages(messages, undeclared)), retold)
 
 
 def write_messages(messages: Sequence[Message], undeclared: tuple[str, ...]) -> list[Json]:
+    refused = _refused_steps(messages, undeclared)
     written: list[Json] = []
     for message in messages:
         role = "user" if message.role == "tool" else message.role
-        blocks = list(_write_blocks(message.parts, undeclared))
+        blocks = list(_write_blocks(message.parts, refused))
         if written and written[-1]["role"] == role:
             written[-1]["content"] += blocks
         elif blocks:
@@ -40,11 +41,28 @@ def write_messages(messages: Sequence[Message], undeclared: tuple[str, ...]) -> 
     return written
 
 
-def _is_retold(part: Part, undeclared: tuple[str, ...]) -> bool:
-    return part.type == "server_tool" and (not part.opaque or part.name.startswith(undeclared))
+def _refused_steps(messages: Sequence[Message], undeclared: tuple[str, ...]) -> list[Part]:
+    """The server tools' steps that must go as text, such as a call that never got its result."""
+    steps = [part for message in messages for part in message.parts if part.type == "server_tool"]
+    if not steps:
+        return []
+    blocks: list[Json] = [step.opaque or {} for step in steps]
+    called = {block.get("id") for block in blocks}
+    answered = {block.get("tool_use_id") for block in blocks}
+    # A call that was made beside our tools' calls gets its result once ours have theirs.
+    latest = next(message for message in reversed(messages) if message.role != "tool")
+    waiting = latest.parts if latest.tool_calls else ()
+    return [
+        step
+        for step, block in zip(steps, blocks, strict=True)
+        if not block
+        or step.name.startswith(undeclared)
+        or ("tool_use_id" in block and block["tool_use_id"] not in called)
+        or ("id" in block and block["id"] not in answered and step not in waiting)
+    ]
 
 
-def _write_blocks(parts: Iterable[Part], undeclared: tuple[str, ...] = ()) -> Iterator[Json]:
+def _write_blocks(parts: Iterable[Part], refused: Sequence[Part] = ()) -> Iterator[Json]:
     for part in parts:
         match part.type:
             case "text" if part.text.strip():
@@ -60,7 +78,7 @@ def _write_blocks(parts: Iterable[Part], undeclared: tuple[str, ...] = ()) -> It
                 yield {"type": "tool_use", **call, **(part.opaque or {})}
             case "tool_result":
                 yield _write_result(part)
-            case "server_tool" if _is_retold(part, undeclared):
+            case "server_tool" if part in refused:
                 yield {"type": "text", "text": f"[{part.name}]\n{part.text}".strip()}
             case "server_tool":
                 yield dict(part.opaque or {})
@@ -79,9 +97,6 @@ def _write_result(result: ToolResultPart) -> Json:
 def _write_media(media: MediaPart) -> Json:
     if media.data is None:
         source = {"type": "url", "url": media.url}
-    elif media.media_type == "text/plain":
-        text = media.data.decode(errors="replace")
-        source = {"type": "text", "media_type": media.media_type, "data": text}
     else:
         source = {"type": "base64", "media_type": media.media_type, "data": media_base64(media)}
     if media.media_type.startswith("image/"):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from routing_adapters.option_rules import EFFORTS, ModelProfile, efforts_between
+from routing_adapters.option_rules import ModelProfile, efforts_between
 from routing_adapters.profile import IMAGES, PDF
 
 
@@ -39,7 +39,7 @@ def anthropic_profile(model: str) -> AnthropicProfile:
     # A name without a number is a preview of something new.
     version = (int(found[1]), int(found[2] or 0)) if found else (5, 1)
     opus, haiku = "opus" in name, "haiku" in name
-    fields: dict[str, Any] = {"media_types": IMAGES | PDF | {"text/plain"}}
+    fields: dict[str, Any] = {"media_types": IMAGES | PDF}
     if version < (3, 7):
         limit = 8_192 if version == (3, 5) else 4_096
         fields |= {"reasoning_efforts": (), "default_max_tokens": limit, "max_output_tokens": limit}
@@ -54,7 +54,7 @@ def anthropic_profile(model: str) -> AnthropicProfile:
         always_thinks = "fable" in name or "mythos" in name or (opus and version >= (5, 5))
         fields |= {
             "thinking": "adaptive",
-            "reasoning_efforts": levels if always_thinks else (EFFORTS[0], *levels),
+            "reasoning_efforts": levels if always_thinks else ("none", *levels),
             "reasons_by_default": version >= (5, 0),
             "default_max_tokens": 32_000,
             "max_output_tokens": 128_000,

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
 
 from pydantic_core import from_json
 
@@ -134,52 +133,19 @@ class AnthropicReply:
         name, key = self._answer_tool
         for block in self.blocks:
             if block["type"] == "tool_use" and block["name"] == name:
-                given = block["input"]
-                return _as_json(given.get(key) if key and isinstance(given, dict) else given, given)
+                return _arguments(block, key)
         return "".join(block["text"] for block in self.blocks if block["type"] == "text")
 
-    def _parts(self) -> Iterator[Part]:
-        answer = self._structured_answer()
-        answer_name = self._answer_tool.name if self._answer_tool else None
-        steps = {b["id"]: b.get("name") for b in self.blocks if "id" in b}
-        answered = {block.get("tool_use_id") for block in self.blocks}
-        calls: list[Part] = []
-        for block in self.blocks:
-            kind = block["type"]
-            if kind == "text":
-                cited = {"citations": block["citations"]} if block.get("citations") else None
-                if block["text"] and answer is None:
-                    yield TextPart(text=block["text"], opaque=cited)
-            elif kind == "thinking":
-                signed = {"signature": block["signature"]} if block.get("signature") else None
-                yield ReasoningPart(text=block.get("thinking") or "", opaque=signed)
-            elif kind == "redacted_thinking":
-                yield ReasoningPart(opaque={"data": block["data"]})
-            elif kind == "tool_use":
-                # After a failed enforcement, the calls must not be run.
-                if (
-                    block["name"] != answer_name
-                    and self._stop_reason != "schema_enforcement_failed"
-                ):
-                    if answer is None:
-                        yield _read_call(block)
-                    else:
-                        calls.append(_read_call(block))
-            else:
-                # A step that was cut off before its result can only be replayed as text.
-                cut_off = "id" in block and block["id"] not in answered and self._was_cut_off()
-                name = block.get("name") or steps.get(block.get("tool_use_id"))
-                yield ServerToolPart(
-                    name=name or kind.removesuffix("_tool_result"),
-                    text=describe_step(block),
-                    opaque=None if cut_off else block,
-                )
-        if answer:
-            yield TextPart(text=answer)
-        yield from calls
-
-    def _was_cut_off(self) -> bool:
-        return self._stop_reason in _FINISH_REASONS
+    def _parts(self) -> list[Part]:
+        tools = {block["id"]: block.get("name") for block in self.blocks if "id" in block}
+        parts = [_read_block(b, tools) for b in self.blocks if b["type"] != "text" or b["text"]]
+        if self._stop_reason == "schema_enforcement_failed":  # Those calls must not be run.
+            parts = [part for part in parts if part.type != "tool_call"]
+        if self._answer_tool and (answer := self._structured_answer()):
+            steps = [part for part in parts if part.type not in ("text", "tool_call")]
+            calls = [p for p in parts if p.type == "tool_call" and p.name != self._answer_tool.name]
+            return [*steps, TextPart(text=answer), *calls]
+        return parts
 
     def _read_usage(self, usage: Json) -> Usage:
         read = usage.get("cache_read_input_tokens") or 0
@@ -200,17 +166,35 @@ class AnthropicReply:
         )
 
 
-def _as_json(value: object, given: object) -> str:
-    """`value` as JSON, unless the model's input was `given` as text that never parsed."""
-    return given if isinstance(given, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _read_call(block: Json) -> ToolCallPart:
-    own = {name: block[name] for name in ("caller", "toolset_name") if block.get(name)}
-    arguments = block.get("input") or {}
-    return ToolCallPart(
-        id=block.get("id") or new_call_id(),
-        name=block["name"],
-        raw_arguments=_as_json(arguments, arguments),
-        opaque=own or None,
+def _read_block(block: Json, tools_by_id: Json) -> Part:
+    match kind := block["type"]:
+        case "text":
+            return TextPart(text=block["text"], opaque=_present(block, "citations"))
+        case "thinking":
+            signed = _present(block, "signature")
+            return ReasoningPart(text=block.get("thinking") or "", opaque=signed)
+        case "redacted_thinking":
+            return ReasoningPart(opaque={"data": block["data"]})
+        case "tool_use":
+            return ToolCallPart(
+                id=block.get("id") or new_call_id(),
+                name=block["name"],
+                raw_arguments=_arguments(block),
+                opaque=_present(block, "caller", "toolset_name"),
+            )
+    name = block.get("name") or tools_by_id.get(block.get("tool_use_id", ""))
+    return ServerToolPart(
+        name=name or kind.removesuffix("_tool_result"), text=describe_step(block), opaque=block
     )
+
+
+def _present(block: Json, *names: str) -> Json | None:
+    return {name: block[name] for name in names if block.get(name)} or None
+
+
+def _arguments(call: Json, key: str | None = None) -> str:
+    """A call's input, or one key of it, as JSON. Input that never parsed stays as written."""
+    given = call.get("input") or {}
+    if isinstance(given, str):
+        return given
+    return json.dumps(given.get(key) if key else given, ensure_ascii=False)

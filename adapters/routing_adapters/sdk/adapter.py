@@ -1,13 +1,11 @@
-"""The calls that the three native adapters share. A subclass writes the body and reads the reply."""
+"""The calls that the native adapters share. A subclass writes the body and reads the reply."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from pydantic import ValidationError
 from pydantic_core import from_json
 
 from routing_adapters.credentials import hiding
@@ -17,12 +15,13 @@ from routing_adapters.option_rules import ModelProfile, override_profile
 from routing_adapters.options import ChatOptions
 from routing_adapters.pricing import find_listing
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
+from routing_adapters.route_settings import check_positive, checked_headers, route_options
 from routing_adapters.sdk.connection import BorrowedConnection, Connection, translate
+from routing_adapters.sdk.events import EventSplitter
 from routing_adapters.sdk.payload import Payload
 from routing_adapters.sdk.vendors import Vendor
 from routing_adapters.service_state import Api, refuse_service_state, service_managed_field
 from routing_history.errors import ConfigurationError, RoutingClientError
-from routing_history.limits import MAX_MESSAGE_BYTES
 
 
 class Reply(Protocol):
@@ -66,9 +65,9 @@ class SdkAdapter(ABC, Generic[P, R]):
     ) -> None:
         if not isinstance(model, str) or not model.strip():
             raise ConfigurationError(f"{type(self).__name__} needs a model's name, not {model!r}.")
-        _check_positive("context_window", context_window, int)
-        _check_positive("timeout", timeout, int, float)
-        headers = _checked_headers(extra_headers)
+        check_positive("context_window", context_window, int)
+        check_positive("timeout", timeout, int, float)
+        headers = checked_headers(extra_headers)
         self._connection: Connection | BorrowedConnection
         if client is None:
             self._connection = Connection(
@@ -90,7 +89,7 @@ class SdkAdapter(ABC, Generic[P, R]):
             )
         self.model = model.strip()
         self.endpoint = self._connection.endpoint
-        self.options = _route_options(options, extra_body)
+        self.options = route_options(options, extra_body)
         self.service_managed_history = service_managed_field(self._api, self.options.extra_body)
         self._listing = find_listing(self.model, endpoint=self.endpoint)
         window = context_window or self._listing.context_window
@@ -105,9 +104,9 @@ class SdkAdapter(ABC, Generic[P, R]):
         """Answer the request with an unstreamed call."""
         first, reply = self._prepare(request, stream=False)
         payload: Payload | None = first
-        with self._translating_errors():
+        with self._translating_errors(), await self._connection.lane() as client:
             while payload:
-                response = await self._connection.post(self._path, payload.encode(), stream=False)
+                response = await self._post(client, payload, stream=False)
                 with _reading():
                     reply.read(from_json(response.content))
                     payload = self._resume(first, reply)
@@ -117,18 +116,19 @@ class SdkAdapter(ABC, Generic[P, R]):
         """Answer the request with a streamed call: each `Delta`, then the `Completion`."""
         first, reply = self._prepare(request, stream=True)
         payload: Payload | None = first
-        with self._translating_errors():
+        with self._translating_errors(), await self._connection.lane() as client:
             while payload:
-                response = await self._connection.post(self._path, payload.encode(), stream=True)
+                response = await self._post(client, payload, stream=True)
                 try:
                     with self._receiving(reply):
                         if "application/json" in response.headers.get("content-type", ""):
                             yield _read_at_once(reply, await response.aread())
                             break
-                        async for event in _events(response):
-                            data = event.data
-                            if data and data != "[DONE]" and (delta := reply.feed(from_json(data))):
-                                yield delta
+                        splitter = EventSplitter()
+                        async for piece in response.aiter_bytes():
+                            for event in splitter.feed(piece):
+                                if delta := reply.feed(from_json(event)):
+                                    yield delta
                 finally:
                     await response.aclose()
                 with _reading():
@@ -157,6 +157,9 @@ class SdkAdapter(ABC, Generic[P, R]):
     def _prepare(self, request: ChatRequest, *, stream: bool) -> tuple[Payload, R]:
         refuse_service_state(self._api, request.options.extra_body)
         return self._write(request, stream=stream)
+
+    async def _post(self, client: Any, payload: Payload, *, stream: bool) -> Any:
+        return await self._connection.post(client, self._path, payload.encode(), stream=stream)
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
@@ -187,13 +190,6 @@ class SdkAdapter(ABC, Generic[P, R]):
             raise
 
 
-def _events(response: Any) -> Any:
-    import httpx2
-
-    response.headers["content-type"] = "text/event-stream"  # Some proxies mislabel it.
-    return httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES)
-
-
 def _read_at_once(reply: Reply, body: bytes) -> Delta:
     """For a server that answers a streamed request with one JSON body."""
     reply.read(from_json(body))
@@ -213,30 +209,3 @@ def _finish(reply: Reply, payload: Payload) -> Completion:
     with _reading():
         completion = reply.completion()
     return replace(completion, changes=payload.changes) if payload.changes else completion
-
-
-def _route_options(options: object, extra_body: object) -> ChatOptions:
-    try:
-        extras = ChatOptions.model_validate({"extra_body": extra_body})
-        return ChatOptions.model_validate(options or {}).overlaid(extras)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = ".".join(map(str, first["loc"])) or "options"
-        raise ConfigurationError(f"The route's `{name}` is not valid: {first['msg']}.") from None
-
-
-def _check_positive(name: str, value: Any, *types: type) -> None:
-    if value is not None and not (type(value) in types and value > 0):
-        raise ConfigurationError(f"`{name}` must be a positive number, not {value!r}.")
-
-
-def _checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
-    if not isinstance(headers, Mapping | None):
-        raise ConfigurationError("`extra_headers` must be a mapping of names to strings.")
-    for name, value in (headers or {}).items():
-        is_line = isinstance(value, str) and value.isascii() and value.strip().isprintable()
-        if not (is_line and re.fullmatch(r"[\w.-]+", str(name), re.ASCII)):
-            raise ConfigurationError(
-                f"The header {name!r} in `extra_headers` must be one line of ASCII text."
-            )
-    return {name: value.strip() for name, value in (headers or {}).items()}

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import os
 from collections.abc import Iterator, Mapping
+from ssl import SSLContext
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -17,7 +18,7 @@ from routing_adapters.errors import (
     ProviderTimeoutError,
 )
 from routing_adapters.failures import classify
-from routing_adapters.sdk.loops import LoopClients
+from routing_adapters.sdk.lanes import CALLS_PER_LANE, Lane, Lanes
 from routing_adapters.sdk.vendors import Vendor
 from routing_history.errors import ConfigurationError
 
@@ -45,14 +46,18 @@ class Connection:
         self._key = KeySource(api_key, api_key_env, vendor.key_variables * self._is_vendors)
         self._timeout = timeout or _DEFAULT_TIMEOUT
         self._omit: object = None
-        self._clients = LoopClients(self._build_client)
+        self._tls: SSLContext | None = None
+        self._lanes = Lanes(self._build_client)
 
-    async def post(self, path: str, body: bytes, *, stream: bool) -> Any:
+    async def lane(self) -> Lane:
+        self._key.read()  # A missing key is reported without waiting for the SDK to load.
+        return await self._lanes.take()
+
+    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
         """The HTTP response. The caller closes a streamed one."""
-        key = self._key.read()
-        client = await self._clients.get()
         import httpx2
 
+        key = self._key.read()
         headers = {"Authorization": f"Bearer {key}" if key else self._omit, **self._headers}
         options = {"headers": headers, **self._vendor.request_options}
         return await client.post(
@@ -64,7 +69,7 @@ class Connection:
         yield from self._key.candidates()
 
     async def aclose(self) -> None:
-        await self._clients.aclose()
+        await self._lanes.aclose()
 
     def _build_client(self) -> Any:
         import httpx2
@@ -73,7 +78,8 @@ class Connection:
         self._omit = sdk.omit
         address = urlsplit(self._url)
         # The SDKs stop at 1,000 connections, and further calls would queue unseen.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=CALLS_PER_LANE)
+        self._tls = self._tls or httpx2.create_ssl_context()
         return getattr(sdk, self._vendor.client_class)(
             api_key="set-on-each-call",  # Without one, the SDK would look for the vendor's own.
             base_url=address._replace(query="").geturl(),
@@ -81,7 +87,7 @@ class Connection:
             default_headers=dict.fromkeys(self._withheld_headers(), sdk.omit),
             max_retries=0,
             timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_TIMEOUT)),
-            http_client=sdk.DefaultAsyncHttpxClient(limits=limits),
+            http_client=sdk.DefaultAsyncHttpxClient(limits=limits, verify=self._tls),
             **self._vendor.client_settings,
         )
 
@@ -120,11 +126,14 @@ class BorrowedConnection:
         if timeout is not None:
             self._options["timeout"] = timeout
 
-    async def post(self, path: str, body: bytes, *, stream: bool) -> Any:
+    async def lane(self) -> Lane:
+        return Lane(self._client)
+
+    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
         import httpx2
 
         payload = {"body": from_json(body)} if self._reads_body else {"content": body}
-        return await self._client.post(
+        return await client.post(
             path, cast_to=httpx2.Response, options=self._options, stream=stream, **payload
         )
 

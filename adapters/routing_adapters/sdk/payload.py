@@ -45,7 +45,7 @@ def _encode(value: object) -> bytes:
         return to_json(value, inf_nan_mode="null")
     except ValueError as error:
         raise InvalidInputError(
-            f"The request cannot be written as JSON. Check `extra_body` and the instructions: {error}"
+            f"The request is not valid JSON. Check `extra_body` and the instructions: {error}"
         ) from None
 
 
