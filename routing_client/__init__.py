@@ -2,6 +2,7 @@
 
 import logging
 
+from routing_adapters.anthropic import AnthropicAdapter
 from routing_adapters.errors import (
     AuthenticationError,
     BadRequestError,
@@ -19,6 +20,8 @@ from routing_adapters.errors import (
 )
 from routing_adapters.function import FunctionAdapter
 from routing_adapters.local import LocalAdapter
+from routing_adapters.openai_chat import OpenAIChatAdapter
+from routing_adapters.openai_responses import OpenAIResponsesAdapter
 from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatAdapter, ChatRequest, Completion, Delta
@@ -62,6 +65,7 @@ from routing_history.sql import SqlHistoryProvider
 from routing_history.usage import Usage, UsageTotal
 
 __all__ = [
+    "AnthropicAdapter",
     "Attempt",
     "AuthenticationError",
     "BadRequestError",
@@ -86,6 +90,8 @@ __all__ = [
     "Message",
     "MissingExtraError",
     "ModelCall",
+    "OpenAIChatAdapter",
+    "OpenAIResponsesAdapter",
     "Origin",
     "OverloadedError",
     "Passage",
