@@ -15,7 +15,7 @@ from routing_history.messages import Message, Passage
 
 CACHE_BYTES = 128 * MIB
 _BYTES_PER_MESSAGE = 1500  # Python's objects around the content
-_BYTES_PER_RENDERING = 2000
+_BYTES_PER_RENDERING = 128 * 1024  # Overstated, so that short sessions, cheap to redo, stay few.
 
 
 @dataclass(slots=True)

@@ -65,10 +65,9 @@ class TurnRepair:
                 for result in message.tool_results:
                     self._add_result(result)
         self._close_calls()
-        last = self._written[-1].role if self._written else None
-        if not finished and last in (None, "assistant"):
-            self._fill(_CONTINUE, "added a user message, since the history must end with one")
-        elif finished and self._needs_reply(last):
+        if not finished:
+            self._prompt_reply()
+        elif self._written and self._needs_reply(self._written[-1].role):
             self._fill(_NO_REPLY, "added an assistant message before the next user message")
         return self._written
 
@@ -107,10 +106,7 @@ class TurnRepair:
         if message.name and not self._keeps_name(message.name):
             self._note("role", "left out the assistant's name")
             message = message.model_copy(update={"name": None})
-        if not self._written:
-            self._fill(_OPENING, "added a user message, since the history must start with one")
-        elif self._written[-1].role == "assistant":
-            self._fill(_CONTINUE, "added a user message between two replies")
+        self._prompt_reply()
         self._written.append(_with_parts(message, parts))
         if not self._open_calls:
             self._close_calls()
@@ -192,7 +188,14 @@ class TurnRepair:
             self._fill(_NO_REPLY, "added an assistant message after the tool results")
         self._written.append(message)
 
-    def _needs_reply(self, last_role: str | None) -> bool:
+    def _prompt_reply(self) -> None:
+        """Give the assistant something to answer, whether its reply is stored or still to come."""
+        if not self._written:
+            self._fill(_OPENING, "added a user message, since the history must start with one")
+        elif self._written[-1].role == "assistant":
+            self._fill(_CONTINUE, "added a user message after a reply that nobody answered")
+
+    def _needs_reply(self, last_role: str) -> bool:
         if self._profile.requires_alternation:
             return last_role in ("user", "tool")
         return last_role == "tool" and self._profile.requires_reply_to_results
