@@ -34,9 +34,9 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def show(text: str = "", style: str = "", *, end: str = "\n", stderr: bool = False) -> None:
-    """Print a result. It is never wrapped, so that it can be copied."""
+    """Print a result. Only the terminal wraps it, so that it can be copied."""
     if style and console(stderr=stderr).is_terminal:
-        console(stderr=stderr).print(Text(safe(text), style), end=end, soft_wrap=True)
+        console(stderr=stderr).print(Text(safe(text), style), end=end, soft_wrap=not stderr)
     else:
         print(safe(text), end=end, file=sys.stderr if stderr else sys.stdout, flush=True)
 

@@ -30,6 +30,10 @@ def client_arguments(config: Config) -> dict[str, Any]:
         "retry": top.retry and RetryPolicy(**top.retry.model_dump(exclude_none=True)),
         "max_tool_rounds": top.max_tool_rounds,
     }
+    if top.responders or top.router is not None or top.classifier is not None:
+        from routing_client.config.deciders import decider_arguments
+
+        arguments |= decider_arguments(config, routes)
     return {name: value for name, value in arguments.items() if value is not None}
 
 
@@ -37,17 +41,19 @@ def build_route(config: Config, name: str) -> ChatAdapter:
     route, place = config.routes[name], config.place.at("routes", name)
     with place.blamed():
         if isinstance(route, DialogRoute):
-            adapter = build_dialog(route.settings, place, config.folder)
+            adapter = _build_dialog(route.settings, place, config.folder)
         else:
             settings = {key: value for key, value in route if value is not None}
-            del settings["fallbacks"]
+            del settings["fallbacks"], settings["triggers"]
             if route.model.startswith("local:"):
                 settings = _for_local_model(settings, config.folder)
             adapter = resolve_adapter(**settings)
+        if route.triggers:
+            adapter.triggers = {**getattr(adapter, "triggers", {}), **route.triggers}  # type: ignore[attr-defined]
         return Route(name, adapter).adapter  # A `Route` refuses service-managed history.
 
 
-def build_dialog(table: dict[str, Any], place: Place, folder: Path) -> ChatAdapter:
+def _build_dialog(table: dict[str, Any], place: Place, folder: Path) -> ChatAdapter:
     from routing_client.colang.settings import ColangSettings
 
     return place.read(ColangSettings, table).build(folder)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from routing_adapters.options import ChatOptions
 
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
-Seconds = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, strict=True)]
 
 _SHORTEST_KEY = 20
@@ -22,6 +22,7 @@ class RouteTable(Table):
 
     model: str
     fallbacks: Names = []
+    triggers: dict[str, Amount] = {}
 
 
 class LocalRoute(RouteTable):
@@ -34,7 +35,7 @@ class RemoteRoute(LocalRoute):
     base_url: str | None = Field(default=None, repr=False)
     api_key: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
-    timeout: Seconds | None = Field(default=None, gt=0)
+    timeout: Amount | None = Field(default=None, gt=0)
     extra_headers: dict[str, str] | None = Field(default=None, repr=False)
     profile: dict[str, Any] | None = None
 
@@ -54,9 +55,9 @@ class RemoteRoute(LocalRoute):
 
 class RetryTable(Table):
     retries: Count | None = None
-    initial_delay: Seconds | None = None
-    max_delay: Seconds | None = None
-    cooldown: Seconds | None = None
+    initial_delay: Amount | None = None
+    max_delay: Amount | None = None
+    cooldown: Amount | None = None
 
 
 class TopTable(Table):

@@ -1,0 +1,3 @@
+from routing_client.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""The `check` command."""
+
+import asyncio
+import time
+from typing import Annotated
+
+import typer
+
+from routing_adapters.options import ChatOptions
+from routing_client.cli.clients import default_history_file, find_config, open_client
+from routing_client.cli.options import ConfigOption
+from routing_client.cli.terminal import counted, one_line, show
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.config.file import Config
+from routing_client.config.tables import RemoteRoute
+from routing_client.retry import RetryPolicy
+from routing_client.sync import run_blocking
+from routing_history.errors import RoutingClientError
+
+_GREETING = "Say hello."
+_BRIEFLY = ChatOptions(max_tokens=16)
+
+
+def check(
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Check the config, and call no route.")
+    ] = False,
+    timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a server.")
+    ] = 30,
+    config: ConfigOption = None,
+) -> None:
+    """Check the config, then send each route one short message. Exits 1 if any fails."""
+    found = find_config(config)
+    with open_client(found) as client:
+        with found.place.at("history").blamed():
+            client.list_sessions(limit=1)
+        show(f"{found.place}: valid, with {counted(len(found.routes), 'route')}.")
+        if found.top.history is None:
+            show(f"History is in {default_history_file()}.")
+        # Without fallbacks, responders or retries, each route speaks for itself.
+        bare = RoutePersistingRoutingChatClient(client.routes, retry=RetryPolicy(retries=0))
+        if not offline and not run_blocking(_all_answer(bare, found, timeout)):
+            raise typer.Exit(1)
+
+
+async def _all_answer(
+    client: RoutePersistingRoutingChatClient, config: Config, timeout: float
+) -> bool:
+    async def answers(name: str) -> bool:
+        route, started = config.routes[name], time.monotonic()
+        label = one_line(f"{name} ({route.model})")
+        try:
+            # A model in this process may have to be downloaded first.
+            async with asyncio.timeout(timeout if isinstance(route, RemoteRoute) else None):
+                await client.dispatch(_GREETING, route=name, options=_BRIEFLY)
+        except (RoutingClientError, TimeoutError) as error:
+            show(f"FAILED  {label}: {str(error) or f'No answer in {timeout:g} s.'}", "red")
+            return False
+        show(f"ok      {label}: answered in {time.monotonic() - started:.1f} s", "green")
+        return True
+
+    return all(await asyncio.gather(*map(answers, config.routes)))

@@ -1,0 +1,163 @@
+"""A chat's state, and what each line does to it."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from routing_client.cli.replies import show_reply
+from routing_client.cli.reports import show_preview, show_transcript, show_usage
+from routing_client.cli.terminal import note, one_line, show, show_table
+from routing_client.config.file import Config
+from routing_client.config.mistakes import did_you_mean
+from routing_client.errors import UnknownRouteError
+from routing_client.response import Attempt, ChatResponse
+from routing_client.sync import SyncClient
+from routing_history.errors import InvalidInputError, RoutingClientError
+
+# A path such as /etc/hosts is no command.
+_COMMAND = re.compile(r"(/[a-z]*|/\?)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+_ALIASES = {"/exit": "/quit", "/q": "/quit", "/?": "/help", "/": "/help"}
+
+
+class Conversation:
+    def __init__(self, client: SyncClient, config: Config, session_id: str) -> None:
+        self.client = client
+        self.config = config
+        self.session_id = session_id
+        self.is_over = False
+        self._reply: ChatResponse | None = None
+        self._failed_attempts: Sequence[Attempt] = ()
+
+    def take(self, line: str) -> None:
+        """Run a command, or send a message."""
+        if found := _COMMAND.fullmatch(line.strip()):
+            self._run(found[1].lower(), found[2] or "")
+        elif line.strip():
+            escaped = line.startswith("//") and _COMMAND.fullmatch(line[1:].strip())
+            self._send(line[1:] if escaped else line)
+
+    def active_route(self) -> str:
+        try:
+            return self.client.get_active_route(self.session_id)
+        except UnknownRouteError as error:
+            raise UnknownRouteError(
+                error.route,
+                error.routes,
+                f"Session {self.session_id!r} is stored on it, and its history is intact. Move it "
+                "with /route NAME or /auto, or put that route back in the config.",
+            ) from None
+
+    def position(self) -> str:
+        """Who answers next, and why."""
+        route, session = self.active_route(), self.client.get_session(self.session_id)
+        if session and session.route:
+            return f"route {route!r}"
+        return "the router's choice" if self.config.top.router else f"route {route!r}, the default"
+
+    def message_count(self) -> int:
+        session = self.client.get_session(self.session_id)
+        return session.message_count if session else 0
+
+    def _send(self, text: str) -> None:
+        self._reply, self._failed_attempts = None, ()
+        try:
+            stream = self.client.get_streaming_response(text, session_id=self.session_id)
+            with closing(stream):
+                self._reply = show_reply(stream)
+        except RoutingClientError as error:
+            self._reply, self._failed_attempts = error.reply, getattr(error, "attempts", ())
+            if isinstance(error, UnknownRouteError):
+                self.active_route()  # If the session's route is gone, say so in the chat's terms.
+            raise
+
+    def _run(self, name: str, argument: str) -> None:
+        command = COMMANDS.get(_ALIASES.get(name, name))
+        if command is None:
+            hint = did_you_mean(name, COMMANDS) or "/help lists them."
+            raise InvalidInputError(
+                f"There is no command {name}. {hint} To send it as text, start with //."
+            )
+        if argument and not command.argument:
+            raise InvalidInputError(f"{name} takes nothing after it.")
+        command.run(self, *([argument] if argument else []))
+
+    def _route(self, name: str | None = None) -> None:
+        if name is not None:
+            self.client.set_active_route(self.session_id, name)
+        note(f"{'On' if name is None else 'Now on'} {self.position()}.")
+
+    def _auto(self) -> None:
+        self.client.reset_active_route(self.session_id)
+        note(f"Now on {self.position()}.")
+
+    def _routes(self) -> None:
+        session = self.client.get_session(self.session_id)
+        default = self.config.top.default_route or next(iter(self.config.routes))
+        active = (session and session.route) or (None if self.config.top.router else default)
+        rows = [
+            (name, route.model, "active" if name == active else "")
+            for name, route in self.config.routes.items()
+        ]
+        show_table(("Route", "Model", ""), rows)
+
+    def _preview(self, name: str | None = None) -> None:
+        show_preview(self.client.preview_route(self.session_id, name or self.active_route()))
+
+    def _history(self) -> None:
+        if messages := self.client.get_messages(self.session_id):
+            show_transcript(messages)
+        else:
+            note("This session has no messages yet.")
+
+    def _usage(self) -> None:
+        show_usage(self.client.get_usage(self.session_id))
+
+    def _explain(self, which: str | None = None) -> None:
+        if self._reply is None:
+            show("The last turn failed:" if self._failed_attempts else "No reply to explain yet.")
+            for attempt in self._failed_attempts:
+                show(f"  {attempt}")
+            return
+        calls = {str(number): call for number, call in enumerate(self._reply.model_calls, 1)}
+        if which is None:
+            show(self._reply.explain())
+            if calls:
+                note("/explain N shows a call's prompt and completion, and /explain all every one.")
+        elif not calls:
+            show("The last turn made no side calls, so there is no prompt to show.")
+        elif which not in (*calls, "all"):
+            raise InvalidInputError(f"/explain takes a number from 1 to {len(calls)}, or all.")
+        for number, call in calls.items():
+            if which in (number, "all"):
+                show(one_line(f"{number}. {call}, by {call.model}"), "bold")
+                for title, text in (("Prompt:", call.prompt), ("Completion:", call.completion)):
+                    show(title, "bold")
+                    show(text)
+
+    def _help(self) -> None:
+        for name, command in COMMANDS.items():
+            show(f"{f'{name} {command.argument}':20}{command.summary}")
+        show("Ctrl-C stops a reply. Alt-Enter starts a new line. //route sends the text /route.")
+
+    def _quit(self) -> None:
+        self.is_over = True
+
+
+class Command(NamedTuple):
+    run: Callable[..., None]
+    argument: str
+    summary: str
+
+
+COMMANDS = {
+    "/route": Command(Conversation._route, "[NAME]", "Move this session to a route, or show it"),
+    "/routes": Command(Conversation._routes, "", "List the routes"),
+    "/auto": Command(Conversation._auto, "", "Let the router or the default choose again"),
+    "/preview": Command(Conversation._preview, "[NAME]", "Show what a switch would change"),
+    "/history": Command(Conversation._history, "", "Show the conversation, and who answered"),
+    "/explain": Command(Conversation._explain, "[N|all]", "Show how the last reply came about"),
+    "/usage": Command(Conversation._usage, "", "Show this session's tokens and cost"),
+    "/help": Command(Conversation._help, "", "Show this list"),
+    "/quit": Command(Conversation._quit, "", "Leave, as Ctrl-D does. Every turn is saved"),
+}
