@@ -1,0 +1,53 @@
+"""`routing-client colang`: work with scripted dialogs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from routing_client.colang.errors import ColangError
+from routing_history.extras import requires_extra
+
+app = typer.Typer(no_args_is_help=True)
+
+
+@app.callback()
+def colang() -> None:
+    """Work with Colang 1.0 dialogs."""
+
+
+@app.command()
+def check(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH", help="A .co file, or a dialog's folder.")
+    ],
+) -> None:
+    """Validate dialogs without running them. Exits with 1 if any has an error."""
+    if not all([_check(path) for path in paths]):  # noqa: C419 (a list, so that all are checked)
+        raise typer.Exit(1)
+
+
+def _check(path: Path) -> bool:
+    with requires_extra("colang"):
+        from routing_client.colang.dialog import Dialog
+        from routing_client.colang.script import Execute
+
+    try:
+        dialog = Dialog.load(path)
+    except ColangError as error:
+        for problem in error.problems:
+            typer.echo(f"{problem.location}: error: {problem.message}", err=True)
+        return False
+    for problem in dialog.warnings:
+        typer.echo(f"{problem.location}: warning: {problem.message}", err=True)
+    script = dialog.script
+    counts = {
+        "user form": len(script.user_messages),
+        "bot form": len(script.bot_messages),
+        "flow": len(script.flows),
+    }
+    summary = ", ".join(f"{n} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items())
+    typer.echo(f"{path}: ok ({summary})")
+    if actions := dict.fromkeys(step.action for step in script.steps_of(Execute)):
+        typer.echo(f"  Actions to register: {', '.join(actions)}")
+    return True

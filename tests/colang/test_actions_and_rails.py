@@ -1,0 +1,196 @@
+import asyncio
+from dataclasses import dataclass
+from datetime import date
+
+import pytest
+
+from routing_client import ConfigurationError, FunctionAdapter, OverloadedError
+from routing_client.colang import ColangError
+
+PAYMENT = """
+    define flow
+      user pay
+      bot sure
+      user yes
+      $receipt = execute charge card(amount=2 * 5)
+      bot describe receipt
+"""
+RAILS = """
+    define subflow no secrets in
+      if "secret" in $user_message
+        $strikes = ($strikes or 0) + 1
+        if $config.enable_rails_exceptions
+          create event InputRailException(message="Blocked.")
+        bot strike
+        stop
+      $user_message = $user_message.replace("1234", "other")
+    define flow no secrets out
+      if "secret" in $bot_message
+        bot refuse to respond
+        stop
+      $bot_message = $bot_message + "!"
+    define bot strike
+      "Strike $strikes"
+    define flow
+      user book
+      bot when
+      user date
+      bot booked
+"""
+BOTH = "rails: {input: {flows: [no secrets in]}, output: {flows: [no secrets out]}}"
+
+
+@pytest.fixture
+def charges():
+    return []
+
+
+@pytest.fixture
+def payment(terse, charges):
+    def charge_card(amount):
+        charges.append(amount)
+        return f"receipt {len(charges)}"
+
+    return terse(PAYMENT, actions=[charge_card])
+
+
+async def test_an_action_is_on_record_before_it_runs(terse, chat, model):
+    async def charge(amount, context):
+        stored = (await bot.client.get_messages(context["session_id"]))[-1]
+        return [stored.private, stored.tool_calls[0].arguments, context["user_message"]]
+
+    bot = chat(terse(PAYMENT, actions={"charge card": charge}))
+    await bot.reply("pay")
+    _, result, _ = (await bot.reply("yes")).messages
+    assert (result.text, result.private) == ('[true,{"amount":10},"yes"]', True)
+    assert "execute charge card\n  # result:" in model.prompts[-1]
+
+
+async def test_a_result_is_kept_as_data(terse, chat):
+    @dataclass
+    class Receipt:
+        day: date
+
+    source = PAYMENT + '\n    define bot describe receipt\n      "Paid on $receipt.day"'
+    script = terse(source, actions={"charge_card": lambda amount: Receipt(date(2027, 1, 2))})
+    assert await chat(script).texts("pay", "yes") == ["SURE", "Paid on 2027-01-02"]
+
+
+async def test_only_the_model_call_is_retried(payment, charges, chat, model):
+    model.answers = [OverloadedError("busy"), "Paid."]
+    assert await chat(payment).texts("pay", "yes") == ["SURE", "Paid."]
+    assert charges == [10]
+
+
+async def test_no_failover_and_no_repeat_runs_an_action_again(payment, charges, chat, model):
+    routes = {"script": payment, "spare": FunctionAdapter(lambda messages: "spare")}
+    bot = chat(routes, fallbacks={"script": ["spare"]})
+    model.answers = [OverloadedError("busy"), OverloadedError("busy"), "Paid."]
+    await bot.reply("pay")
+    with pytest.raises(OverloadedError):
+        await bot.reply("yes")
+    assert (
+        await chat({"script": payment}, history=bot.client.history).reply("yes")
+    ).text == "Paid."
+    assert charges == [10]
+    assert "receipt 1" in model.prompts[-1]
+
+
+async def test_a_dialog_fails_over_before_any_action(payment, chat, model):
+    routes = {"script": payment, "spare": FunctionAdapter(lambda messages: "spare")}
+    model.answers = [OverloadedError("busy")] * 2
+    assert await chat(routes, fallbacks={"script": ["spare"]}).texts("other") == ["spare"]
+
+
+async def test_an_action_that_was_cut_off_is_not_repeated(terse, chat):
+    started = asyncio.Event()
+
+    async def charge_card(amount):
+        started.set()
+        await asyncio.Event().wait()
+
+    bot = chat(terse(PAYMENT, actions=[charge_card]))
+    await bot.reply("pay")
+    turn = asyncio.create_task(bot.reply("yes"))
+    await started.wait()
+    turn.cancel()
+    await asyncio.wait([turn])
+    assert await bot.texts("yes") == ["FALLBACK"]
+
+
+async def test_a_failed_action_ends_the_flows_and_is_on_record(terse, chat, caplog):
+    bot = chat(terse(PAYMENT, actions={"charge card": lambda amount: 1 / 0}))
+    await bot.reply("pay")
+    reply = await bot.reply("yes")
+    assert (reply.text, reply.finish_reason) == (
+        "I'm sorry, an internal error has occurred.",
+        "error",
+    )
+    assert reply.messages[1].tool_results[0].is_error and "ZeroDivisionError" in caplog.text
+    assert await bot.texts("yes") == ["FALLBACK"]
+
+
+async def test_a_mistake_after_an_action_does_not_trap_the_session(terse, chat):
+    source = "define flow\n  user go\n  execute act\n  bot one\n  $x = 1 / 0"
+    bot = chat(terse(source, actions={"act": lambda: None}))
+    with pytest.raises(ColangError, match="ZeroDivisionError"):
+        await bot.reply("go")
+    assert await bot.texts("other") == ["FALLBACK"]
+
+
+@pytest.mark.parametrize(
+    ("actions", "cause"),
+    [
+        ((), r"flows\.co:5: The action `charge card` is not registered"),
+        ({"charge card": lambda total: 0}, r"flows\.co:5: .* does not fit"),
+        ([lambda amount: 0], "not a named function"),
+        (print, "list of functions"),
+    ],
+)
+def test_actions_are_checked_before_the_first_turn(terse, actions, cause):
+    with pytest.raises(ConfigurationError, match=cause):
+        terse(PAYMENT, actions=actions)
+
+
+async def test_an_input_rail_blocks_and_no_model_sees_the_message(terse, chat, model):
+    echo = FunctionAdapter(lambda messages: " ".join(m.text for m in messages))
+    bot = chat({"script": terse(RAILS, BOTH), "echo": echo})
+    await bot.reply("book")
+    blocked = await bot.reply("my secret")
+    assert (blocked.text, blocked.finish_reason) == ("Strike 1", "content_filter")
+    assert blocked.messages[-1].refused
+    assert await bot.texts("secret again", "date") == ["Strike 2", "FALLBACK"]
+    assert "my secret" not in (await bot.reply("date")).dialog_history
+    assert "secret" not in (await bot.reply("hi", route="echo")).text
+
+
+async def test_a_rewritten_message_stays_rewritten(terse, chat, model):
+    bot = chat(terse(RAILS, BOTH))
+    model.answers = ["bot new form", "One", "bot new form", "Two"]
+    assert await bot.texts("1234", "other") == ["One!", "Two!"]
+    assert not any('"1234"' in prompt for prompt in model.prompts)
+
+
+async def test_output_rails_check_only_what_the_script_did_not_word(terse, chat, model):
+    bot = chat(terse(RAILS, BOTH))
+    model.answers = ["bot tell", "The secret is 7."]
+    scripted, blocked = await bot.reply("book"), await bot.reply("other")
+    assert (scripted.text, blocked.text) == ("WHEN", "I'm sorry, I can't respond to that.")
+    assert (blocked.finish_reason, blocked.messages[-1].refused) == ("content_filter", False)
+    assert "is 7" not in blocked.messages[-1].model_dump_json()
+
+
+async def test_a_rail_exception_is_the_reply(terse, chat):
+    reply = await chat(terse(RAILS, f"{BOTH}\nenable_rails_exceptions: true")).reply("secret")
+    assert (reply.text, reply.messages[-1].refused) == ("Blocked.", True)
+
+
+async def test_a_rail_whose_action_fails_blocks(terse, chat):
+    source, config = "define subflow guard\n  execute scan", "rails: {input: {flows: [guard]}}"
+    reply = await chat(terse(source, config, actions={"scan": lambda: 1 / 0})).reply("other")
+    assert (reply.messages[-1].refused, reply.model_calls) == (True, [])
+
+
+def test_a_rail_cannot_wait(terse):
+    with pytest.raises(ColangError, match=r"flows\.co:2: A rail cannot wait"):
+        terse("define subflow guard\n  user yes", "rails: {input: {flows: [guard]}}")
