@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.referee import Referee
 
 # No test may reach a hosted provider, or report to anyone.

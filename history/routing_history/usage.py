@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from routing_history.messages import Value
 
@@ -37,11 +37,11 @@ class Usage(Value):
 class UsageRecord(Value):
     """One model call. `route` is None for a model that is not a route, such as a router's."""
 
-    route: str | None
+    route: str | None = None
     model: str
     task: str = "chat"
     usage: Usage
-    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    created_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
 
 
 class UsageTotal(Value):
