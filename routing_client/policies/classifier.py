@@ -17,7 +17,7 @@ from routing_client.policies.embeddings import (
     resolve_embedder,
 )
 from routing_client.policies.examples import Example, labelled_examples, read_examples
-from routing_client.policies.intents import Prediction
+from routing_client.policies.intents import Prediction, Thresholds
 from routing_history.errors import ConfigurationError, InvalidInputError
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 MAX_INTENTS = 2000
 _VOTERS = 5
+_COSINES_A_VOTE = (0.3, 0.55, 0.35)  # to route, to answer and to refuse
 
 
 class IntentClassifier:
@@ -60,10 +61,11 @@ class IntentClassifier:
                 f"{len(sizes):,}. Check that each text is paired with its intent's name."
             )
         self.intents = tuple(sorted(sizes))
-        self.full_score = (
-            1 if method == "blend" else min(_VOTERS, statistics.median(sizes.values()))
-        )
-        """About what a perfect match scores. Default thresholds are shares of it."""
+        self.default_thresholds = Thresholds()
+        if method == "neighbours":
+            # An intent of three examples can win no more than three of the votes.
+            votes = min(_VOTERS, statistics.median(sizes.values()))
+            self.default_thresholds = Thresholds(*(round(c * votes, 2) for c in _COSINES_A_VOTE))
         self._numbers = {intent: number for number, intent in enumerate(self.intents)}
         self._fitted: Blend | Neighbours | None = None
         self._fitting = threading.Lock()

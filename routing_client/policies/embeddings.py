@@ -1,5 +1,6 @@
 """Text as vectors, from a local model or an OpenAI-compatible endpoint. Everything here blocks."""
 
+import json
 import os
 import threading
 import unicodedata
@@ -9,16 +10,18 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from platformdirs import user_cache_path
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from routing_adapters.credentials import (
-    KeySource,
-    hiding,
-    is_hosted_at,
-    public_endpoint,
-    secrets_in,
+from routing_adapters.credentials import hiding
+from routing_adapters.errors import (
+    OverloadedError,
+    ProviderConnectionError,
+    ProviderError,
+    RateLimitError,
 )
-from routing_adapters.errors import ProviderConnectionError, ProviderError, ProviderTimeoutError
-from routing_adapters.failures import classify
+from routing_adapters.sdk.connection import Connection, translate
+from routing_adapters.sdk.vendors import OPENAI
+from routing_client.sync import run_blocking
 from routing_history.errors import ConfigurationError
 from routing_history.extras import requires_extra
 
@@ -26,7 +29,6 @@ if TYPE_CHECKING:
     import numpy as np
     from fastembed import TextEmbedding
     from numpy.typing import ArrayLike, NDArray
-    from openai import OpenAI
 
 Vectors: TypeAlias = "NDArray[np.float32]"
 
@@ -154,55 +156,50 @@ class OpenAIEmbedder:
         api_key_env: str | None = None,
         timeout: float = 30,
     ) -> None:
-        self._model, self._timeout = model, timeout
-        self._url = base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
-        self.name = f"{model} at {public_endpoint(self._url)}"
-        self._is_vendors = base_url is None or is_hosted_at(base_url, "api.openai.com")
-        self._key = KeySource(api_key, api_key_env, ["OPENAI_API_KEY"] if self._is_vendors else [])
+        self._model = model
+        self._connection = Connection(
+            OPENAI,
+            base_url=base_url,
+            api_key=api_key,
+            api_key_env=api_key_env,
+            headers={},
+            timeout=timeout,
+        )
+        self.name = f"{model} at {self._connection.endpoint}"
 
     def __repr__(self) -> str:
         return f"OpenAIEmbedder({self.name!r})"
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        clipped, key = [clip(text) for text in texts], self._key.read()
-        with hiding([key, *secrets_in(self._url)]):
-            # Endpoints refuse an empty text, and only an answer tells how wide its row should be.
-            vectors = self._request([text or "." for text in clipped], key)
-        vectors[[not text for text in clipped]] = 0
-        return vectors
-
-    @cached_property
-    def _client(self) -> "OpenAI":
-        import openai
-
-        client = openai.OpenAI(base_url=self._url, api_key="no-key", timeout=self._timeout)
-        if not self._is_vendors:
-            client.organization = client.project = None
-        return client
-
-    def _request(self, texts: list[str], key: str | None) -> Vectors:
-        import openai
-
-        client = self._client.with_options(api_key=key) if key else self._client
+        clipped = [clip(text) for text in texts]
+        # Endpoints refuse an empty text, and only an answer tells how wide its row should be.
+        request = {"model": self._model, "input": [text or "." for text in clipped]}
+        answer = self._post(json.dumps(request).encode())
         try:
-            answer = client.embeddings.create(
-                model=self._model, input=texts, encoding_format="float"
-            )
-            rows = sorted(answer.data, key=lambda row: row.index or 0)
-            vectors = _unit_rows([row.embedding for row in rows])
-            if vectors.ndim != 2 or len(vectors) != len(texts):
-                raise ValueError("not one vector for each text")
-        except openai.APIStatusError as error:
-            raise classify(error.status_code, error.body, error.response.headers) from error
-        except openai.APITimeoutError as error:
-            raise ProviderTimeoutError(f"{self.name} did not answer in time.") from error
-        except openai.APIConnectionError as error:
-            raise ProviderConnectionError(f"{self.name} could not be reached.") from error
-        except (AttributeError, TypeError, ValueError) as error:
+            rows = sorted(json.loads(answer)["data"], key=lambda row: row.get("index") or 0)
+            vectors = _unit_rows([row["embedding"] for row in rows])
+            vectors[[not text for text in clipped], :] = 0
+        except (AttributeError, LookupError, TypeError, ValueError):
             raise ProviderError(
-                f"{self.name} did not answer with embeddings ({error}). Check the base URL."
-            ) from error
+                f"{self.name} did not answer with one vector for each text. Check the base URL."
+            ) from None
         return vectors
+
+    @retry(
+        retry=retry_if_exception_type((RateLimitError, OverloadedError, ProviderConnectionError)),
+        stop=stop_after_attempt(3),
+        wait=wait_random_exponential(0.5),
+        reraise=True,
+    )
+    def _post(self, body: bytes) -> bytes:
+        with hiding(self._connection.secrets()):
+            try:
+                response = run_blocking(self._connection.post("/embeddings", body, stream=False))
+            except Exception as error:
+                if ours := translate(error, self._connection.endpoint):
+                    raise ours from error
+                raise
+        return bytes(response.content)
 
 
 def clip(text: str) -> str:

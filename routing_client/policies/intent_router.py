@@ -12,13 +12,12 @@ from routing_client.policies.intents import (
     check_classifier,
     choose_threshold,
     classify,
+    default_thresholds,
     expand_intents,
 )
 from routing_history.errors import ConfigurationError
 
 logger = logging.getLogger(__name__)
-
-_DEFAULT_THRESHOLD = 0.4
 
 
 class IntentBasedRouter:
@@ -40,7 +39,7 @@ class IntentBasedRouter:
         check_classifier(classifier)
         self.classifier = classifier
         self.fallback = fallback
-        self.threshold = choose_threshold(threshold, _DEFAULT_THRESHOLD, classifier)
+        self.threshold = choose_threshold(threshold, default_thresholds(classifier).route)
         sticky, non_sticky = sticky or {}, non_sticky or {}
         if not isinstance(sticky, Mapping) or not isinstance(non_sticky, Mapping):
             raise ConfigurationError("`sticky` and `non_sticky` must be `{route: [intents]}`.")
@@ -87,5 +86,5 @@ class IntentBasedRouter:
             return {}
         if not isinstance(triggers, Mapping):
             triggers = dict.fromkeys([triggers] if isinstance(triggers, str) else triggers)
-        least = {name: choose_threshold(c, 0, self.classifier) for name, c in triggers.items()}
+        least = {name: choose_threshold(c, 0) for name, c in triggers.items()}
         return expand_intents(least, self.classifier, f"the triggers of route {route!r}")

@@ -30,6 +30,15 @@ class Prediction:
         return self.confidence if self.intent in intents else 0.0
 
 
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    """Untuned thresholds, which lean towards passing on. These are for scores from 0 to 1."""
+
+    route: float = 0.4
+    answer: float = 0.6
+    refusal: float = 0.5
+
+
 class _Predicts(Protocol):
     def predict(self, text: str, /) -> Any: ...
 
@@ -70,10 +79,13 @@ async def classify(classifier: Classifier, text: str) -> Prediction:
     )
 
 
-def choose_threshold(chosen: float | None, share: float, classifier: Classifier) -> float:
-    """The user's threshold, else `share` of the score that a perfect match would get."""
+def default_thresholds(classifier: Classifier) -> Thresholds:
+    return getattr(classifier, "default_thresholds", Thresholds())
+
+
+def choose_threshold(chosen: float | None, default: float) -> float:
     if chosen is None:
-        return round(share * float(getattr(classifier, "full_score", 1)), 3)
+        return default
     if not isinstance(chosen, Real) or not chosen >= 0:
         raise ConfigurationError(f"A threshold must be a number from 0 up, not {chosen!r}.")
     return float(chosen)

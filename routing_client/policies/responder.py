@@ -10,6 +10,7 @@ from routing_client.policies.intents import (
     check_classifier,
     choose_threshold,
     classify,
+    default_thresholds,
     expand_intents,
 )
 from routing_client.policies.retrieval import AnyRetriever, check_retriever, retrieve
@@ -17,9 +18,6 @@ from routing_history.errors import ConfigurationError
 from routing_history.messages import Message, TextPart
 
 Action = Literal["refuse", "answer", "pass"]
-
-_DEFAULT_INTENT_THRESHOLD = 0.6
-_DEFAULT_REFUSAL_THRESHOLD = 0.5
 
 
 class PartialIntentResponder:
@@ -48,12 +46,9 @@ class PartialIntentResponder:
         self.refusals = _replies(refusals or {}, classifier, "`refusals`")
         if both := sorted(self.answers.keys() & self.refusals.keys()):
             raise ConfigurationError(f"{both[0]!r} has both an answer and a refusal. Keep one.")
-        self.intent_threshold = choose_threshold(
-            intent_threshold, _DEFAULT_INTENT_THRESHOLD, classifier
-        )
-        self.refusal_threshold = choose_threshold(
-            refusal_threshold, _DEFAULT_REFUSAL_THRESHOLD, classifier
-        )
+        defaults = default_thresholds(classifier)
+        self.intent_threshold = choose_threshold(intent_threshold, defaults.answer)
+        self.refusal_threshold = choose_threshold(refusal_threshold, defaults.refusal)
 
     def action(self, prediction: Prediction) -> Action:
         """What becomes of a message with this prediction."""
