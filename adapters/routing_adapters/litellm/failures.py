@@ -1,0 +1,68 @@
+"""Finding what really happened under LiteLLM's exceptions, which call most failures a 500."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from routing_adapters.errors import AuthenticationError, ProviderConnectionError
+from routing_adapters.failures import classify, cut_stream, malformed_reply
+from routing_adapters.sdk.connection import translate
+from routing_history.errors import ConfigurationError, RoutingClientError
+
+_NETWORK_LIBRARIES = ("httpx", "httpx2")
+_NO_CREDENTIALS = re.compile(r"Credential|ProfileNotFound|RefreshError|NoAuthToken")
+_EARLY_END = re.compile(r"ended (before|without)|before any terminal event")
+_LITELLM_PREFIX = re.compile(r"litellm\.\w+: ")
+
+
+def diagnose(error: Exception, endpoint: str, *, streamed: bool) -> RoutingClientError:
+    """Our error for one that LiteLLM raised."""
+    causes = list(_causes(error))
+    for cause in causes:
+        kind = type(cause)
+        if kind.__module__ in _NETWORK_LIBRARIES or kind.__name__ == "MaskedHTTPStatusError":
+            return _from_network(cause, causes, endpoint, streamed=streamed)
+        if isinstance(cause, ImportError):
+            return ConfigurationError(f"This LiteLLM provider needs another package: {cause}")
+        if _NO_CREDENTIALS.search(kind.__name__):
+            return AuthenticationError(f"This route has no working cloud credentials: {cause}")
+    said = _LITELLM_PREFIX.sub("", str(error).partition(" Original exception:")[0])
+    if _EARLY_END.search(said):
+        return cut_stream()
+    if "LLM Provider NOT provided" in said:
+        return ConfigurationError(
+            "LiteLLM does not know this route's provider. Check the part of the model's name "
+            "before the slash, as in 'gemini/gemini-3.6-flash'."
+        )
+    if isinstance(causes[-1], LookupError | AttributeError | TypeError | ValueError):
+        return malformed_reply(causes[-1])
+    status = getattr(error, "status_code", None)
+    # A 500 is only LiteLLM's guess, and an error event's own code says more.
+    return classify(None if status == 500 else status, getattr(causes[-1], "body", None) or said)
+
+
+def _from_network(
+    cause: Exception, causes: list[Exception], endpoint: str, *, streamed: bool
+) -> RoutingClientError:
+    if (response := getattr(cause, "response", None)) is not None:
+        return classify(response.status_code, _body(response, causes), response.headers)
+    failure = translate(cause, endpoint) or malformed_reply(cause)
+    unconnected = type(cause).__name__ == "ConnectError"
+    if streamed and isinstance(failure, ProviderConnectionError) and not unconnected:
+        return cut_stream()
+    return failure
+
+
+def _body(response: Any, causes: list[Exception]) -> object:
+    try:
+        return response.json()
+    except (ValueError, RuntimeError):  # It is not JSON, or was streamed and not kept.
+        return _LITELLM_PREFIX.sub("", str(causes[0]))
+
+
+def _causes(error: BaseException | None) -> Iterator[Exception]:
+    seen = set()
+    while isinstance(error, Exception) and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
