@@ -1,0 +1,1 @@
+"""What a turn costs, beside the peers. Run `python -m benchmarks.turns`."""

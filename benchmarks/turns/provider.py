@@ -1,0 +1,122 @@
+"""A loopback provider that answers at once, in three dialects, and says what it was sent."""
+
+import asyncio
+import json
+import re
+import time
+
+from benchmarks.turns.workload import MARK, MODEL, pieces, text
+
+
+def serve(pipe):
+    async def main():
+        server = await asyncio.start_server(_connection, "127.0.0.1", 0, backlog=1024)
+        pipe.send(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        await server.serve_forever()
+
+    asyncio.run(main())
+
+
+async def _connection(reader, writer):
+    try:
+        while True:
+            head = await reader.readuntil(b"\r\n\r\n")
+            body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
+            whole, events = _DIALECTS[head.split()[1].split(b"?")[0].rsplit(b"/", 1)[1]]
+            if wanted := re.search(rb"CHUNKS=(\d+) PAUSE=([\d.]+)", body):
+                _stream(writer, events(int(wanted[1])), float(wanted[2]))
+            else:
+                data = json.dumps(whole(text(body.count(MARK.encode())))).encode()
+                writer.write(_head("application/json", f"content-length: {len(data)}") + data)
+            await writer.drain()
+    except (asyncio.IncompleteReadError, ConnectionError):
+        writer.close()
+
+
+def _head(content_type, framing):
+    return f"HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\n{framing}\r\n\r\n".encode()
+
+
+def _stream(writer, events, pause):
+    writer.write(_head("text/event-stream", "transfer-encoding: chunked"))
+    for event in events:
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        data = f"{name}data: {json.dumps(event) if event else '[DONE]'}\n\n".encode()
+        writer.write(b"%x\r\n%s\r\n" % (len(data), data))
+        if pause:
+            time.sleep(pause)  # asyncio cannot sleep for less than a millisecond.
+    writer.write(b"0\r\n\r\n")
+
+
+def _chat(answer):
+    choice = {"index": 0, "message": {"role": "assistant", "content": answer}}
+    return {
+        "id": f"chatcmpl-{time.monotonic_ns()}",
+        "object": "chat.completion",
+        "created": 1,
+        "model": MODEL,
+        "choices": [{**choice, "finish_reason": "stop"}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 90, "total_tokens": 190},
+    }
+
+
+def _chat_events(chunks):
+    head = {**_chat(""), "object": "chat.completion.chunk", "usage": None}
+    for delta in ({"role": "assistant", "content": ""}, *({"content": p} for p in pieces(chunks))):
+        yield {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    yield {**head, "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
+    yield {}
+
+
+def _response(answer):
+    content = [{"type": "output_text", "text": answer, "annotations": []}]
+    item = {"type": "message", "id": f"msg_{time.monotonic_ns():050}", "role": "assistant"}
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "model": MODEL,
+        "status": "completed",
+        "output": [{**item, "status": "completed", "content": content}],
+        "usage": {"input_tokens": 100, "output_tokens": 90, "total_tokens": 190},
+    }
+
+
+def _response_events(chunks):
+    whole = _response("".join(pieces(chunks)))
+    [item] = whole["output"]
+    at = {"item_id": item["id"], "output_index": 0, "content_index": 0, "logprobs": []}
+    for n, piece in enumerate(pieces(chunks)):
+        yield {"type": "response.output_text.delta", "delta": piece, "sequence_number": n, **at}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+    yield {"type": "response.completed", "response": whole}
+
+
+def _message(answer):
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": MODEL,
+        "content": [{"type": "text", "text": answer}],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 100, "output_tokens": 90},
+    }
+
+
+def _message_events(chunks):
+    yield {"type": "message_start", "message": {**_message(""), "content": [], "stop_reason": None}}
+    yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+    for piece in pieces(chunks):
+        delta = {"type": "text_delta", "text": piece}
+        yield {"type": "content_block_delta", "index": 0, "delta": delta}
+    yield {"type": "content_block_stop", "index": 0}
+    stop = {"stop_reason": "end_turn"}
+    yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": chunks}}
+    yield {"type": "message_stop"}
+
+
+_DIALECTS = {
+    b"completions": (_chat, _chat_events),
+    b"responses": (_response, _response_events),
+    b"messages": (_message, _message_events),
+}

@@ -1,0 +1,172 @@
+"""The measurements. Each gives a table, and its ratios beside their targets."""
+
+import random
+import statistics
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from benchmarks.turns import worker
+from benchmarks.turns.contenders import CONTENDERS, FLOOR, OURS, SDKS, SQLITE_PEERS, STORING_PEERS
+from tests.postgres import Postgres
+
+SIZES = (10, 200, 2000)
+CHAT = next(iter(OURS))
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[str]
+    rows: dict[str, list[float]]
+    targets: list[tuple[str, float, bool]] = field(default_factory=list)
+
+    def at_most(self, what, value, limit):
+        self.targets.append((f"{what}, at most {limit}", value, value <= limit))
+
+    def at_least(self, what, value, limit):
+        self.targets.append((f"{what}, at least {limit}", value, value >= limit))
+
+    def worst_of_ours(self, column):
+        return max(self.rows[name][column] for name in OURS)
+
+    def cheapest_peer(self, column):
+        return min(self.rows[name][column] for name in STORING_PEERS)
+
+
+def _samples(start, names, rounds, measure, cases):
+    """For each contender and case, `rounds` results, taken in shuffled order after a warm-up."""
+    samples = {name: [[] for _ in cases] for name in names}
+    shuffler = random.Random(0)
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(start(name)) for name in names}
+        for index, case in enumerate(cases):
+            for _ in range(rounds + 1):
+                for name in shuffler.sample(names, len(names)):
+                    samples[name][index].append(workers[name].run(measure, *case))
+    return {name: [results[1:] for results in by_case] for name, by_case in samples.items()}
+
+
+def _median(results, position):
+    return statistics.median(result[position] for result in results)
+
+
+def cpu(start, rounds):
+    names = [name for name in CONTENDERS if name not in list(SDKS)[1:]]
+    samples = _samples(start, names, rounds, worker.turn_cpu, [(size,) for size in SIZES])
+    table = Table(
+        "CPU for a turn, in ms, by the number of earlier messages",
+        ["10", "200", "2,000", "2,000, first turn"],
+        {
+            name: [*(_median(results, 1) for results in by_size), _median(by_size[-1], 0)]
+            for name, by_size in samples.items()
+        },
+    )
+    for column, (size, lead) in enumerate(zip(SIZES, (1, 3.5, 12), strict=True)):
+        ours = table.worst_of_ours(column)
+        table.at_most(f"Ours / floor at {size:,}", ours / table.rows[FLOOR][column], 3)
+        table.at_least(f"Storing peer / ours at {size:,}", table.cheapest_peer(column) / ours, lead)
+    table.at_least(
+        "Storing peer / our first turn", table.cheapest_peer(2) / table.worst_of_ours(3), 2
+    )
+    return table
+
+
+def chunks(start, rounds):
+    samples = _samples(start, list(CONTENDERS), rounds, worker.chunk_cpu, [(1000, 0), (200, 0.001)])
+    table = Table(
+        "CPU for a streamed chunk, in µs",
+        ["back to back", "1 ms apart"],
+        {name: list(map(statistics.median, by_pace)) for name, by_pace in samples.items()},
+    )
+    for column, pace in enumerate(table.columns):
+        pairs = zip(OURS, SDKS, strict=True)
+        worst = max(table.rows[ours][column] / table.rows[sdk][column] for ours, sdk in pairs)
+        table.at_most(f"Ours / the same dialect's SDK, {pace}", worst, 1)
+    return table
+
+
+def growth(start, rounds):
+    sizes = [(2000,), (20_000,)]
+    times = _samples(start, list(OURS), max(rounds // 2, 1), worker.turn_cpu, sizes)
+    memory = _samples(start, list(OURS), 1, worker.peak_megabytes, sizes)
+    rows = {
+        name: [
+            _median(times[name][1], 1) / _median(times[name][0], 1),
+            _median(times[name][1], 0) / _median(times[name][0], 0),
+            memory[name][1][0] / memory[name][0][0],
+        ]
+        for name in OURS
+    }
+    table = Table("20,000 messages against 2,000", ["warm turn", "first turn", "peak memory"], rows)
+    for column, what in enumerate(table.columns):
+        table.at_most(f"Growth of the {what}", table.worst_of_ours(column), 10)
+    return table
+
+
+def load(start, rounds):
+    names = [*OURS, *SQLITE_PEERS]
+    samples = _samples(start, names, 3, worker.turns_per_second, [(200, 5)])
+    rows = {name: [statistics.median(results)] for name, [results] in samples.items()}
+    table = Table("200 sessions at once on SQLite", ["turns a second"], rows)
+    lead = min(rows[name][0] for name in OURS) / max(rows[name][0] for name in SQLITE_PEERS)
+    table.at_least("Our turns a second / the best peer's", lead, 2.5)
+    return table
+
+
+def disk(start, rounds):
+    table = Table("Disk after 200 turns", ["times the text"], {})
+    for name in (*OURS, *STORING_PEERS):
+        with start(name) as contender:
+            table.rows[name] = [contender.run(worker.disk_ratio, 200)]
+    table.at_most("Our disk / the text", table.worst_of_ours(0), 2)
+    return table
+
+
+def memory(start, rounds):
+    with start(CHAT) as ours:
+        sizes = [ours.run(worker.resident_megabytes, 2500) for _ in range(4)]
+    columns = ["2,500", "5,000", "7,500", "10,000"]
+    table = Table("Resident MB by the number of sessions served", columns, {CHAT: sizes})
+    table.at_most("Memory at 10,000 / at 2,500", sizes[-1] / sizes[0], 1.05)
+    return table
+
+
+def lookup(start, rounds):
+    with start(CHAT) as few, start(CHAT) as many:
+        stores = {few: 100, many: 100_000}
+        for ours, count in stores.items():
+            ours.run(worker.store_sessions, 0, count)
+        results = [
+            [ours.run(worker.lookup_microseconds, count) for ours, count in stores.items()]
+            for _ in range(rounds)
+        ]
+    times = [_median(results, 0), _median(results, 1)]
+    table = Table("A lookup, in µs, by the sessions stored", ["100", "100,000"], {CHAT: times})
+    table.at_most("Lookup among 100,000 / among 100", times[1] / times[0], 1.2)
+    return table
+
+
+def postgres(start, rounds):
+    rates = []
+    with Postgres(fsync=True) as server:
+        for count in (1, 2, 4):
+            with ExitStack() as stack:
+                url = server.url()
+                processes = [stack.enter_context(start(CHAT, history=url)) for _ in range(count)]
+                _, *measured = (_joint_rate(processes) for _ in range(4))
+            rates.append(statistics.median(measured))
+    columns = ["1 process", "2 processes", "4 processes"]
+    return Table("200 sessions at once on PostgreSQL, in turns a second", columns, {CHAT: rates})
+
+
+def _joint_rate(processes, sessions=200, turns=5):
+    started = time.perf_counter()
+    for process in processes:
+        process.start(worker.turns_per_second, sessions // len(processes), turns)
+    for process in processes:
+        process.result()
+    return sessions * turns / (time.perf_counter() - started)
+
+
+SECTIONS = {f.__name__: f for f in (cpu, chunks, growth, load, disk, memory, lookup, postgres)}
