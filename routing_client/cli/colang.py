@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from routing_client.colang.errors import ColangError
+from routing_client.colang.errors import ColangError, excerpt
 from routing_history.extras import requires_extra
 
 app = typer.Typer(no_args_is_help=True)
@@ -23,7 +23,8 @@ def check(
     ],
 ) -> None:
     """Validate dialogs without running them. Exits with 1 if any has an error."""
-    if not all([_check(path) for path in paths]):  # noqa: C419 (a list, so that all are checked)
+    passed = [_check(path) for path in paths]
+    if not all(passed):
         raise typer.Exit(1)
 
 
@@ -49,5 +50,5 @@ def _check(path: Path) -> bool:
     summary = ", ".join(f"{n} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items())
     typer.echo(f"{path}: ok ({summary})")
     if actions := dict.fromkeys(step.action for step in script.steps_of(Execute)):
-        typer.echo(f"  Actions to register: {', '.join(actions)}")
+        typer.echo(f"  Actions to register: {', '.join(map(excerpt, actions))}")
     return True

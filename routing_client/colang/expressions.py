@@ -17,7 +17,8 @@ from routing_client.colang.lines import STRING
 Variables = Mapping[str, Any]
 
 _PREFIX = "var_"
-_STRING_OR_DOLLAR = re.compile(rf"({STRING})|\$(?=[^\W\d]\w*+(?!\s*=[^=]))")
+_STRING_OR_DOLLAR = re.compile(rf"({STRING})|\$(?=[^\W\d])")
+_STRING_OR_ARGUMENT = re.compile(rf"({STRING})|\$?\b(\w++)(?=\s*=[^=])")
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _FUNCTIONS = {f.__name__: f for f in (abs, float, int, len, max, min, str)}
 _SYMBOLS = {
@@ -81,10 +82,12 @@ class Arguments:
     def parse(cls, source: str | None, location: Location) -> Self:
         if source is None:
             return cls()
-        call = _parse(f"call{source}", source, location)
+        # The prefix lets an argument be named `from` or `class`.
+        listed = _STRING_OR_ARGUMENT.sub(lambda match: match[1] or _PREFIX + match[2], source)
+        call = _parse(f"call{listed}", source, location)
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
             raise location.error(f"{excerpt(source)} is not one list of arguments.")
-        named = {str(keyword.arg): keyword.value for keyword in call.keywords if keyword.arg}
+        named = {word.arg.removeprefix(_PREFIX): word.value for word in call.keywords if word.arg}
         if len(named) != len(call.keywords) + len(call.args):
             raise location.error(
                 f"Give each argument in {excerpt(source)} a name of its own, as in `(city=$city)`."

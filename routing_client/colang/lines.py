@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from routing_client.colang.errors import Location, excerpt
-from routing_client.colang.limits import MAX_NESTING
+from routing_client.colang.limits import MAX_NESTING, MAX_STATEMENT_LENGTH
 
 STRING = r"""(?:"(?:[^"\\]|\\.)*+"|(?<!\w)'(?:[^'\\]|\\.)*+')"""
 _BEFORE_COMMENT = re.compile(rf"(?:{STRING}|[^#])*+")
 # An utterance may hold bare quotes and hashes, so a comment is only what follows a closing quote.
-_COMMENT_AFTER_QUOTE = re.compile(r'"\s*+#[^"]*+$')
+_COMMENT_AFTER_QUOTE = re.compile(r'(^"[^"\\]*+)"\s++#.*|"\s*+#[^"]*+$')
+_STARTS_AFRESH = re.compile(r'define (user|bot|\w*flow)\b|\s*"[^"]+"\s*$')
 _Numbered = Iterator[tuple[int, str]]
 
 
@@ -76,28 +77,23 @@ def _docstring(text: str, rest: _Numbered, location: Location) -> str:
 
 
 def _utterance(text: str, rest: _Numbered, location: Location) -> str:
-    lines = [_COMMENT_AFTER_QUOTE.sub('"', text)]
+    lines = [_COMMENT_AFTER_QUOTE.sub(r'\1"', text)]
     while lines == ['"'] or not lines[-1].endswith('"'):
-        _, raw = next(rest, (None, None))
-        opens_another = raw is not None and re.match(
-            r'define (user|bot|\w*flow)\b|\s*"[^"]+"\s*$', raw
-        )
-        if raw is None or opens_another:
+        following = next(rest, None)
+        if following is None or _STARTS_AFRESH.match(following[1]):
             raise location.error(f'{excerpt(text)} has no closing quote. End it with ".')
-        lines.append(_COMMENT_AFTER_QUOTE.sub('"', raw.strip()))
+        lines.append(_COMMENT_AFTER_QUOTE.sub(r'\1"', following[1].strip()))
     return "\n".join(lines)
 
 
 def _statement(text: str, rest: _Numbered, location: Location) -> str:
-    pieces = [_without_comment(text)]
-    while pieces[-1].endswith(("\\", " or")):
+    statement = ""
+    while len(statement) + len(text) <= MAX_STATEMENT_LENGTH:
+        code = _BEFORE_COMMENT.match(text)
+        statement = f"{statement} {code[0].strip() if code else text}".strip()
+        if not statement.endswith(("\\", " or")):
+            return statement.removesuffix(":").rstrip()
         if (following := next(rest, None)) is None:
             raise location.error("This line is continued, but the file ends. Finish it.")
-        pieces[-1] = pieces[-1].removesuffix("\\").rstrip()
-        pieces.append(_without_comment(following[1]))
-    return " ".join(pieces).removesuffix(":").rstrip()
-
-
-def _without_comment(text: str) -> str:
-    code = _BEFORE_COMMENT.match(text) if "#" in text else None
-    return (code[0] if code else text).strip()
+        statement, text = statement.removesuffix("\\").rstrip(), following[1]
+    raise location.error(f"This statement has over {MAX_STATEMENT_LENGTH:,} characters. Split it.")

@@ -4,14 +4,13 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from lark import Lark, Tree, UnexpectedInput
 
 from routing_client.colang import script as steps
 from routing_client.colang.errors import Location, excerpt
 from routing_client.colang.expressions import Arguments, Expression
-from routing_client.colang.limits import MAX_STATEMENT_LENGTH
 from routing_client.colang.lines import Line, read_blocks
 from routing_client.colang.script import Flow, Jump, Script
 from routing_client.colang.utterances import Utterance
@@ -31,6 +30,13 @@ _HINTS = {
 }
 
 
+class _Statement(NamedTuple):
+    line: Line
+    kind: str
+    """The rule of the grammar that it follows."""
+    parts: list[Any]
+
+
 @cache
 def _grammar() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", start=["definition", "step"])
@@ -39,29 +45,25 @@ def _grammar() -> Lark:
 def parse_into(script: Script, source: str, file: str) -> None:
     """Add a file's definitions to the script, or raise a `ColangError`."""
     for line in read_blocks(source, file):
-        definition = _parse_line(line, "definition")
-        name = definition.children[-1] and _form(definition.children[-1])
-        match definition.data:
+        _, kind, parts = _parse_line(line, "definition")
+        name = _form(parts[-1] or "")
+        match kind:
             case "define_user":
                 examples = script.user_messages.setdefault(name, [])
                 examples += [text for text, _ in _utterances(line)]
             case "define_bot":
                 _define_bot(script, name, _utterances(_with_block(line)))
-            case kind:
-                flow = Flow(name, line.location, is_subflow=kind == "define_subflow")
-                flow.is_extension = kind == "define_flow" and bool(definition.children[0])
+            case _:
+                flow = Flow(name or None, line.location, is_subflow=kind == "define_subflow")
+                flow.is_extension = kind == "define_flow" and bool(parts[0])
                 flow.source = "\n".join(_outline(_with_block(line).block))
                 _FlowBuilder(flow, script).add_block(line.block)
                 script.flows.append(flow)
 
 
-def _parse_line(line: Line, start: str) -> Tree[Any]:
-    if len(line.text) > MAX_STATEMENT_LENGTH and not line.is_utterance:
-        raise line.location.error(
-            f"This statement has over {MAX_STATEMENT_LENGTH:,} characters. Split it."
-        )
+def _parse_line(line: Line, start: str) -> _Statement:
     try:
-        return _grammar().parse(line.text, start=start)
+        tree = _grammar().parse(line.text, start=start)
     except UnexpectedInput:
         expected = (
             "Start with `define`, or indent the line under a definition"
@@ -70,6 +72,7 @@ def _parse_line(line: Line, start: str) -> Tree[Any]:
         )
         hint = next((_HINTS[sign] for sign in _HINTS if re.match(sign, line.text)), expected)
         raise line.location.error(f"{excerpt(line.text)} cannot be read. {hint}.") from None
+    return _Statement(line, tree.data, tree.children)
 
 
 def _form(words: str) -> str:
@@ -119,71 +122,72 @@ class _FlowBuilder:
     loops: list[_Loop] = field(default_factory=list)
 
     def add_block(self, block: list[Line]) -> None:
-        pending = deque((line, _parse_line(line, "step")) for line in block)
+        pending = deque(_parse_line(line, "step") for line in block)
         while pending:
-            line, tree = pending[0]
-            match tree.data:
+            line, kind, parts = statement = pending.popleft()
+            match kind:
                 case "if":
-                    self._add_if(_take_chain(pending, "else_if", last="else"))
+                    self._add_if(_with_branches(statement, pending, "else_if"))
                 case "when":
-                    self._add_when(_take_chain(pending, "when", "else_when", last="else"))
+                    self._add_when(_with_branches(statement, pending, "when", "else_when"))
                 case "while":
-                    self._add_while(*pending.popleft())
+                    self._add_while(line, parts[0])
                 case "else" | "else_if" | "else_when":
-                    opener = "when" if tree.data == "else_when" else "if"
+                    opener = "when" if kind == "else_when" else "if"
                     raise line.location.error(
                         f"{excerpt(line.text)} follows no `{opener}` at the same indentation."
                     )
+                case "bot":
+                    self._add_step(line, kind, parts)
+                    _define_bot(self.script, _form(parts[0]), _utterances(line))
+                case _ if line.block:
+                    raise line.block[0].location.error(
+                        f"This line is indented under {excerpt(line.text)}, which takes no "
+                        "block. Line it up with that step."
+                    )
                 case _:
-                    if line.block and tree.data != "bot":
-                        raise line.block[0].location.error(
-                            f"This line is indented under {excerpt(line.text)}, which takes no "
-                            "block. Line it up with that step."
-                        )
-                    self._add_step(*pending.popleft())
-                    if line.block:
-                        _define_bot(self.script, _form(tree.children[0]), _utterances(line))
+                    self._add_step(line, kind, parts)
 
-    def _add_if(self, chain: list[tuple[Line, Tree[Any]]]) -> None:
+    def _add_if(self, branches: list[_Statement]) -> None:
         exits = []
-        for line, tree in chain:
-            tests = [self._add_test(line, condition) for condition in tree.children]
+        for line, _, conditions in branches:
+            tests = [self._add_test(line, condition) for condition in conditions]
             self.add_block(_with_block(line).block)
-            if line is not chain[-1][0]:
+            if line is not branches[-1].line:
                 exits.append(self._add(Jump(line.location)))
             self._land(tests)
         self._land(exits)
 
-    def _add_when(self, chain: list[tuple[Line, Tree[Any]]]) -> None:
-        choice, exits = self._add(steps.When(chain[0][0].location)), []
-        for line, tree in chain:
+    def _add_when(self, branches: list[_Statement]) -> None:
+        choice, exits = self._add(steps.When(branches[0].line.location)), []
+        for line, kind, parts in branches:
             choice.branches.append(len(self.flow.steps))
-            self._add_step(line, tree.children[0] if tree.children else Tree("user", [steps.ANY]))
+            awaited = Tree("user", [steps.ANY]) if kind == "else" else parts[0]
+            self._add_step(line, awaited.data, awaited.children)
             self.add_block(_with_block(line).block)
             exits.append(self._add(Jump(line.location)))
         self._land(exits)
 
-    def _add_while(self, line: Line, tree: Tree[Any]) -> None:
+    def _add_while(self, line: Line, condition: str) -> None:
         start = len(self.flow.steps)
-        self.loops.append(_Loop(start, [self._add_test(line, tree.children[0])]))
+        self.loops.append(_Loop(start, [self._add_test(line, condition)]))
         self.add_block(_with_block(line).block)
         self._add(Jump(line.location, start))
         self._land(self.loops.pop().exits)
 
-    def _add_test(self, line: Line, condition: Any) -> Jump:
+    def _add_test(self, line: Line, condition: str) -> Jump:
         return self._add(Jump(line.location, unless=Expression.parse(condition, line.location)))
 
-    def _add_step(self, line: Line, tree: Tree[Any]) -> None:
+    def _add_step(self, line: Line, kind: str, parts: list[Any]) -> None:
         at = line.location
-        match tree.data, tree.children:
+        match kind, parts:
             case "user", intents:
                 self._add(steps.Hear(at, tuple(_form(intent).strip('"') for intent in intents)))
+            case ("stop", _) | ("bot", ("stop", None)):
+                self._add(steps.Stop(at))
             case "bot", (form, text):
                 value = Expression.parse(form, at) if form.startswith("$") else None
-                is_stop = form == "stop"
-                self._add(
-                    steps.Stop(at) if is_stop else steps.Say(at, _form(form), line.comment, value)
-                )
+                self._add(steps.Say(at, _form(form), line.comment, value))
                 _define_bot(self.script, _form(form), [(text[1:-1], at)] if text else [])
             case "bot_text", (text,):
                 self.script.bot_messages[str(text)] = [Utterance.parse(text[1:-1], at)]
@@ -215,8 +219,6 @@ class _FlowBuilder:
                 self.flow.priority = float(number)
             case "jump", (keyword,):
                 self._add_jump(keyword.lower(), at)
-            case _:
-                self._add(steps.Stop(at))
 
     def _add_jump(self, keyword: str, at: Location) -> None:
         if keyword in ("return", "done"):
@@ -239,11 +241,9 @@ class _FlowBuilder:
             jump.target = len(self.flow.steps)
 
 
-def _take_chain(
-    pending: deque[tuple[Line, Tree[Any]]], *links: str, last: str
-) -> list[tuple[Line, Tree[Any]]]:
-    """A statement and the `else` branches that belong to it."""
-    chain = [pending.popleft()]
-    while pending and pending[0][1].data in (*links, last) and chain[-1][1].data != last:
-        chain.append(pending.popleft())
-    return chain
+def _with_branches(first: _Statement, pending: deque[_Statement], *kinds: str) -> list[_Statement]:
+    """A statement and the branches that follow it, up to a plain `else`."""
+    branches = [first]
+    while pending and pending[0].kind in (*kinds, "else") and branches[-1].kind != "else":
+        branches.append(pending.popleft())
+    return branches

@@ -5,7 +5,12 @@ import zlib
 import numpy as np
 import pytest
 
-from routing_client import FunctionAdapter, RetryPolicy, RoutePersistingRoutingChatClient
+from routing_client import (
+    FunctionAdapter,
+    InMemoryHistoryProvider,
+    RetryPolicy,
+    RoutePersistingRoutingChatClient,
+)
 from routing_client.colang import ColangAdapter
 
 
@@ -39,6 +44,7 @@ class Model(FunctionAdapter):
 
 class Chat:
     def __init__(self, routes, **settings):
+        self.history = settings.setdefault("history", InMemoryHistoryProvider())
         retry = RetryPolicy(retries=1, initial_delay=0)
         self.client = RoutePersistingRoutingChatClient(routes, retry=retry, **settings)
 

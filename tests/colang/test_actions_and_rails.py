@@ -89,9 +89,7 @@ async def test_no_failover_and_no_repeat_runs_an_action_again(payment, charges, 
     await bot.reply("pay")
     with pytest.raises(OverloadedError):
         await bot.reply("yes")
-    assert (
-        await chat({"script": payment}, history=bot.client.history).reply("yes")
-    ).text == "Paid."
+    assert (await chat({"script": payment}, history=bot.history).reply("yes")).text == "Paid."
     assert charges == [10]
     assert "receipt 1" in model.prompts[-1]
 

@@ -74,13 +74,13 @@ def test_a_bad_or_huge_value_is_an_error_with_its_line(source):
 
 
 def test_arguments():
-    arguments = Arguments.parse('(a=$name, $b=[1, "x, y"], c="$n", d="$5", e=$n + 1)', AT)
+    arguments = Arguments.parse('(a=$name, $b=[1, "x, y"], c="$n", d="$5", from=$n + 1)', AT)
     assert arguments.evaluate(VARIABLES) == {
         "a": "Ada",
         "b": [1, "x, y"],
         "c": 2,
         "d": "$5",
-        "e": 3,
+        "from": 3,
     }
 
 

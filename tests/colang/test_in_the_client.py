@@ -66,7 +66,7 @@ async def test_a_flow_survives_a_detour_a_restart_and_a_fork(terse, chat, tmp_pa
 async def test_only_an_edit_to_its_steps_ends_a_waiting_flow(terse, chat, edit, answer):
     before = chat(terse(BOOKING))
     await before.reply("book")
-    after = chat(terse(BOOKING.replace(*edit)), history=before.client.history)
+    after = chat(terse(BOOKING.replace(*edit)), history=before.history)
     assert await after.texts("date") == [answer]
 
 
@@ -103,7 +103,7 @@ async def test_llm_can_be_a_route_or_a_model_string(terse, chat, model, referee,
         with pytest.raises(ConfigurationError, match="not a model's route"):
             chat({"script": terse(BOOKING, llm=name), "m": model})
 
-    monkeypatch.setenv("OPENAI_BASE_URL", referee.url + "/v1")
+    monkeypatch.setenv("OPENAI_BASE_URL", referee.url("openai"))
     monkeypatch.setenv("OPENAI_API_KEY", "test")
     bot = chat(terse(BOOKING, llm="openai-chat:gpt-5-mini"))
     reply = await bot.reply("other")

@@ -51,7 +51,7 @@ def parse(source):
         CLEAN.replace("\n", "  \n").rstrip().encode(),
         ("   " + CLEAN.replace("\n", "\n   ")).encode(),
         CLEAN.replace("define flow", "Define Flow").replace("for a", "for  a").encode(),
-        CLEAN.replace('  "Is', '     "Is').replace('please"', 'please"  # polite').encode(),
+        CLEAN.replace('  "Is', '     "Is').replace('please"', 'please"  # not "now"').encode(),
         CLEAN.replace("else", "else:  # small").replace(" and ", " and \\\n  ").encode(),
     ],
 )
@@ -98,6 +98,7 @@ def test_a_message_can_be_defined_at_its_step():
         ("define flow\n  user a\n  break", 3, "outside a `while`"),
         ("define flow\n  user a\n  execute f(1)", 3, "a name of its own"),
         ("define flow\n  user a\n  $x.y = 1", 3, "whole variable"),
+        ("define flow\n  user " + '\\"' * 99_999, 2, "over 10,000 characters"),
         ("define flow\nuser a", 1, "indented block"),
         ('define flow\n  """Open\n  user a', 2, "never closed"),
         ('define user a\n  "hi\n  "hello"', 2, "no closing quote"),
@@ -213,7 +214,7 @@ def test_check_lists_actions_and_fails_only_on_errors(write):
     passed = CliRunner().invoke(app, ["check", str(good)])
     failed = CliRunner().invoke(app, ["check", str(bad), str(good)])
     assert (passed.exit_code, failed.exit_code) == (0, 1)
-    assert "Actions to register: look up" in passed.output
+    assert "Actions to register: `look up`" in passed.output
     assert "flows.co:3: error: There is no flow `nothing`" in failed.output
     assert "good: ok" in failed.output
 
