@@ -106,18 +106,16 @@ def _scrub_chain(error: BaseException | None, secrets: list[str], seen: set[int]
         return
     seen.add(id(error))
     error.args = _scrub(error.args, secrets)
-    for name in ("message", "body"):  # The SDKs' errors keep their own copies.
-        if name in vars(error):
-            vars(error)[name] = _scrub(vars(error)[name], secrets)
+    vars(error).update(_scrub(vars(error), secrets))  # The SDKs' errors keep their own copies.
     _scrub_chain(error.__cause__, secrets, seen)
     _scrub_chain(error.__context__, secrets, seen)
 
 
 def _scrub(value: Any, secrets: list[str]) -> Any:
     if isinstance(value, str):
-        for secret in secrets:
+        for secret in filter(value.__contains__, secrets):
             value = value.replace(secret, "[hidden]")
-    elif isinstance(value, dict):
+    elif type(value) is dict:
         return {name: _scrub(child, secrets) for name, child in value.items()}
     elif type(value) in (list, tuple):
         return type(value)(_scrub(child, secrets) for child in value)

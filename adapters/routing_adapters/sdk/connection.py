@@ -4,6 +4,7 @@ import importlib
 import inspect
 import os
 from collections.abc import Iterator, Mapping
+from functools import cache
 from ssl import SSLContext
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -46,7 +47,6 @@ class Connection:
         self._key = KeySource(api_key, api_key_env, vendor.key_variables * self._is_vendors)
         self._timeout = timeout or _DEFAULT_TIMEOUT
         self._omit: object = None
-        self._tls: SSLContext | None = None
         self._lanes = Lanes(self._build_client)
 
     async def lane(self) -> Lane:
@@ -79,7 +79,7 @@ class Connection:
         address = urlsplit(self._url)
         # The SDKs stop at 1,000 connections, and further calls would queue unseen.
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=CALLS_PER_LANE)
-        self._tls = self._tls or httpx2.create_ssl_context()
+        tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
         return getattr(sdk, self._vendor.client_class)(
             api_key="set-on-each-call",  # Without one, the SDK would look for the vendor's own.
             base_url=address._replace(query="").geturl(),
@@ -87,7 +87,7 @@ class Connection:
             default_headers=dict.fromkeys(self._withheld_headers(), sdk.omit),
             max_retries=0,
             timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_TIMEOUT)),
-            http_client=sdk.DefaultAsyncHttpxClient(limits=limits, verify=self._tls),
+            http_client=sdk.DefaultAsyncHttpxClient(limits=limits, verify=tls),
             **self._vendor.client_settings,
         )
 
@@ -144,6 +144,14 @@ class BorrowedConnection:
 
     async def aclose(self) -> None:
         """The client stays open."""
+
+
+@cache
+def _tls_context(*certificate_settings: str | None) -> SSLContext:
+    """Shared, because loading the certificates takes longer than building a client."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 async def _unchanged(request: Any, call_next: Any) -> Any:

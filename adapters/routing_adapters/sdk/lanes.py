@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import weakref
 from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
@@ -51,6 +52,8 @@ class Lanes:
     def __init__(self, build: Callable[[], Any]) -> None:
         self._build = build
         self._by_loop: dict[asyncio.AbstractEventLoop, _LoopLanes] = {}
+        # Otherwise a dropped adapter's sockets would be collected before asyncio closes them.
+        weakref.finalize(self, self._by_loop.clear).atexit = False
 
     async def take(self) -> Lane:
         loop = asyncio.get_running_loop()
