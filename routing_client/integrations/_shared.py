@@ -28,12 +28,13 @@ _SYNONYMS = {
 
 def route_metadata(reply: ChatResponse) -> dict[str, Any]:
     """Who answered and why, as JSON. `route` is None for a responder."""
-    origin = reply.messages[-1].origin
+    message = reply.messages[-1]
     return {
         "route": reply.route,
-        "model": origin.model if origin else "",
+        "model": message.origin.model if message.origin else "",
         "decided_by": reply.decision.by,
         "decision": str(reply.decision),
+        "refused": message.refused,
         "failed_routes": list(dict.fromkeys(a.route for a in reply.attempts if a.error)),
         "sources": [passage.source for passage in reply.sources],
         "cost": reply.usage.cost,
@@ -63,9 +64,11 @@ def read_options(settings: Mapping[str, Any], *, harmless: Collection[str] = ())
             ", ".join(map(repr, ignored)),
         )
     try:
-        return ChatOptions.model_validate(portable)
+        options = ChatOptions.model_validate(portable)
     except ValidationError as error:
         raise InvalidInputError(f"Invalid options: {describe_problems(error)}") from None
+    refuse_service_history(options.extra_body or {})
+    return options
 
 
 def _read_tool_choice(choice: object) -> str:

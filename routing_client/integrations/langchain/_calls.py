@@ -1,0 +1,82 @@
+"""Calls to `dispatch` that keep LangChain's promises, about errors and about forced tools."""
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from langchain_core import exceptions
+
+from routing_adapters import errors
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.integrations.langchain._messages import write_message
+from routing_client.response import ChatResponse, ChatUpdate
+from routing_history.messages import Message
+
+_ERRORS: dict[type[errors.ProviderError], type[exceptions.ModelError]] = {
+    errors.RateLimitError: exceptions.ModelRateLimitError,
+    errors.QuotaExceededError: exceptions.ModelPermissionDeniedError,  # Waiting will not help.
+    errors.AuthenticationError: exceptions.ModelAuthenticationError,
+    errors.ContextOverflowError: exceptions.ContextOverflowError,
+    errors.BadRequestError: exceptions.ModelInvalidRequestError,
+    errors.ProviderTimeoutError: exceptions.ModelTimeoutError,
+    errors.ProviderConnectionError: exceptions.ModelConnectionError,
+    errors.StreamCutError: exceptions.IncompleteStreamError,
+    errors.ProviderError: exceptions.ModelAPIError,
+}
+
+
+async def answer(client: RoutePersistingRoutingChatClient, call: dict[str, Any]) -> ChatResponse:
+    with _translating_errors():
+        reply = await client.dispatch(**call)
+        if _forces_tool(call) and reply.finish_reason == "stop":
+            return await _insist(client, call, reply)
+        return reply
+
+
+async def updates(
+    client: RoutePersistingRoutingChatClient, call: dict[str, Any]
+) -> AsyncGenerator[ChatUpdate, None]:
+    if _forces_tool(call):  # Calls arrive whole, and an answer without one must not be shown.
+        reply = await answer(client, call)
+        yield ChatUpdate(reply.text, reply.messages[-1].reasoning)
+        yield ChatUpdate(response=reply)
+        return
+    with _translating_errors():
+        async with client.dispatch_streaming(**call) as stream:
+            async for update in stream:
+                if update.tool_call is None:
+                    yield update
+
+
+def _forces_tool(call: dict[str, Any]) -> bool:
+    return bool(call["tools"]) and call["options"].tool_choice not in (None, "auto", "none")
+
+
+async def _insist(
+    client: RoutePersistingRoutingChatClient, call: dict[str, Any], reply: ChatResponse
+) -> ChatResponse:
+    """Remind a model that cannot be forced. Given no call, an agent would ask again without end."""
+    if reply.route is not None and not reply.messages[-1].refused:
+        choice = call["options"].tool_choice
+        tool = "one of the tools" if choice == "required" else f"the tool {choice}"
+        reminder = Message.system(f"Give your answer by calling {tool}, and not as text.")
+        messages = [*call["messages"], *reply.messages, reminder]
+        second = await client.dispatch(**call | {"messages": messages, "route": reply.route})
+        if second.finish_reason != "stop":
+            return replace(second, decision=reply.decision, usage=reply.usage + second.usage)
+        reply = second
+    raise exceptions.ModelRefusalError(
+        f"A tool call was required, but the answer was: {reply.text}",
+        raw_message=write_message(reply),
+    )
+
+
+@contextmanager
+def _translating_errors() -> Iterator[None]:
+    """Raise the errors that LangChain's retries and fallbacks decide on."""
+    try:
+        yield
+    except errors.ProviderError as error:
+        kind = next(theirs for ours, theirs in _ERRORS.items() if isinstance(error, ours))
+        raise kind(str(error)) from error

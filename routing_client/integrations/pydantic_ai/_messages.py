@@ -1,0 +1,130 @@
+"""Pydantic AI's messages, to and from ours."""
+
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+
+from pydantic_ai import messages as theirs
+from pydantic_ai.usage import RequestUsage
+
+from routing_adapters.errors import ServiceManagedHistoryError
+from routing_adapters.openai_format import ENVELOPE_KEY, media_from_url, seal, unseal
+from routing_client.integrations._shared import AUTO, route_metadata
+from routing_client.response import ChatResponse
+from routing_history.errors import InvalidInputError
+from routing_history.messages import MediaPart, Message, Part, TextPart, ToolCallPart
+
+PROVIDER = "routing-client"
+
+_LIKELY_TYPES = {
+    "image-url": "image/jpeg",
+    "audio-url": "audio/mpeg",
+    "video-url": "video/mp4",
+    "document-url": "application/pdf",
+}
+
+
+def read_messages(messages: Iterable[theirs.ModelMessage]) -> Iterator[Message]:
+    for message in messages:
+        if isinstance(message, theirs.ModelResponse):
+            visible = Message.assistant(*_read_response(message))
+            yield unseal(visible, (message.metadata or {}).get(ENVELOPE_KEY))
+        else:
+            yield from map(_read_request_part, message.parts)
+
+
+def _read_response(response: theirs.ModelResponse) -> Iterator[Part]:
+    """What any route may see. Reasoning comes back with the envelope, for its issuer."""
+    for part in response.parts:
+        match part:
+            case theirs.TextPart():
+                yield TextPart(text=part.content)
+            case theirs.ToolCallPart():
+                arguments = part.args if isinstance(part.args, str) else part.args_as_json_str()
+                yield ToolCallPart(
+                    id=part.tool_call_id, name=part.tool_name, raw_arguments=arguments
+                )
+            case theirs.FilePart():
+                yield from _read_content([part.content])
+            case theirs.CompactionPart(content=str(summary)):
+                yield TextPart(text=summary)
+            case theirs.CompactionPart():
+                raise ServiceManagedHistoryError(
+                    "A provider's encrypted compaction", "Pass the messages that it replaced"
+                )
+
+
+def _read_request_part(part: theirs.ModelRequestPart) -> Message:
+    match part:
+        case theirs.SystemPromptPart():
+            return Message.system(part.content)
+        case theirs.UserPromptPart():
+            content = [part.content] if isinstance(part.content, str) else part.content
+            return Message.user(*_read_content(content))
+        case theirs.ToolReturnPart():
+            text = part.model_response_str(wrap_if_error=False)
+            return Message.tool(
+                part.tool_call_id,
+                *_read_content([text, *part.files] if text else part.files),
+                name=part.tool_name,
+                is_error=part.outcome in ("failed", "retried"),
+            )
+        case theirs.CompactionPart(content=str(summary)):
+            return Message.user(f"[Summary of the earlier conversation:]\n{summary}")
+    raise InvalidInputError(
+        f"A {type(part).__name__} cannot be sent as it is. Run it through an `Agent`, or through "
+        "the model's `prepare_messages`."
+    )
+
+
+def _read_content(content: Iterable[theirs.UserContent]) -> Iterator[TextPart | MediaPart]:
+    for item in content:
+        detail = (getattr(item, "vendor_metadata", None) or {}).get("detail")
+        match item:
+            case str(text) | theirs.TextContent(content=text):
+                yield TextPart(text=text)
+            case theirs.BinaryContent():
+                yield MediaPart(media_type=item.media_type, data=item.data, detail=detail)
+            case theirs.FileUrl(force_download=False):
+                yield media_from_url(item.url, _media_type(item), detail=detail)
+            case theirs.FileUrl():
+                raise InvalidInputError(
+                    "`force_download` is not supported. Download the file, and pass it as "
+                    "`BinaryContent`."
+                )
+            case theirs.UploadedFile():
+                raise ServiceManagedHistoryError("An `UploadedFile`", "Send it as `BinaryContent`")
+
+
+def _media_type(
+    file: theirs.ImageUrl | theirs.AudioUrl | theirs.VideoUrl | theirs.DocumentUrl,
+) -> str:
+    try:
+        return file.media_type
+    except ValueError:  # The URL has no extension.
+        return _LIKELY_TYPES[file.kind]
+
+
+def write_response(reply: ChatResponse) -> theirs.ModelResponse:
+    message, usage, details = reply.messages[-1], reply.usage, route_metadata(reply)
+    parts: list[theirs.ModelResponsePart] = []
+    if message.reasoning:
+        parts.append(theirs.ThinkingPart(message.reasoning, provider_name=PROVIDER))
+    if message.text:
+        parts.append(theirs.TextPart(message.text))
+    parts += (theirs.ToolCallPart(c.name, c.raw_arguments, c.id) for c in reply.tool_calls)
+    return theirs.ModelResponse(
+        parts,
+        usage=RequestUsage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cached_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            output_reasoning_tokens=usage.reasoning_tokens,
+            cost=None if usage.cost is None else Decimal(str(usage.cost)),
+        ),
+        model_name=details["model"] or AUTO,
+        provider_name=PROVIDER,
+        provider_details=details,
+        finish_reason="tool_call" if reply.finish_reason == "tool_calls" else reply.finish_reason,
+        metadata={ENVELOPE_KEY: seal(message)},
+    )
