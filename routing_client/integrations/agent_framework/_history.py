@@ -1,0 +1,47 @@
+"""A history provider on the client's log."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import agent_framework as af
+from agent_framework.exceptions import IntegrationException, IntegrationInvalidRequestException
+
+from routing_adapters.errors import ServiceManagedHistoryError
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.integrations._carrying import carriers
+from routing_client.integrations._dual_errors import ErrorKinds, raised_as
+from routing_client.integrations.agent_framework._messages import read_messages, write_message
+from routing_history.errors import InvalidInputError, RoutingClientError
+
+_ERRORS: ErrorKinds = {
+    InvalidInputError: IntegrationInvalidRequestException,
+    ServiceManagedHistoryError: IntegrationInvalidRequestException,
+    RoutingClientError: IntegrationException,
+}
+
+
+class RoutingHistoryProvider(af.HistoryProvider):
+    """Keeps an agent's messages in the client's log, under the `AgentSession`'s id.
+
+    `settings` are those of the framework's `HistoryProvider`, such as `load_messages`.
+    """
+
+    def __init__(
+        self,
+        client: RoutePersistingRoutingChatClient,
+        source_id: str = "routing_client",
+        **settings: Any,
+    ) -> None:
+        super().__init__(source_id, **settings)
+        self._client = client
+
+    async def get_messages(self, session_id: str | None, **kwargs: Any) -> list[af.Message]:
+        with raised_as(_ERRORS):
+            log = await self._client.get_messages(session_id or "")
+        return [write_message(carrier) for carrier in carriers(log)]
+
+    async def save_messages(
+        self, session_id: str | None, messages: Sequence[af.Message], **kwargs: Any
+    ) -> None:
+        with raised_as(_ERRORS):
+            await self._client.add_messages(session_id or "", read_messages(messages))

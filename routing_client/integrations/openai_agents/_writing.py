@@ -1,0 +1,94 @@
+"""Our messages, as the SDK's items."""
+
+from collections.abc import Iterable, Sequence
+
+from agents.models.fake_id import FAKE_RESPONSES_ID
+
+from routing_adapters.openai_format import Json, media_filename, media_url
+from routing_client.integrations._carrying import Carrier, carriers
+from routing_client.integrations.openai_agents._call_ids import CallIds
+from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart
+
+# OpenAI's own model classes remove this id, and `provider_data`, before they send an item.
+_FINISHED = {"id": FAKE_RESPONSES_ID, "status": "completed"}
+
+
+def write_log(log: Iterable[Message]) -> list[Json]:
+    ids = CallIds()
+    return [item for carrier in carriers(log) for item in write_items(carrier, ids)]
+
+
+def write_items(carrier: Carrier, ids: CallIds) -> list[Json]:
+    """One message's items. Reasoning stays sealed, where no filter can part it from its reply."""
+    message = carrier.message
+    if message.role == "assistant":
+        items = _write_reply(message, ids)
+    elif message.role == "tool":
+        items = [_write_result(result, ids) for result in message.tool_results]
+    else:
+        items = [{"role": message.role, "content": _write_content(message.parts)}]
+        if message.name:
+            add_data(items[0], {"name": message.name})
+    if items and (packed := carrier.pack()):
+        add_data(items[0], packed)
+    return items
+
+
+def add_data(item: Json, data: Json) -> None:
+    item.setdefault("type", "message")  # The SDK takes extra fields only on an item with a type.
+    item["provider_data"] = item.get("provider_data", {}) | data
+
+
+def message_item(*content: Json) -> Json:
+    return {"type": "message", "role": "assistant", "content": list(content), **_FINISHED}
+
+
+def reasoning_item(*summary: Json) -> Json:
+    return {"type": "reasoning", "id": FAKE_RESPONSES_ID, "summary": list(summary)}
+
+
+def output_text(text: str) -> Json:
+    return {"type": "output_text", "text": text, "annotations": []}
+
+
+def summary_text(text: str) -> Json:
+    return {"type": "summary_text", "text": text}
+
+
+def _write_reply(message: Message, ids: CallIds) -> list[Json]:
+    calls, text = message.tool_calls, message.text
+    items = [message_item(output_text(text))] if text or not calls else []
+    for call, call_id in zip(calls, ids.for_calls(call.id for call in calls), strict=True):
+        fields = {"call_id": call_id, "name": call.name, "arguments": call.raw_arguments}
+        items.append({"type": "function_call", **fields, **_FINISHED})
+    return items
+
+
+def _write_result(result: ToolResultPart, ids: CallIds) -> Json:
+    item: Json = {
+        "type": "function_call_output",
+        "call_id": ids.for_result(result.call_id),
+        "output": _write_content(result.content),
+    }
+    if result.is_error:
+        add_data(item, {"is_error": True})
+    return item
+
+
+def _write_content(parts: Sequence[Part]) -> str | list[Json]:
+    if len(parts) == 1 and parts[0].type == "text":
+        return parts[0].text
+    return [_write_part(part) for part in parts if isinstance(part, TextPart | MediaPart)]
+
+
+def _write_part(part: TextPart | MediaPart) -> Json:
+    if part.type == "text":
+        return {"type": "input_text", "text": part.text}
+    if part.media_type.startswith("image/"):
+        return {
+            "type": "input_image",
+            "image_url": media_url(part),
+            "detail": part.detail or "auto",
+        }
+    source = "file_url" if part.url else "file_data"
+    return {"type": "input_file", source: media_url(part), "filename": media_filename(part)}
