@@ -159,7 +159,7 @@ def _check_format(fields: object) -> None:
 def _describe(error: ValidationError) -> str:
     """Where the first fault is. Pydantic's own message would quote the user's text."""
     fault = error.errors()[0]
-    if fault["type"] == "recursion_loop":
+    if len(fault["loc"]) > MAX_JSON_DEPTH:
         return f"it is nested over {MAX_JSON_DEPTH} levels deep"
     return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
 

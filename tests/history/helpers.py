@@ -42,3 +42,10 @@ def write_locked(url):
     with application_engine(url) as engine, engine.connect() as connection:
         connection.execute(text(statement))
         yield
+
+
+def nested(depth):
+    value = "core"
+    for _ in range(depth):
+        value = [value]
+    return value

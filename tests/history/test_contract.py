@@ -49,6 +49,13 @@ class TestApplicationsEngine(HistoryProviderContract):
             yield SqlHistoryProvider(engine)
 
 
+class TestPsycopg2Engine(HistoryProviderContract):
+    @pytest.fixture
+    def provider(self, postgres_url):
+        with application_engine(postgres_url.replace("://", "+psycopg2://")) as engine:
+            yield SqlHistoryProvider(engine)
+
+
 def test_ids_keep_their_order_under_a_languages_collation(postgres):
     with postgres.database("LOCALE_PROVIDER icu ICU_LOCALE 'en-US'") as url:
         contract = HistoryProviderContract()

@@ -1,6 +1,10 @@
 import asyncio
+import os
+import tempfile
 import threading
 import traceback
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from sqlalchemy import event, make_url
@@ -70,6 +74,33 @@ async def test_a_read_only_file_can_be_read(sqlite_url, sqlite_file, open_store,
     await refused(say(store, PRIVATE), "read-only")
     assert await said(store) == ["before"]
     assert store.location == writer.location
+
+
+@contextmanager
+def as_plain_owner_of(*paths):
+    """Root may write to any file, so it hands these to `nobody` and acts as that user."""
+    user = os.geteuid()
+    for path in paths:
+        os.chown(path, user or 65534, -1)
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+async def test_a_file_that_becomes_writable_again_recovers(open_store):
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "chats.db")
+        store = open_store(f"sqlite:///{file}")
+        await say(store, "before")
+        await store.aclose()
+        with as_plain_owner_of(folder, file):
+            os.chmod(file, 0o400)
+            await refused(say(store, PRIVATE), "read-only")
+            os.chmod(file, 0o600)
+            await say(store, "after")
+        assert await said(store) == ["before", "after"]
 
 
 async def test_a_read_only_server_recovers(postgres, postgres_url, open_store):

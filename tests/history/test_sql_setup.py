@@ -178,7 +178,7 @@ async def test_a_path_is_fixed_when_the_provider_is_built(tmp_path, monkeypatch,
 
 
 async def test_postgres_urls_in_every_spelling_are_one_location(postgres_url, postgres, open_store):
-    schemes = ["postgresql", "postgres", "postgresql+psycopg"]
+    schemes = ["postgresql", "postgres", "postgresql+psycopg", "postgresql+psycopg2"]
     stores = [open_store(postgres_url.replace("postgresql", scheme)) for scheme in schemes]
     for store, scheme in zip(stores, schemes, strict=True):
         await say(store, scheme)
@@ -217,6 +217,15 @@ def test_what_is_not_supported_is_refused_without_its_password(database, message
 def test_an_engine_on_an_async_driver_is_refused():
     with pytest.raises(ConfigurationError, match="blocking"):
         SqlHistoryProvider(create_engine("postgresql+psycopg_async://127.0.0.1/db"))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="sqlite3 has `autocommit` from 3.12")
+async def test_an_engine_that_ignores_commits_is_refused(sqlite_url, open_store):
+    with (
+        application_engine(sqlite_url, connect_args={"autocommit": True}) as engine,
+        pytest.raises(ConfigurationError, match="ignores commits"),
+    ):
+        await say(open_store(engine), "hi")
 
 
 def test_a_repr_holds_no_password():

@@ -21,6 +21,7 @@ _SCHEMA_LOCK = ""  # No session has this id.
 class Database(ABC):
     """What the store needs from a database. A subclass says how its dialect provides it."""
 
+    drivers: tuple[str, ...]
     name: str
     """For messages, so it holds no password."""
     location: Hashable

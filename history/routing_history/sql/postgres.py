@@ -23,6 +23,8 @@ _REMEDIES = {
 
 
 class PostgresDatabase(Database):
+    drivers = ("psycopg", "psycopg2")
+
     def __init__(self, engine: Engine, *, owned: bool, timeout: float) -> None:
         super().__init__(engine, owned=owned, timeout=timeout)
         url = engine.url
@@ -79,6 +81,6 @@ class PostgresDatabase(Database):
 
     def _remedy(self, error: BaseException) -> str:
         return _REMEDIES.get(
-            getattr(error, "sqlstate", ""),
+            getattr(getattr(error, "diag", None), "sqlstate", ""),
             "Check that the server is running and the URL is right, and try again.",
         )

@@ -1,6 +1,10 @@
 """SQLite: one writer at a time, and readers that never wait for it."""
 
+import shutil
 import sqlite3
+import stat
+import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, cast
 from urllib.parse import unquote, urlsplit
@@ -8,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from sqlalchemy import URL, Connection, Engine, QueuePool, StaticPool, create_engine, event
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
+from routing_history.errors import ConfigurationError
 from routing_history.sql.database import DAMAGED, FULL, LOCKED, READ_ONLY, Database
 
 _READERS = 3
@@ -23,6 +28,8 @@ _REMEDIES = {
 
 
 class SqliteDatabase(Database):
+    drivers = ("pysqlite",)
+
     def __init__(self, engine: Engine, *, owned: bool, timeout: float) -> None:
         super().__init__(engine, owned=owned, timeout=timeout)
         self._file = _file_of(engine.url)
@@ -46,13 +53,25 @@ class SqliteDatabase(Database):
             hide_parameters=True,
         )
         event.listen(engine, "connect", _configure)
-        return cls(engine, owned=True, timeout=timeout)
+        database = cls(engine, owned=True, timeout=timeout)
+        weakref.finalize(database, engine.dispose)  # Nothing else closes a database in memory.
+        return database
 
     def drop_inherited_connections(self) -> None:
         # While one stays open, SQLite believes that this process holds its parent's file locks.
         self.disconnect()
 
+    def _prepare(self) -> None:
+        if self._file:
+            _free_side_files(self._file)
+        super()._prepare()
+
     def _set_up(self, connection: Connection) -> None:
+        if getattr(_driver(connection), "autocommit", None) is True:
+            raise ConfigurationError(
+                "This engine connects with sqlite3's `autocommit=True`, which ignores commits. "
+                'Use `isolation_level="AUTOCOMMIT"` instead, or give a URL.'
+            )
         if not self._owned:
             return
         # SQLite does not wait for the lock that a change of journal needs.
@@ -111,6 +130,14 @@ def _file_of(url: URL) -> Path | None:
     if _is_uri(url):
         path = "" if url.query.get("mode") == "memory" else unquote(urlsplit(path).path)
     return None if path in ("", ":memory:") else Path(path).expanduser().resolve()
+
+
+def _free_side_files(file: Path) -> None:
+    """Reading a read-only file leaves read-only ones beside it, which outlast its recovery."""
+    for side_file in (Path(f"{file}-wal"), Path(f"{file}-shm")):
+        with suppress(OSError):
+            if not side_file.stat().st_mode & stat.S_IWUSR:
+                shutil.copymode(file, side_file)
 
 
 def _why_not_opened(file: Path) -> str:

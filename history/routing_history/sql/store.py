@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import cast
 
 from sqlalchemy import Connection
 
@@ -165,8 +166,8 @@ def _save_head(connection: Connection, row: AnyRow | None, head: SessionHead, ma
         connection.execute(queries.UPDATE_SESSION, {**columns, "session": row.key})
         return int(row.key)
     columns |= {"id": head.id, "created_at": head.created_at}
-    (key,) = connection.execute(queries.ADD_SESSION, columns).inserted_primary_key or ()
-    return int(key)
+    added = connection.execute(queries.ADD_SESSION, columns).inserted_primary_key
+    return cast(tuple[int], added)[0]
 
 
 def _append(

@@ -9,10 +9,10 @@ from routing_history.sql.postgres import PostgresDatabase
 from routing_history.sql.sqlite import SqliteDatabase
 
 _EXAMPLES = "such as sqlite:///chats.db or postgresql://user:password@host/database"
-_DIALECTS: dict[str, tuple[type[SqliteDatabase | PostgresDatabase], str]] = {
-    "sqlite": (SqliteDatabase, "pysqlite"),
-    "postgresql": (PostgresDatabase, "psycopg"),
-    "postgres": (PostgresDatabase, "psycopg"),
+_DIALECTS: dict[str, type[SqliteDatabase | PostgresDatabase]] = {
+    "sqlite": SqliteDatabase,
+    "postgresql": PostgresDatabase,
+    "postgres": PostgresDatabase,
 }
 
 
@@ -45,10 +45,10 @@ def _kind_of(dialect: str, driver: str) -> type[SqliteDatabase | PostgresDatabas
             f"History cannot be stored in {dialect}: only SQLite and PostgreSQL are supported. "
             "Use one of them, or write a ChatHistoryProvider."
         )
-    kind, supported = _DIALECTS[dialect]
-    if driver not in ("", supported):
+    kind = _DIALECTS[dialect]
+    if driver and driver not in kind.drivers:
         raise ConfigurationError(
-            f"The {driver} driver is not supported: history uses the blocking {supported} driver "
+            f"The {driver} driver is not supported: history uses a blocking driver "
             f"on threads of its own. Give a URL that starts with {dialect}://."
         )
     return kind

@@ -1,0 +1,104 @@
+"""Files that release 0.1.0 wrote. Every later release must open them, so never write them again."""
+
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+from routing_client import (
+    MediaPart,
+    Message,
+    Origin,
+    Passage,
+    ReasoningPart,
+    ServerToolPart,
+    TextPart,
+    ToolCallPart,
+    Usage,
+)
+from routing_history.record import LogEntry, SessionRecord
+from routing_history.usage import UsageRecord
+from tests.history.processes import client_on
+
+DATABASE = Path(__file__).with_name("released") / "0.1.0.sqlite"
+EXPORT = DATABASE.with_suffix(".json")
+
+
+def at(second):
+    return datetime(2026, 12, 25, 12, 0, second, 123456, tzinfo=UTC)
+
+
+CLAUDE = Origin(
+    route="deep", protocol="anthropic", endpoint="https://api.anthropic.com", model="claude"
+)
+QUESTION = Message.user(
+    "O\u00f9 est le caf\u00e9? \U0001f5fa",
+    MediaPart(media_type="image/png", data=b"\x89PNG\xfb\xff", filename="map.png", detail="low"),
+    MediaPart(media_type="application/pdf", url="https://example.com/menu.pdf"),
+    name="Ada",
+)
+CALL = Message(
+    role="assistant",
+    parts=(
+        ReasoningPart(text="Look it up.", opaque={"signature": "c2ln"}),
+        ServerToolPart(name="web_search", text="Two results.", opaque={"id": "srv_1"}),
+        TextPart(text="One moment.", opaque={"id": "msg_1"}),
+        ToolCallPart(id="call_1", name="find", raw_arguments='{"what": "caf\u00e9"}'),
+    ),
+    origin=CLAUDE,
+    passages=(Passage(source="guide.md", text="By the station.", score=0.75),),
+)
+RESULT = Message.tool(
+    "call_1", "a\0b", MediaPart(media_type="image/gif", data=b"GIF"), name="find", is_error=True
+)
+REFUSAL = Message.assistant("No.").model_copy(update={"refused": True, "private": True})
+ANSWER = Message.assistant("Left.", state={"step": [1, None]}, finished=True)
+RECORD = SessionRecord(
+    id="Ada/\u00e9 \U0001f600",
+    route="deep",
+    route_set_by="application",
+    notes={"example": {"count": 2}},
+    created_at=at(0),
+    updated_at=at(7),
+    log=(
+        LogEntry(message=Message.system("Be brief."), created_at=at(1)),
+        LogEntry(message=QUESTION, created_at=at(2)),
+        LogEntry(message=CALL, created_at=at(3)),
+        LogEntry(message=RESULT, created_at=at(4)),
+        LogEntry(message=REFUSAL, created_at=at(5), retracted_at=at(6)),
+        LogEntry(message=ANSWER, created_at=at(7)),
+    ),
+    usage=(
+        UsageRecord(
+            route="deep",
+            model="claude",
+            usage=Usage(
+                input_tokens=100,
+                output_tokens=20,
+                cached_tokens=40,
+                cache_write_tokens=10,
+                reasoning_tokens=5,
+                cost=0.00125,
+            ),
+            created_at=at(3),
+        ),
+        UsageRecord(
+            route=None, model="tiny", task="route", usage=Usage(input_tokens=7), created_at=at(2)
+        ),
+    ),
+)
+
+
+async def test_the_database_opens_with_its_exact_content_and_goes_on(
+    sqlite_url, sqlite_file, open_store
+):
+    shutil.copy(DATABASE, sqlite_file)
+    assert await open_store(sqlite_url).read_record(RECORD.id) == RECORD
+    async with client_on(sqlite_url) as client:
+        assert tuple(await client.get_messages(RECORD.id)) == RECORD.messages
+        assert (await client.get_response("Thanks.", session_id=RECORD.id)).route == "deep"
+
+
+async def test_the_export_imports_with_its_exact_content(url, open_store):
+    async with client_on(url) as client:
+        await client.import_session(EXPORT.read_bytes())
+    assert await open_store(url).read_record(RECORD.id) == RECORD
