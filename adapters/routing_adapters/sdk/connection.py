@@ -57,12 +57,15 @@ class Connection:
         """The HTTP response. The caller closes a streamed one."""
         import httpx2
 
-        key = self._key.read()
-        headers = {"Authorization": f"Bearer {key}" if key else self._omit, **self._headers}
-        options = {"headers": headers, **self._vendor.request_options}
+        options = {"headers": self.headers(), **self._vendor.request_options}
         return await client.post(
             path, cast_to=httpx2.Response, content=body, options=options, stream=stream
         )
+
+    def headers(self) -> Mapping[str, Any]:
+        """What each request through a lane's client must carry."""
+        key = self._key.read()
+        return {"Authorization": f"Bearer {key}" if key else self._omit, **self._headers}
 
     def secrets(self) -> Iterator[object]:
         yield from secrets_in(self._url, self._headers)
@@ -136,6 +139,9 @@ class BorrowedConnection:
         return await client.post(
             path, cast_to=httpx2.Response, options=self._options, stream=stream, **payload
         )
+
+    def headers(self) -> Mapping[str, Any]:
+        return self._headers
 
     def secrets(self) -> Iterator[object]:
         yield from secrets_in(str(self._client.base_url), self._headers)
