@@ -17,6 +17,7 @@ from routing_history.errors import InvalidInputError, RoutingClientError
 
 # A path such as /etc/hosts is no command.
 _COMMAND = re.compile(r"(/[a-z]*|/\?)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+_ESCAPED_COMMAND = re.compile(r"\A//(?=[a-z]+(\s|$))", re.IGNORECASE)
 _ALIASES = {"/exit": "/quit", "/q": "/quit", "/?": "/help", "/": "/help"}
 
 
@@ -34,8 +35,7 @@ class Conversation:
         if found := _COMMAND.fullmatch(line.strip()):
             self._run(found[1].lower(), found[2] or "")
         elif line.strip():
-            escaped = line.startswith("//") and _COMMAND.fullmatch(line[1:].strip())
-            self._send(line[1:] if escaped else line)
+            self._send(_ESCAPED_COMMAND.sub("/", line))
 
     def active_route(self) -> str:
         try:
@@ -80,7 +80,13 @@ class Conversation:
             )
         if argument and not command.argument:
             raise InvalidInputError(f"{name} takes nothing after it.")
-        command.run(self, *([argument] if argument else []))
+        try:
+            command.run(self, *([argument] if argument else []))
+        except UnknownRouteError as error:
+            if error.route != argument:
+                raise
+            hint = did_you_mean(argument, error.routes)
+            raise UnknownRouteError(argument, error.routes, hint) from None
 
     def _route(self, name: str | None = None) -> None:
         if name is not None:

@@ -4,6 +4,7 @@ import time
 from typing import ClassVar, Self
 
 from markdown_it import MarkdownIt
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
 from rich.markdown import CodeBlock, Markdown, MarkdownElement, TableElement
@@ -113,7 +114,10 @@ class MarkdownStream:
 
 
 def _render(text: str) -> list[list[Segment]]:
-    """Lines without the blank ones that Rich puts around some blocks."""
-    lines = console().render_lines(_Reply(text), pad=False)
-    filled = [n for n, line in enumerate(lines) if any(piece.text.strip() for piece in line)]
+    """Lines without the padding that Rich puts after them and around some blocks."""
+    lines = [
+        Segment.adjust_line_length(line, cell_len("".join(piece.text for piece in line).rstrip()))
+        for line in console().render_lines(_Reply(text), pad=False)
+    ]
+    filled = [n for n, line in enumerate(lines) if Segment.get_line_length(line)]
     return lines[filled[0] : filled[-1] + 1] if filled else []

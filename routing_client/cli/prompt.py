@@ -1,5 +1,9 @@
 """The chat in a terminal."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import NestedCompleter
 from prompt_toolkit.history import InMemoryHistory
@@ -31,12 +35,30 @@ def converse(conversation: Conversation) -> None:
 def _take(conversation: Conversation, line: str) -> None:
     before = conversation.message_count()
     try:
-        conversation.take(line)
+        with _without_echo():
+            conversation.take(line)
     except KeyboardInterrupt:
         if conversation.message_count() == before:
-            note("\nStopped. Nothing was saved; the Up key brings your line back.", "yellow")
+            note("Stopped. Nothing was saved; the Up key brings your line back.", "yellow")
         else:
-            note("\nStopped. /history shows what had been saved.", "yellow")
+            note("Stopped. /history shows what had been saved.", "yellow")
+
+
+@contextmanager
+def _without_echo() -> Iterator[None]:
+    """An echoed key would move the cursor under a reply that is being redrawn."""
+    if sys.platform == "win32":  # It echoes only while a program reads.
+        yield
+        return
+    import termios
+
+    before = termios.tcgetattr(sys.stdin)
+    quiet = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
+    try:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
 def _greet(conversation: Conversation) -> None:

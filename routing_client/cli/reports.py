@@ -4,7 +4,10 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from routing_client.cli.terminal import counted, one_line, show, show_table
+from rich.table import Column, Table
+from rich.text import Text
+
+from routing_client.cli.terminal import console, counted, one_line, safe, show, show_table
 from routing_client.response import RoutePreview
 from routing_history.messages import Message, Part
 from routing_history.usage import Usage, UsageTotal
@@ -16,9 +19,14 @@ def show_transcript(messages: Iterable[Message]) -> None:
     """Each message after its speaker. Later lines are indented, so none can pass for a speaker."""
     for message in messages:
         style = "bold cyan" if message.role == "assistant" else "bold"
-        show(f"[{one_line(_speaker(message))}]", style, end=" ")
-        first, _, rest = "\n".join(_lines(message.parts)).partition("\n")
-        show(f"{first}\n{textwrap.indent(rest, '    ')}".rstrip())
+        label = f"[{one_line(_speaker(message))}]"
+        text = safe("\n".join(_lines(message.parts))).rstrip()
+        if console().is_terminal:
+            row = Table.grid(Column(style=style), Column(overflow="fold"), padding=(0, 1))
+            row.add_row(Text(label), Text(text))
+            console().print(row)
+        else:
+            show(f"{label} {textwrap.indent(text, '    ').removeprefix('    ')}")
 
 
 def show_preview(preview: RoutePreview) -> None:

@@ -80,8 +80,13 @@ class Place:
             found = error.errors(include_input=False, include_url=False)
         # A misspelt key is also a missing one, and its own line has the fix.
         found = [detail for detail in found if detail["type"] == "extra_forbidden"] or found
-        lines = [f"{self.at(*d['loc'])}: {self._advice(model, d)}" for d in found[:_MOST_REPORTED]]
-        raise ConfigurationError("\n".join(lines))
+        advice: dict[Place, str] = {}
+        for detail in found[:_MOST_REPORTED]:
+            keys = (
+                detail["loc"] if detail["type"] == "missing" else _as_written(detail["loc"], table)
+            )
+            advice.setdefault(self.at(*keys), self._advice(model, detail))
+        raise ConfigurationError("\n".join(f"{place}: {fix}" for place, fix in advice.items()))
 
     def _advice(self, model: type[BaseModel], detail: ErrorDetails) -> str:
         kind, keys = detail["type"], detail["loc"]
@@ -113,6 +118,16 @@ def _unknown_key(key: str, known: Collection[str]) -> str:
     if key in RemoteRoute.model_fields:
         return f"This key does not apply here. {listed}"
     return f"There is no such key. {did_you_mean(key, known) or listed}"
+
+
+def _as_written(keys: tuple[str | int, ...], value: Any) -> Iterator[str | int]:
+    """The keys that are in the file. Pydantic adds the name of each type that a value could be."""
+    for key in keys:
+        try:
+            value = value[key]
+        except (LookupError, TypeError):
+            continue
+        yield key
 
 
 def _keys_beside(model: type[BaseModel], keys: tuple[str | int, ...]) -> list[str]:
