@@ -55,6 +55,13 @@ _REASONING = _any_of(
 )
 _BAD_KEY = _any_of(r"API_KEY_INVALID|API key (not valid|expired)|invalid_api_key")
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+# A server's own models cannot be known by name, so these quirks have to be set on the route.
+_PROFILE_REMEDIES = {
+    "does not support thinking": "`reasoning_efforts` to []",
+    "does not support tools": "`supports_tools` to false",
+    "roles must alternate": "`requires_alternation` to true",
+    "Use 'max_completion_tokens' instead": '`max_tokens_field` to "max_completion_tokens"',
+}
 
 # An error inside a 200 has no status, so its code stands for the one it would have had.
 _STATUS_BY_CODE = (
@@ -88,6 +95,9 @@ def classify(
     text = text[:_READ_CHARACTERS]
     status = None if status == 200 else status
     said = " ".join((_message(body) or text).split())[:_SHOWN_CHARACTERS]
+    for complaint, remedy in _PROFILE_REMEDIES.items():
+        if complaint in said:
+            said = f"{said.rstrip('.')}. In the route's `profile`, set {remedy}."
     opening = f"The provider answered {status}" if status else "The provider reported an error"
     cause = _cause(status or _implied_status(text), text)
     return cause(f"{opening}: {said}", status=status, retry_after=_retry_after(headers or {}, text))

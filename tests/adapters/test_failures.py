@@ -166,6 +166,11 @@ def test_other_providers_errors(status, body, cause):
     assert type(classify(status, body)) is cause
 
 
+def test_a_quirk_that_a_profile_can_fix_comes_with_its_remedy():
+    error = classify(400, {"error": {"message": '"smollm2:135m" does not support thinking'}})
+    assert str(error).endswith("In the route's `profile`, set `reasoning_efforts` to [].")
+
+
 def test_the_wait_is_read_in_every_form():
     def wait(headers, body=""):
         return classify(429, body, headers).retry_after
