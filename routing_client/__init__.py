@@ -19,6 +19,7 @@ from routing_adapters.errors import (
     UnsupportedInputError,
 )
 from routing_adapters.function import FunctionAdapter
+from routing_adapters.litellm import LiteLLMAdapter
 from routing_adapters.local import LocalAdapter
 from routing_adapters.openai_chat import OpenAIChatAdapter
 from routing_adapters.openai_responses import OpenAIResponsesAdapter
@@ -85,6 +86,7 @@ __all__ = [
     "HistoryError",
     "InMemoryHistoryProvider",
     "InvalidInputError",
+    "LiteLLMAdapter",
     "LocalAdapter",
     "MediaPart",
     "Message",

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from routing_adapters.handoff.repair import TurnRepair
 from routing_adapters.handoff.tokens import estimate_messages
-from routing_adapters.handoff.visibility import Target, visible_messages
+from routing_adapters.handoff.visibility import Numbered, Target, visible_messages
 from routing_adapters.protocol import Change, Turn
 from routing_history.limits import MIB, message_size
 from routing_history.messages import Message, Passage
@@ -61,17 +61,13 @@ class Rendering:
     def add_turn(
         self, stored: Sequence[Message], *, finished: bool, passages: Sequence[Passage] = ()
     ) -> None:
-        start, profile = len(self.source), self.target.profile
+        start = len(self.source)
         self.source += stored
-        visible = visible_messages(
-            list(enumerate(stored, start)), self.target, passages, self.changes
-        )
-        self.later_system += [(i, m.text) for i, m in visible if m.role == "system" and m.text]
-        if profile.verbatim:
-            messages = [message for _, message in visible]
+        if finished and _is_plain_exchange(stored, self.target):
+            messages = stored
         else:
-            repair = TurnRepair(profile, self.call_ids, self.changes)
-            messages = repair.run(visible, finished=finished)
+            numbered = list(enumerate(stored, start))
+            messages = self._rewrite(numbered, finished, passages)
         # Twice the content: once in the messages, and once as the adapter encodes them.
         self.size += len(stored) * _BYTES_PER_MESSAGE + 2 * sum(map(message_size, stored))
         if messages or not finished:
@@ -79,6 +75,16 @@ class Rendering:
             self.starts.append(start)
             self.tokens_before.append(self.tokens)
             self.tokens += estimate_messages(messages)
+
+    def _rewrite(
+        self, turn: Sequence[Numbered], finished: bool, passages: Sequence[Passage]
+    ) -> list[Message]:
+        visible = visible_messages(turn, self.target, passages, self.changes)
+        self.later_system += [(i, m.text) for i, m in visible if m.role == "system" and m.text]
+        if self.target.profile.verbatim:
+            return [message for _, message in visible]
+        repair = TurnRepair(self.target.profile, self.call_ids, self.changes)
+        return repair.run(visible, finished=finished)
 
 
 class Renderer:
@@ -132,3 +138,17 @@ def _opening(messages: Sequence[Message], target: Target) -> Rendering:
             break
         rendering.add_opening_system(message)
     return rendering
+
+
+def _is_plain_exchange(turn: Sequence[Message], target: Target) -> bool:
+    """A question and its answer, in text alone. Most turns are, and every target takes them."""
+    if len(turn) != 2 or turn[0].role != "user" or turn[1].role != "assistant":
+        return False
+    for m in turn:
+        if m.name or m.refused or m.private or m.passages or m.state is not None:
+            return False
+        if len(m.parts) != 1 or (part := m.parts[0]).type != "text" or not part.text.strip():
+            return False
+        if part.opaque is not None and (target.reasoning_from or not target.issued(m)):
+            return False
+    return True

@@ -1,0 +1,56 @@
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+# Whatever is exported is supported for good.
+EXPORTS = {}
+
+HEAVY = {"alembic", "anthropic", "httpx2", "lark", "litellm", "numpy", "openai", "sqlalchemy"}
+
+APPLICATION = """
+import adapters, history, routing_client
+from routing_client import FunctionAdapter, RoutePersistingRoutingChatClient
+client = RoutePersistingRoutingChatClient(
+    {"echo": FunctionAdapter(lambda messages: history.OWNER)}, history="sqlite:///app.db"
+)
+print(client.sync.get_response("Hi", session_id="s").text, adapters.OWNER, routing_client.__file__)
+"""
+
+
+@pytest.mark.parametrize("module", EXPORTS)
+def test_exports(module):
+    imported = importlib.import_module(module)
+    assert sorted(imported.__all__) == sorted(EXPORTS[module].split())
+    assert all(hasattr(imported, name) for name in imported.__all__)
+
+
+def test_importing_loads_no_sdk():
+    program = "import sys, routing_client, routing_client.policies; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert HEAVY & set(loaded) == set()
+
+
+def test_the_wheel_works_inside_an_application_with_folders_of_the_same_names(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True)
+    site, application = tmp_path / "site", tmp_path / "application"
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
+    for folder in ("history", "adapters"):
+        (application / folder).mkdir(parents=True)
+        (application / folder / "__init__.py").write_text("OWNER = 'theirs'")
+    output = subprocess.check_output(
+        [sys.executable, "-c", APPLICATION],
+        cwd=application,
+        env=os.environ | {"PYTHONPATH": str(site)},
+        text=True,
+    )
+    assert output == f"theirs theirs {site / 'routing_client' / '__init__.py'}\n"
+    typed = {marker.parent.name for marker in site.glob("*/py.typed")}
+    assert typed == {"routing_client", "routing_adapters", "routing_history"}
