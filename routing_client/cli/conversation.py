@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+from routing_client.cli.download import download_if_needed
 from routing_client.cli.replies import show_reply
 from routing_client.cli.reports import show_preview, show_transcript, show_usage
 from routing_client.cli.terminal import note, one_line, show, show_table
@@ -59,8 +60,17 @@ class Conversation:
         session = self.client.get_session(self.session_id)
         return session.message_count if session else 0
 
+    def _next_route(self) -> str | None:
+        """None if the router will choose, or if the session's route is gone."""
+        session = self.client.get_session(self.session_id)
+        default = self.config.top.default_route or next(iter(self.config.routes))
+        route = (session and session.route) or (None if self.config.top.router else default)
+        return route if route in self.client.routes else None
+
     def _send(self, text: str) -> None:
         self._reply, self._failed_attempts = None, ()
+        if route := self._next_route():
+            download_if_needed(self.client.routes[route])
         try:
             stream = self.client.get_streaming_response(text, session_id=self.session_id)
             with closing(stream):
@@ -98,9 +108,7 @@ class Conversation:
         note(f"Now on {self.position()}.")
 
     def _routes(self) -> None:
-        session = self.client.get_session(self.session_id)
-        default = self.config.top.default_route or next(iter(self.config.routes))
-        active = (session and session.route) or (None if self.config.top.router else default)
+        active = self._next_route()
         rows = [
             (name, route.model, "active" if name == active else "")
             for name, route in self.config.routes.items()

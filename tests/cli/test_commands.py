@@ -3,6 +3,8 @@ import stat
 
 import pytest
 
+from tests.adapters.stand_in import stand_in
+from tests.adapters.test_openai_import import Store
 from tests.referee import Reply
 
 CALL = {"id": "call:1", "type": "function", "function": {"name": "time", "arguments": "{}"}}
@@ -47,6 +49,17 @@ def test_openai_messages_go_in_and_come_out(user):
     ]
 
 
+def test_a_conversation_that_openai_stores_continues_on_another_route(user, referee):
+    env = {"TEAM_KEY": "team-key"}
+    with stand_in(Store().add_turns(2)) as openai:
+        options = "--session", "s", "--base-url", openai.url, "--api-key-env", "TEAM_KEY"
+        user.run("sessions", "import", "resp_1", *options, env=env)
+    assert openai.requests[0].headers["authorization"] == "Bearer team-key"
+    user.run("chat", "--session", "s", input="/route deep\nq2\n")
+    assert user.texts("s") == ["q0", "a0", "q1", "a1", "q2", "ok"]
+    assert len(referee.requests[0].body["messages"]) == 5
+
+
 def test_fork_prints_the_new_id(stored):
     copy = stored.run("sessions", "fork", "s", "--keep", "1").stdout.strip()
     assert stored.texts(copy) == ["Zoë asks 🕰"]
@@ -75,7 +88,7 @@ def test_preview_sends_and_stores_nothing(stored, referee):
         before = client.export_session("s")
         done = stored.run("route", "preview", "fast", "--session", "s")
         assert client.export_session("s") == before
-    assert "call:1" in done.stdout
+    assert "message 1: replaced the id of a call of 'time'" in done.stdout
     assert not referee.requests
 
 

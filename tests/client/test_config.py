@@ -60,7 +60,7 @@ async def test_every_setting_reaches_the_wire(file, referee, monkeypatch):
 
     deep, fast = referee.requests
     assert reply.route == "fast"
-    assert deep.headers["x-api-key"] == "team-key"
+    assert deep.headers["authorization"] == "Bearer team-key"
     assert fast.headers["x-team"] == "blue"
     assert (fast.body["temperature"], fast.body["stop"], fast.body["seed"]) == (0.5, ["END"], 7)
     assert fast.body["messages"][0]["content"] == "Be brief."
