@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from routing_history.usage import Usage
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, Provider
+    from genai_prices.types import ModelInfo, ModelPrice
 
 # Only their vendors serve these, so at an unknown address they mean a proxy. Open weights
 # (gpt-oss, deepseek-r1, mistral-nemo) and tagged names (smollm2:135m) may be on the user's machine.
@@ -21,13 +22,13 @@ _HOSTED_ONLY = re.compile(
 # These name an API that anyone may serve, and so say nothing about who bills for it.
 _PROTOCOLS = (None, "openai", "anthropic", "litellm_proxy", "openai_like", "custom_openai")
 _GPT_OUTPUT_RESERVE = 128_000
+_MILLION = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
     """What the catalogue says of one model. An unlisted model has no window and no cost."""
 
-    provider: Provider | None = None
     model: ModelInfo | None = None
 
     @property
@@ -42,10 +43,45 @@ class Listing:
 
     def priced(self, usage: Usage, **other_units: int) -> Usage:
         """`usage` with its cost. `other_units` are genai-prices' own, such as `web_searches`."""
-        if self.provider is None or self.model is None or not usage.total_tokens:
+        if self.model is None or not usage.total_tokens:
             return usage
-        import genai_prices
+        uncached = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
+        prices = self.model.get_prices(datetime.now(UTC))
+        rates = vars(prices)
+        if uncached < 0 or rates.get("input_mtok") is None:
+            return usage
+        if rates.get("requests_kcount") or any(other_units.values()):
+            cost = _general_cost(prices, usage, other_units)
+        else:
+            cost = _token_cost(rates, usage, uncached)
+        return usage.model_copy(update={"cost": cost})
 
+
+def _token_cost(rates: dict[str, Any], usage: Usage, uncached: int) -> float:
+    """The usual case, by hand, since genai-prices' calculation is a twentieth of a turn's time."""
+    billed = (
+        (rates["input_mtok"], uncached),
+        (rates.get("cache_read_mtok"), usage.cached_tokens),
+        (rates.get("cache_write_mtok"), usage.cache_write_tokens),
+        (rates.get("output_mtok") or 0, usage.output_tokens),
+    )
+    total = sum(
+        _tier_rate(rates["input_mtok"] if rate is None else rate, usage) * count
+        for rate, count in billed
+    )
+    return float(total / _MILLION)
+
+
+def _tier_rate(rate: Any, usage: Usage) -> Any:
+    """Some models cost more for every token once the input passes a threshold."""
+    passed = [tier for tier in getattr(rate, "tiers", ()) if usage.input_tokens > tier.start]
+    return passed[-1].price if passed else getattr(rate, "base", rate)
+
+
+def _general_cost(prices: ModelPrice, usage: Usage, other_units: dict[str, int]) -> float | None:
+    import genai_prices
+
+    try:
         units = genai_prices.Usage(
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
@@ -53,13 +89,9 @@ class Listing:
             cache_write_tokens=usage.cache_write_tokens,
             **{name: count for name, count in other_units.items() if count},
         )
-        try:
-            price = self.model.calc_price(units, self.provider)
-        except ValueError:  # Counts that contradict each other have no price.
-            return usage
-        if price.model_price.input_mtok is None:
-            return usage
-        return usage.model_copy(update={"cost": float(price.total_price)})
+        return float(prices.calc_price(units)["total_price"])
+    except ValueError:  # Counts that contradict each other have no price.
+        return None
 
 
 @lru_cache(maxsize=1024)
@@ -75,4 +107,4 @@ def find_listing(model: str, *, endpoint: str = "", provider: str | None = None)
         seller = next((s for s in sellers if s.model_match and s.model_match.is_match(model)), None)
     if seller is None:
         return Listing()
-    return Listing(seller, seller.find_model(model, all_providers=sellers))
+    return Listing(seller.find_model(model, all_providers=sellers))

@@ -1,8 +1,9 @@
 import genai_prices
 import pytest
+from genai_prices.data_snapshot import get_snapshot
 
 from routing_adapters.chat_replies import read_chat_usage
-from routing_adapters.pricing import find_listing
+from routing_adapters.pricing import Listing, find_listing
 from routing_history.usage import Usage
 
 USAGE = Usage(input_tokens=1000, cached_tokens=400, cache_write_tokens=100, output_tokens=50)
@@ -46,3 +47,19 @@ def test_missing_or_contradictory_counts_have_no_price():
 def test_reasoning_that_is_only_in_the_total_counts_as_output():
     usage = read_chat_usage({"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 45})
     assert (usage.output_tokens, usage.reasoning_tokens) == (35, 30)
+
+
+@pytest.mark.parametrize("input_tokens", [1_000, 300_000])
+def test_every_cost_equals_the_catalogues_own(input_tokens):
+    usage = USAGE.model_copy(update={"input_tokens": input_tokens})
+    units = genai_prices.Usage(
+        input_tokens=input_tokens, cache_read_tokens=400, cache_write_tokens=100, output_tokens=50
+    )
+    priced = 0
+    for provider in get_snapshot().providers:
+        for model in provider.models:
+            if (cost := Listing(model).priced(usage).cost) is not None:
+                expected = model.calc_price(units, provider).total_price
+                assert cost == pytest.approx(float(expected)), model.id
+                priced += 1
+    assert priced > 500
