@@ -13,7 +13,9 @@ from tests.routes import route_for
 
 # Forked from one warm process, or each would spend seconds importing the SDKs.
 context = multiprocessing.get_context("forkserver")
-context.set_forkserver_preload([__name__, "psycopg", "sqlalchemy.dialects.postgresql"])
+context.set_forkserver_preload(
+    [__name__, "anthropic", "openai", "psycopg", "routing_history.sql.urls", "genai_prices.data"]
+)
 
 
 def start(function, *arguments):
