@@ -11,9 +11,13 @@ for name in list(os.environ):
     if name.endswith(("_API_KEY", "_AUTH_TOKEN")) or name.startswith(("OPENAI_", "ANTHROPIC_")):
         del os.environ[name]
 os.environ |= {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "LANGSMITH_TRACING": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "PYDANTIC_AI_NO_BANNER": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
     "ORT_DISABLE_TELEMETRY": "1",
 }
 

@@ -10,11 +10,13 @@ from benchmarks.turns.worker import PROCESSES, Worker
 
 QUIET_PEERS = {
     "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
+    "DO_NOT_TRACK": "1",
     "LANGSMITH_TRACING": "false",
     "LITELLM_MODE": "PRODUCTION",
     "LITELLM_OFFLINE_MODE": "true",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "PYDANTIC_AI_NO_BANNER": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
     "PYTHONWARNINGS": "ignore",
 }
 

@@ -39,6 +39,7 @@ async def decide(turn: TurnState, override: str | None) -> tuple[Decision, Compl
         if verdict is None:
             continue
         turn.passages = (*turn.passages, *verdict.passages)
+        turn.dialog_history = verdict.dialog_history or turn.dialog_history
         if verdict.message is not None:
             return _answered(verdict, verdict.message, responder)
         passed_on = verdict if verdict.intent is not None else passed_on
@@ -121,5 +122,4 @@ def _answered(verdict: Verdict, message: Message, responder: object) -> tuple[De
     check_message(message)
     answer = message.model_copy(update={"origin": origin_of(responder, None)})
     decision = Decision("responder", None, False, verdict.intent, verdict.score, verdict.reason)
-    finish_reason: Any = "tool_calls" if answer.tool_calls else "stop"
-    return decision, Completion(answer, finish_reason, dialog_history=verdict.dialog_history)
+    return decision, Completion(answer, "tool_calls" if answer.tool_calls else "stop")

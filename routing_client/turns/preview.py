@@ -1,6 +1,7 @@
 """What a switch would change, worked out without calling a model."""
 
 from routing_adapters.protocol import Change
+from routing_adapters.threads import call_function
 from routing_client.response import RoutePreview
 from routing_client.routes import Route
 from routing_client.turns.calling import Context
@@ -32,7 +33,7 @@ async def preview(setup: Setup, session_id: str, route: Route, spec: CallSpec) -
     if setup.summarizer and plan.left_out > plan.summarized_turns:
         changes.append(Change("window", f"route {setup.summarizer!r} would summarise those turns"))
     if preview_request := getattr(route.adapter, "preview", None):
-        changes += preview_request(request)
+        changes += await call_function(preview_request, request)  # It may import its SDK.
     return RoutePreview(
         route=route.label,
         changes=changes,

@@ -22,6 +22,7 @@ class TurnState:
     new_input: Sequence[Message] = ()
     """The user's messages, until a model has answered them."""
     passages: Sequence[Passage] = ()
+    dialog_history: str | None = None
     new_messages: list[Message] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     changes: dict[Change, None] = field(default_factory=dict)

@@ -154,7 +154,7 @@ class Turn:
             changes=list(state.changes),
             sources=list(state.passages),
             model_calls=list(state.model_calls),
-            dialog_history=answer.dialog_history,
+            dialog_history=answer.dialog_history or state.dialog_history,
         )
 
 
