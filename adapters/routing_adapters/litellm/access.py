@@ -50,12 +50,13 @@ class Access:
         params: Mapping[str, Any],
     ) -> None:
         self._model, self._headers, self._params = model, headers, params
-        self._url = str(base_url).strip() if base_url else None
         prefix = model.provider.upper()
-        address = self._url or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE")
-        self.endpoint = public_endpoint(address) if address else f"litellm://{model.provider}"
+        # LiteLLM reads these variables for some providers only, and `endpoint` must be the truth.
+        address = base_url or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE")
+        self._url = str(address).strip() if address else None
+        self.endpoint = public_endpoint(self._url) if self._url else f"litellm://{model.provider}"
         vendor = _VENDORS.get("vertex_ai" if model.is_on_vertex else model.provider, _Vendor())
-        self._is_vendors = not self._url or _is_among(self._url, vendor.hosts)
+        self._is_vendors = not base_url or _is_among(self.endpoint, vendor.hosts)
         self._key = KeySource(api_key, api_key_env, vendor.key_variables * self._is_vendors)
         if model.is_on_vertex and not (self._is_vendors or params.get("vertex_credentials")):
             raise ConfigurationError(

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from routing_adapters.credentials import hiding
@@ -72,7 +73,7 @@ class LiteLLMAdapter:
         self.model = model.strip()
         self.options = route_options(options, extra_body)
         self._model = target = Model.parse(self.model)
-        self._params = _checked_params(litellm_params)
+        self._params = _checked_params(litellm_params, target)
         self._timeout = timeout or _DEFAULT_TIMEOUT
         self._access = Access(
             target,
@@ -92,7 +93,7 @@ class LiteLLMAdapter:
         family = replace(family, context_window=window or self._listing.context_window)
         self.profile = override_profile(family, profile)
         self._writer = MessageWriter(target, self.profile)
-        self._pools = Lanes(_Pool)
+        self._pools = Lanes(partial(_Pool, self._timeout))
 
     def __repr__(self) -> str:
         return f"LiteLLMAdapter({self.model!r}, base_url={self.endpoint!r})"
@@ -144,13 +145,10 @@ class LiteLLMAdapter:
 
     def _prepare(self, request: ChatRequest, changes: list[Change]) -> Json:
         arguments = self._write(request, changes)
-        import httpx
-
-        connect = min(self._timeout, _CONNECT_TIMEOUT)
         return {
             **arguments,
             **self._access.arguments(load_litellm()),
-            "timeout": httpx.Timeout(self._timeout, connect=connect),
+            "timeout": _timeouts(self._timeout),
             "max_retries": 0,
             "num_retries": 0,
         }
@@ -190,14 +188,20 @@ class LiteLLMAdapter:
 class _Pool:
     """A route's own connections. Given them, LiteLLM also does not retry a failed connect."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeout: float) -> None:
         import httpx
         from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=100)
         client = httpx.AsyncClient(limits=limits)
-        self.handler = AsyncHTTPHandler(client=client, follow_redirects=False)
+        self.handler = AsyncHTTPHandler(_timeouts(timeout), client=client, follow_redirects=False)
         self.close = client.aclose
+
+
+def _timeouts(seconds: float) -> Any:
+    import httpx
+
+    return httpx.Timeout(seconds, connect=min(seconds, _CONNECT_TIMEOUT))
 
 
 def _as_json(response: Any) -> Json:
@@ -209,10 +213,15 @@ def _was_finished(chunks: Any) -> bool:
     return bool(chunks.received_finish_reason or chunks.intermittent_finish_reason)
 
 
-def _checked_params(params: Mapping[str, Any] | None) -> Json:
+def _checked_params(params: Mapping[str, Any] | None, model: Model) -> Json:
     if not isinstance(params, Mapping | None):
         raise ConfigurationError("`litellm_params` must be a mapping of LiteLLM's arguments.")
     for name in params or ():
         if remedy := _SET_ELSEWHERE.get(name):
             raise ConfigurationError(f"`litellm_params` cannot set `{name}`. {remedy}.")
+        if name == "web_search_options" and model.api == "gemini":
+            raise ConfigurationError(
+                'Give Gemini its search as `extra_body={"tools": [{"googleSearch": {}}]}`, '
+                "in place of `web_search_options`."
+            )
     return dict(params or {})

@@ -44,6 +44,9 @@ def call_arguments(
     for name in [name for name in arguments if name not in (*supported, "output_config")]:
         del arguments[name]
         changes.append(option_change(f"left out {name}: LiteLLM does not send it to this model"))
+    if model.api == "gemini" and request.tools and "tools" in arguments:
+        declarations = [_declaration(tool) for tool in arguments["tools"][: len(request.tools)]]
+        extra_body["tools"] = [{"functionDeclarations": declarations}, *server_tools["tools"]]
     arguments["messages"] = writer.history(system, request.turns)
     if model.provider in _SENT_UNTRANSLATED:
         extra_body["messages"] = arguments["messages"]
@@ -90,6 +93,13 @@ def _claude_arguments(
 def _as_function(tool: Json) -> Json:
     function = {"parameters" if key == "input_schema" else key: v for key, v in tool.items()}
     return {"type": "function", "function": function}
+
+
+def _declaration(tool: Json) -> Json:
+    """Gemini's form with the whole schema, which LiteLLM would cut down to fit GEM-10."""
+    function = tool["function"]
+    schema = {key: value for key, value in function.pop("parameters").items() if key != "$schema"}
+    return function | {"parametersJsonSchema": schema}
 
 
 def _fit_to_bedrock(request: ChatRequest, changes: list[Change]) -> ChatRequest:

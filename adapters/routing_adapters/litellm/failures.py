@@ -34,11 +34,13 @@ def diagnose(error: Exception, endpoint: str, *, streamed: bool) -> RoutingClien
             "LiteLLM does not know this route's provider. Check the part of the model's name "
             "before the slash, as in 'gemini/gemini-3.6-flash'."
         )
-    if isinstance(causes[-1], LookupError | AttributeError | TypeError | ValueError):
-        return malformed_reply(causes[-1])
+    root = causes[-1]
+    if isinstance(root, LookupError | AttributeError | TypeError | ValueError):
+        return malformed_reply(root)
     status = getattr(error, "status_code", None)
-    # A 500 is only LiteLLM's guess, and an error event's own code says more.
-    return classify(None if status == 500 else status, getattr(causes[-1], "body", None) or said)
+    # LiteLLM makes up the status of an error inside a 200, whose own code says more.
+    is_guess = status == 500 or type(root) is Exception
+    return classify(None if is_guess else status, getattr(root, "body", None) or said)
 
 
 def _from_network(
@@ -63,6 +65,8 @@ def _body(response: Any, causes: list[Exception]) -> object:
 def _causes(error: BaseException | None) -> Iterator[Exception]:
     seen = set()
     while isinstance(error, Exception) and id(error) not in seen:
+        if isinstance(error, StopIteration | StopAsyncIteration) and seen:
+            return
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__

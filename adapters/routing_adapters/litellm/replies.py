@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from routing_adapters.chat_replies import ChatReply
-from routing_adapters.errors import ContextOverflowError
+from routing_adapters.failures import classify
 from routing_adapters.litellm.models import Model
 from routing_adapters.openai_format import Json, media_from_url
 from routing_adapters.pricing import Listing
@@ -33,9 +33,6 @@ _MODEL_FAILED = (
     "MISSING_THOUGHT_SIGNATURE",
     "TOO_MANY_TOOL_CALLS",
     "UNEXPECTED_TOOL_CALL",
-    "malformed_model_output",
-    "malformed_tool_use",
-    "schema_enforcement_failed",
 )
 
 
@@ -58,8 +55,8 @@ class LiteLLMReply:
     def completion(self) -> Completion:
         completion = self._chat.completion()
         said = completion.message
-        if self._native_reason == "model_context_window_exceeded" and not said.text:
-            raise ContextOverflowError("The request left no room for an answer in the window.")
+        if self._native_reason in _MODEL_FAILED and not said.text:
+            raise classify(None, f"it stopped with {self._native_reason!r}")
         parts = [*self._reasoning(said), *self._server_steps(), *self._text(said)]
         parts += [
             media_from_url(i["image_url"]["url"], "image/png") for i in self._extras["images"]
@@ -94,7 +91,9 @@ class LiteLLMReply:
     def _reasoning(self, said: Message) -> Iterator[Part]:
         opaque: Json = next((p.opaque or {} for p in said.parts if p.type == "reasoning"), {})
         if items := self._extras["reasoning_items"]:
-            opaque = {"field": None, "reasoning_items": items}
+            # LiteLLM drops the ids of the items that follow, so these cannot keep theirs (RSP-8).
+            unlinked = [{k: v for k, v in item.items() if k != "id"} for item in items]
+            opaque = {"field": None, "reasoning_items": unlinked}
         if opaque:
             in_content = {"field": "content"} if self._is_mistral else {}
             yield ReasoningPart(text=said.reasoning, opaque=opaque | in_content)
