@@ -89,7 +89,7 @@ def contenders(train: Split, splits: list[Split]) -> Iterator[list[Guesses]]:
 
 def accuracy(split: Split, guesses: Guesses, threshold: float = -np.inf) -> float:
     """Of the in-scope texts. A rejected one counts as wrong."""
-    return 100 * statistics.mean(
+    return 100 * statistics.fmean(
         intent == label and score >= threshold
         for (_, label), (intent, score) in zip(split, guesses, strict=True)
         if label

@@ -38,6 +38,7 @@ MAX_CHARACTERS = 4000
 
 # An English model knows a script's letters, at most a few hundred. One that reads it knows words.
 _PIECES_OF_A_KNOWN_SCRIPT = 500
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")  # Phones curl them.
 _LOADING = threading.Lock()
 
 
@@ -174,7 +175,7 @@ class OpenAIEmbedder:
         clipped = [clip(text) for text in texts]
         # Endpoints refuse an empty text, and only an answer tells how wide its row should be.
         request = {"model": self._model, "input": [text or "." for text in clipped]}
-        answer = self._post(json.dumps(request).encode())
+        answer = run_blocking(self._post(json.dumps(request).encode()))
         try:
             rows = sorted(json.loads(answer)["data"], key=lambda row: row.get("index") or 0)
             vectors = _unit_rows([row["embedding"] for row in rows])
@@ -191,10 +192,13 @@ class OpenAIEmbedder:
         wait=wait_random_exponential(0.5),
         reraise=True,
     )
-    def _post(self, body: bytes) -> bytes:
+    async def _post(self, body: bytes) -> bytes:
         with hiding(self._connection.secrets()):
             try:
-                response = run_blocking(self._connection.post("/embeddings", body, stream=False))
+                with await self._connection.lane() as client:
+                    response = await self._connection.post(
+                        client, "/embeddings", body, stream=False
+                    )
             except Exception as error:
                 if ours := translate(error, self._connection.endpoint):
                     raise ours from error
@@ -204,7 +208,8 @@ class OpenAIEmbedder:
 
 def clip(text: str) -> str:
     """The part of a text that is read, without the lone surrogates that tokenizers refuse."""
-    return text.strip()[:MAX_CHARACTERS].encode(errors="replace").decode()
+    text = text.strip()[:MAX_CHARACTERS].translate(_STRAIGHT_QUOTES)
+    return text.encode(errors="replace").decode()
 
 
 def _unit_rows(rows: "Sequence[ArrayLike]") -> Vectors:

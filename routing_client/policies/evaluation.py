@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from routing_client.policies.classifier import IntentClassifier, predict_examples
-from routing_client.policies.examples import Example
+from routing_client.policies.examples import Example, plain_label
 from routing_client.policies.intents import Prediction
 from routing_client.policies.responder import PartialIntentResponder
 from routing_history.errors import InvalidInputError
@@ -53,11 +53,10 @@ class Point:
 
 def validate(classifier: IntentClassifier, examples: list[Example]) -> list[Case]:
     """Classify held-out messages. A label that is not one of the intents means out of scope."""
-    intents = {name.casefold(): name for name in classifier.intents}
+    intents = {plain_label(name): name for name in classifier.intents}
     intents |= {name: name for name in classifier.intents}
-    expected = [
-        intents.get(label or "") or intents.get((label or "").casefold()) for _, label in examples
-    ]
+    labels = (label or "" for _, label in examples)
+    expected = [intents.get(label) or intents.get(plain_label(label)) for label in labels]
     if not any(expected):
         raise InvalidInputError(
             "None of the validation messages is labelled with one of the classifier's intents, "

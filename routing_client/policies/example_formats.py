@@ -66,13 +66,13 @@ def _find_header(content: str) -> tuple[str, int, list[str], int, int]:
 
 def _position(headings: Iterable[str], names: Sequence[str]) -> int | None:
     """Where one of `names` stands, however it is spelled: "User Utterances", "intent_name"."""
-    plain = [
-        re.sub(r"^(user|training|example|sample)(?=..)|(name|s)$", "", letters)
-        for letters in (re.sub(r"[\W_]", "", heading.lower()) for heading in headings)
-    ]
-    wanted = (name.replace(" ", "").removesuffix("s") for name in names)
-    stems = [re.sub(r"ie$", "y", heading).removesuffix("s") for heading in plain]
-    return next((stems.index(name) for name in wanted if name in stems), None)
+    plain = [re.sub(r"[\W_]", "", heading.lower()) for heading in headings]
+    for name in names:
+        spelling = f"(user|training|example|sample)?{name.replace(' ', '')}(name)?(e?s)?"
+        for position, heading in enumerate(plain):
+            if re.fullmatch(spelling, heading):
+                return position
+    return None
 
 
 def _read_json(content: str) -> Iterator[Example]:
@@ -167,7 +167,7 @@ def _is_other_rasa_file(document: dict[str, Any]) -> bool:
         (isinstance(value, dict) and any(key.startswith("utter_") for key in value))
         or (isinstance(value, list) and value and isinstance(value[0], dict))
         for value in values
-    ) or ("version" in document and (len(values) > 1 or len(document) == 1))
+    ) or (isinstance(document.get("version"), str) and document.keys() <= _RASA_KEYS)
 
 
 def _read_mapping(mapping: dict[str, Any]) -> Iterator[Example]:

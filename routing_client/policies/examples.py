@@ -12,7 +12,7 @@ from routing_client.policies.example_formats import READERS, Example
 from routing_client.policies.text_files import find_files, read_text
 from routing_history.errors import InvalidInputError
 
-__all__ = ["Example", "labelled_examples", "read_examples"]
+__all__ = ["Example", "labelled_examples", "plain_label", "read_examples"]
 
 T = TypeVar("T")
 
@@ -54,10 +54,15 @@ def read_examples(*paths: str | PathLike[str], allow_unlabelled: bool = False) -
                 "lists of texts, or rows under the headers `text` and `intent`."
             )
         examples += found
-    # Labels that were typed in several letter cases take the commonest spelling.
+    # A label that was typed in several ways takes its commonest spelling.
     counts = Counter(intent for _, intent in examples if intent)
-    spellings = {intent.casefold(): intent for intent, _ in reversed(counts.most_common())}
-    return [(text, intent and spellings[intent.casefold()]) for text, intent in examples]
+    spellings = {plain_label(intent): intent for intent, _ in reversed(counts.most_common())}
+    return [(text, intent and spellings[plain_label(intent)]) for text, intent in examples]
+
+
+def plain_label(label: str) -> str:
+    """What is left of a label without the differences that typing it by hand brings."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def _read_path(path: Path, allow_unlabelled: bool) -> Iterator[Example]:

@@ -87,4 +87,6 @@ class IntentBasedRouter:
         if not isinstance(triggers, Mapping):
             triggers = dict.fromkeys([triggers] if isinstance(triggers, str) else triggers)
         least = {name: choose_threshold(c, 0) for name, c in triggers.items()}
+        if getattr(adapter, "protocol", None) == "colang":
+            return least  # A dialog offers every flow's opening, so an unknown one is no typo.
         return expand_intents(least, self.classifier, f"the triggers of route {route!r}")
