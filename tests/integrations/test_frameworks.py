@@ -8,32 +8,28 @@ import threading
 from functools import partial
 
 import pytest
-from pydantic import BaseModel
 
 from routing_client import Message, Passage, RateLimitError, ServiceManagedHistoryError
-from routing_client.policies import IntentBasedRouter, LLMBasedRouter, PartialIntentResponder
+from routing_client.policies import IntentBasedRouter, LLMBasedRouter
 from tests.bots import Bot, client_for
 from tests.integrations.drivers.base import INSTRUCTIONS
 from tests.integrations.drivers.langchain import LangChainDriver
 from tests.integrations.drivers.openai_sdk import OpenAIDriver
-from tests.integrations.drivers.providers import PNG, claude_and_gpt, dialects, sent, thoughts
 from tests.integrations.drivers.pydantic_ai import PydanticAIDriver
+from tests.integrations.drivers.routes import (
+    OSLO,
+    PNG,
+    City,
+    claude_and_gpt,
+    dialects,
+    guard,
+    keyword,
+    sent,
+    thoughts,
+    weather,
+)
 from tests.referee import Reply
 from tests.routes import route_for
-
-
-class City(BaseModel):
-    name: str
-    population: int
-
-
-def weather(city: str) -> str:
-    """The weather in a city."""
-    return f"Sunny in {city}"
-
-
-def keyword(text):
-    return next((word for word in ("hours", "weapon", "order", "joke") if word in text), None)
 
 
 @pytest.fixture(params=[OpenAIDriver, PydanticAIDriver, LangChainDriver])
@@ -95,11 +91,11 @@ async def test_the_framework_runs_parallel_tools(chat_on, client, referee, sync)
 @pytest.mark.parametrize("route", ["claude", "gpt"])
 async def test_structured_output_is_sent_as_a_schema(chat_on, client, referee, route):
     await client.set_active_route("s", route)
-    referee.script(Reply('{"name": "Oslo", "population": 7}'))
+    referee.script(Reply(OSLO.model_dump_json()))
 
     answer = await chat_on(client).say("A city?", output=City)
 
-    assert answer.value == City(name="Oslo", population=7)
+    assert answer.value == OSLO
     (request,) = referee.requests
     assert "json_schema" in sent(request) and "population" in sent(request)
     assert not request.body.get("tools")
@@ -141,6 +137,16 @@ async def test_a_conversation_moves_both_ways_with_its_signatures(chat_on, clien
     for request in (to_claude, to_gpt):
         assert sent(request).count("Done with Oslo") == sent(request).count("Done with Rome") == 1
         assert "routing_client" not in sent(request) and "127.0.0.1" not in sent(request)
+
+
+async def test_a_signature_on_a_call_survives(chat_on, referee):
+    referee.script(Reply(calls=[("weather", {"city": "Oslo"})], reasoning="Hm"))
+    async with client_for({"gemini": route_for(referee, "gemini")}) as client:
+        await chat_on(client, tools=[weather]).say("Oslo?")
+
+    assert dialects(referee) == ["gemini"] * 2
+    call = referee.requests[1].body["contents"][1]["parts"][-1]
+    assert b"skip" not in base64.b64decode(call["thoughtSignature"] + "==")
 
 
 @pytest.mark.parametrize(("start", "end"), [("claude", "gpt"), ("gpt", "claude")])
@@ -273,10 +279,7 @@ async def test_a_routers_own_model_call_stays_out_of_the_answer(chat_on, referee
 
 
 async def test_curated_answers_refusals_and_passages_carry_over(chat_on, referee):
-    responder = PartialIntentResponder(
-        keyword,
-        answers={"hours": "Nine to five."},
-        refusals={"weapon": "Not that."},
+    responder = guard(
         retriever=lambda text: [Passage(source="faq", text="30 days")] if "return" in text else [],
     )
     async with claude_and_gpt(referee, responders=[responder]) as client:

@@ -1,7 +1,6 @@
 """Calls to `dispatch` that keep LangChain's promises, about errors and about forced tools."""
 
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +8,13 @@ from langchain_core import exceptions
 
 from routing_adapters import errors
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.integrations._dual_errors import ErrorKinds, raised_as
 from routing_client.integrations.langchain._messages import write_message
 from routing_client.response import ChatResponse, ChatUpdate
+from routing_history.errors import RoutingClientError
 from routing_history.messages import Message
 
-_ERRORS: dict[type[errors.ProviderError], type[exceptions.ModelError]] = {
+_ERRORS: ErrorKinds = {
     errors.RateLimitError: exceptions.ModelRateLimitError,
     errors.QuotaExceededError: exceptions.ModelPermissionDeniedError,  # Waiting will not help.
     errors.AuthenticationError: exceptions.ModelAuthenticationError,
@@ -23,11 +24,12 @@ _ERRORS: dict[type[errors.ProviderError], type[exceptions.ModelError]] = {
     errors.ProviderConnectionError: exceptions.ModelConnectionError,
     errors.StreamCutError: exceptions.IncompleteStreamError,
     errors.ProviderError: exceptions.ModelAPIError,
+    RoutingClientError: RoutingClientError,
 }
 
 
 async def answer(client: RoutePersistingRoutingChatClient, call: dict[str, Any]) -> ChatResponse:
-    with _translating_errors():
+    with raised_as(_ERRORS):
         reply = await client.dispatch(**call)
         if _forces_tool(call) and reply.finish_reason == "stop":
             return await _insist(client, call, reply)
@@ -42,7 +44,7 @@ async def updates(
         yield ChatUpdate(reply.text, reply.messages[-1].reasoning)
         yield ChatUpdate(response=reply)
         return
-    with _translating_errors():
+    with raised_as(_ERRORS):
         async with client.dispatch_streaming(**call) as stream:
             async for update in stream:
                 if update.tool_call is None:
@@ -62,7 +64,8 @@ async def _insist(
         tool = "one of the tools" if choice == "required" else f"the tool {choice}"
         reminder = Message.system(f"Give your answer by calling {tool}, and not as text.")
         messages = [*call["messages"], *reply.messages, reminder]
-        second = await client.dispatch(**call | {"messages": messages, "route": reply.route})
+        again: dict[str, Any] = {"messages": messages, "route": reply.route}
+        second = await client.dispatch(**call | again)
         if second.finish_reason != "stop":
             return replace(second, decision=reply.decision, usage=reply.usage + second.usage)
         reply = second
@@ -70,13 +73,3 @@ async def _insist(
         f"A tool call was required, but the answer was: {reply.text}",
         raw_message=write_message(reply),
     )
-
-
-@contextmanager
-def _translating_errors() -> Iterator[None]:
-    """Raise the errors that LangChain's retries and fallbacks decide on."""
-    try:
-        yield
-    except errors.ProviderError as error:
-        kind = next(theirs for ours, theirs in _ERRORS.items() if isinstance(error, ours))
-        raise kind(str(error)) from error

@@ -52,6 +52,8 @@ class RoutingChatModel(BaseChatModel):
     max_tokens: int | None = None
     stop: list[str] | None = None
     reasoning_effort: str | None = None
+    model_kwargs: dict[str, Any] = Field(default_factory=dict, repr=False, exclude=True)
+    """Further options for every call. Keywords that are not fields go here."""
     streaming: bool = False
     # A cache would go on answering from the old route after a switch.
     cache: BaseCache | bool | None = Field(default=False, exclude=True)
@@ -60,8 +62,10 @@ class RoutingChatModel(BaseChatModel):
         self, client: RoutePersistingRoutingChatClient, session_id: str | None = None, **fields: Any
     ) -> None:
         refuse_service_history(fields, *_HISTORY_LINKS)
-        given: dict[str, Any] = {"client": client, "session_id": session_id}
-        super().__init__(**given, **fields)
+        others = {name: fields.pop(name) for name in fields.keys() - type(self).model_fields}
+        fields["model_kwargs"] = fields.get("model_kwargs", {}) | others
+        fields.update(client=client, session_id=session_id)
+        super().__init__(**fields)
 
     @property
     def _llm_type(self) -> str:
@@ -90,7 +94,7 @@ class RoutingChatModel(BaseChatModel):
 
     def with_structured_output(
         self,
-        schema: dict[str, Any] | type,
+        schema: dict[str, Any] | type | None = None,
         *,
         include_raw: bool = False,
         method: Literal["json_schema", "json_mode", "function_calling"] = "json_schema",
@@ -100,7 +104,9 @@ class RoutingChatModel(BaseChatModel):
         """By default the schema is sent as the output format, and enforced where a route can."""
         described = {"kwargs": {"method": method}, "schema": schema}
         kwargs["ls_structured_output_format"] = described
-        if method == "function_calling":
+        if schema is None:
+            model = self.bind(response_format={"type": "json_object"}, **kwargs)
+        elif method == "function_calling":
             model = self.bind_tools([schema], tool_choice="any", strict=strict, **kwargs)
         elif method in ("json_schema", "json_mode"):
             model = self.bind(response_format=response_format(schema), **kwargs)
@@ -192,8 +198,9 @@ class RoutingChatModel(BaseChatModel):
     def _call(
         self, messages: list[BaseMessage], stop: list[str] | None, kwargs: dict[str, Any]
     ) -> dict[str, Any]:
-        settings = self._identifying_params | self._with_session(kwargs)
-        settings["stop"] = stop or self.stop
+        layers = (self._identifying_params, self.model_kwargs, {"stop": stop})
+        settings = {k: v for layer in layers for k, v in layer.items() if v is not None}
+        settings |= self._with_session(kwargs)
         refuse_service_history(settings, *_HISTORY_LINKS)
         return {
             "messages": list(map(read_message, messages)),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from pydantic_ai import messages as theirs
+from pydantic_ai.models import sendable_request_parts
 from pydantic_ai.usage import RequestUsage
 
 from routing_adapters.errors import ServiceManagedHistoryError
@@ -11,7 +12,7 @@ from routing_adapters.openai_format import ENVELOPE_KEY, media_from_url, seal, u
 from routing_client.integrations._shared import AUTO, route_metadata
 from routing_client.response import ChatResponse
 from routing_history.errors import InvalidInputError
-from routing_history.messages import MediaPart, Message, Part, TextPart, ToolCallPart
+from routing_history.messages import MediaPart, Message, Origin, Part, TextPart, ToolCallPart
 
 PROVIDER = "routing-client"
 
@@ -29,7 +30,7 @@ def read_messages(messages: Iterable[theirs.ModelMessage]) -> Iterator[Message]:
             visible = Message.assistant(*_read_response(message))
             yield unseal(visible, (message.metadata or {}).get(ENVELOPE_KEY))
         else:
-            yield from map(_read_request_part, message.parts)
+            yield from map(_read_request_part, sendable_request_parts(message.parts))
 
 
 def _read_response(response: theirs.ModelResponse) -> Iterator[Part]:
@@ -68,8 +69,10 @@ def _read_request_part(part: theirs.ModelRequestPart) -> Message:
                 name=part.tool_name,
                 is_error=part.outcome in ("failed", "retried"),
             )
-        case theirs.CompactionPart(content=str(summary)):
-            return Message.user(f"[Summary of the earlier conversation:]\n{summary}")
+        case theirs.RetryFeedbackPart():
+            # It may quote the model, so it gets no system authority. Nor is it the user's input.
+            feedback = TextPart(text=part.model_response())
+            return Message(role="user", parts=(feedback,), origin=Origin(protocol="pydantic-ai"))
     raise InvalidInputError(
         f"A {type(part).__name__} cannot be sent as it is. Run it through an `Agent`, or through "
         "the model's `prepare_messages`."

@@ -51,6 +51,8 @@ _APPLIED_BY_THE_FRAMEWORK = ("request_timeout", "first_event_timeout", "framing_
 class RoutingModel(Model[Any]):
     """Answers on the route of `session_id`, or else of the run's `conversation_id`."""
 
+    _renders_retry_feedback = True  # Else it arrives as if the user had said it.
+
     def __init__(
         self,
         client: RoutePersistingRoutingChatClient,
