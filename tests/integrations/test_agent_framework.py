@@ -215,3 +215,11 @@ async def test_closing_a_stream_stops_the_model_call():
         async for _ in updates:
             break
     await asyncio.wait_for(stopped.wait(), 10)
+
+
+async def test_another_clients_hosted_tool_is_kept_as_text(client, referee):
+    search = af.Content.from_mcp_server_tool_call("c", "search", arguments={"query": "fjords"})
+    earlier = [af.Message("user", ["Search"]), af.Message("assistant", [search])]
+    await RoutingHistoryProvider(client).save_messages("s", earlier)
+    await run(agent_on(client), "Well?")
+    assert "fjords" in sent(referee.requests[-1])

@@ -68,7 +68,6 @@ async def test_private_messages_reach_no_other_route(kind, referee):
 @pytest.mark.parametrize("route", ["claude", "gpt"])
 @pytest.mark.parametrize("stream", [False, True])
 async def test_signatures_hold_as_one_log_passes_from_hand_to_hand(referee, route, stream):
-    # Claude's signatures cover the tools, which each framework describes in its own way.
     async with two_routes(referee, default_route=route) as client:
         for kind in (*DRIVERS, *DRIVERS):
             referee.script(Reply(reasoning="Direct."), Reply(reasoning="Through a framework."))
@@ -92,3 +91,19 @@ async def test_a_framework_stores_what_get_response_would(kind, stream):
     await client.get_response("Weather?", session_id="direct", tools=[weather])
     await kind(stream=stream).run(client, "Weather?", tools=[weather])
     assert await client.get_messages("s") == await client.get_messages("direct")
+
+
+@pytest.mark.parametrize("route", ["claude", "gpt"])
+async def test_tool_rounds_pass_from_hand_to_hand(referee, route):
+    async with two_routes(referee, default_route=route) as client:
+        for kind in (*DRIVERS, *DRIVERS):
+            asking = Reply(calls=[("weather", {"city": "Oslo"})], reasoning="Ask.")
+            referee.script(*[asking, Reply(reasoning="Tell.")] * 2)
+            await client.get_response("Weather?", session_id="s", tools=[weather])
+            await kind().run(client, "Again?", tools=[weather])
+        replies = [m for m in await client.get_messages("s") if m.role == "assistant"]
+    assert [bool(reply.parts[0].opaque) for reply in replies] == [True] * 16
+    assert sent(referee.requests[-1]).count("Sunny in Oslo") == 8
+    # Claude refuses thinking that was signed under other tools, and is asked again without it.
+    broken = {finding.rule for request in referee.requests for finding in request.findings}
+    assert broken <= ({"ANT-10"} if route == "claude" else set())

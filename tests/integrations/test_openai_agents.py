@@ -279,3 +279,21 @@ async def test_an_answer_that_never_began_raises_as_the_sdks_models_do(driver, r
 
     with pytest.raises(error):
         await driver.run(client_for({"a": Silent()}), "Hi")
+
+
+async def test_another_models_hosted_tool_is_kept_as_text(client, referee):
+    session = RoutingSession(client, "s")
+    search = {"type": "web_search_call", "id": "ws_1", "action": {"query": "fjords"}}
+    await session.add_items([{"role": "user", "content": "Search"}, search])
+    await Runner.run(agent_on(client), "Well?", session=session)
+    assert "fjords" in sent(referee.requests[-1])
+
+
+async def test_the_sdks_retry_policy_reads_our_errors(driver, client, referee):
+    retry = agents.ModelRetrySettings(
+        max_retries=1, backoff={"initial_delay": 0}, policy=agents.retry_policies.http_status([429])
+    )
+    referee.script(*[Reply("Busy", status=429)] * 3)
+    outcome = await driver.run(client, "Hi", retry=retry, reasoning={"effort": "low"})
+    assert outcome.text == "ok"
+    assert referee.requests[-1].body["output_config"] == {"effort": "low"}

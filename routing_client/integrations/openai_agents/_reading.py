@@ -22,7 +22,7 @@ from routing_history.messages import (
 Item = Mapping[str, Any]
 
 
-def read_items(items: str | Iterable[Any]) -> list[Message]:
+def read_items(items: str | list[Any]) -> list[Message]:
     if isinstance(items, str):
         return [Message.user(items)]
     try:
