@@ -29,6 +29,7 @@ from tests.integrations.drivers.routes import (
     weather,
 )
 from tests.referee import Reply
+from tests.referee.gemini import DUMMY_SIGNATURES
 from tests.routes import route_for
 
 
@@ -146,7 +147,8 @@ async def test_a_signature_on_a_call_survives(chat_on, referee):
 
     assert dialects(referee) == ["gemini"] * 2
     call = referee.requests[1].body["contents"][1]["parts"][-1]
-    assert b"skip" not in base64.b64decode(call["thoughtSignature"] + "==")
+    encoded = [base64.b64encode(dummy.encode()).decode() for dummy in DUMMY_SIGNATURES]
+    assert call["thoughtSignature"] not in (*DUMMY_SIGNATURES, *encoded)
 
 
 @pytest.mark.parametrize(("start", "end"), [("claude", "gpt"), ("gpt", "claude")])

@@ -226,8 +226,8 @@ def test_structured_output_by_each_method(model, referee, schema, method):
 def test_json_mode_needs_no_schema(model, referee):
     referee.script(Reply('```json\n{"a": 1}\n```'))
 
-    assert model.with_structured_output(method="json_mode").invoke("Hi") == {"a": 1}
-    assert "JSON" in sent(referee.requests[0])
+    assert model.with_structured_output(method="json_mode").invoke("Hi", MOVED) == {"a": 1}
+    assert referee.requests[0].body["text"]["format"]["schema"]["type"] == "object"
 
 
 def test_include_raw_reports_a_malformed_answer(model, referee):

@@ -104,6 +104,7 @@ class RoutingChatModel(BaseChatModel):
         """By default the schema is sent as the output format, and enforced where a route can."""
         described = {"kwargs": {"method": method}, "schema": schema}
         kwargs["ls_structured_output_format"] = described
+        model: Runnable[LanguageModelInput, AIMessage]
         if schema is None:
             model = self.bind(response_format={"type": "json_object"}, **kwargs)
         elif method == "function_calling":

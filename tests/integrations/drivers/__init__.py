@@ -3,7 +3,3 @@
 `Driver(client, session_id, folder, stream=, tools=)` holds one conversation. It keeps its history
 in `folder`, in the framework's own serialised form, and reads it back for every turn.
 """
-
-import os
-
-os.environ |= {"PYDANTIC_AI_NO_BANNER": "1", "PYDANTIC_AI_NO_VERSION_CHECK": "1"}
