@@ -58,8 +58,9 @@ class Connection:
         import httpx2
 
         options = {"headers": self.headers(), **self._vendor.request_options}
+        url = str(client.base_url).rstrip("/") + path  # The SDK is slow to join the two.
         return await client.post(
-            path, cast_to=httpx2.Response, content=body, options=options, stream=stream
+            url, cast_to=httpx2.Response, content=body, options=options, stream=stream
         )
 
     def headers(self) -> Mapping[str, Any]:
