@@ -64,8 +64,8 @@ def load_subject(
     method: str | None,
 ) -> Subject:
     """`--examples` stands alone, unless `--config` is given too."""
-    folder, table, settings = Path(), {}, IntentResponderSettings(type="intents")
-    place = Place("The options")
+    folder, place, settings = Path(), Place("options"), IntentResponderSettings(type="intents")
+    table: dict[str, Any] = {}
     if config_file or (not examples and CONFIG_FILE.exists()):
         folder, place, table, settings = _read_config(config_file or CONFIG_FILE)
     if examples:

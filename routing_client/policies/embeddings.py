@@ -90,7 +90,7 @@ class LocalEmbedder:
         """Texts in a script that a model never learned all look alike to it, as do emoji."""
         if text.isascii():
             return any(map(str.isalnum, text))
-        scripts = [_script(c) for c in unicodedata.normalize("NFKC", text) if c.isalpha()]
+        scripts = [_script(c) for c in text if c.isalpha()]
         if not scripts:
             return any(c.isascii() and c.isdigit() for c in text)
         known = _known_scripts(self._model) if set(scripts) != {"LATIN"} else {"LATIN"}
@@ -207,9 +207,9 @@ class OpenAIEmbedder:
 
 
 def clip(text: str) -> str:
-    """The part of a text that is read, without the lone surrogates that tokenizers refuse."""
-    text = text.strip()[:MAX_CHARACTERS].translate(_STRAIGHT_QUOTES)
-    return text.encode(errors="replace").decode()
+    """The part of a text that is read, in plain letters and without lone surrogates."""
+    text = unicodedata.normalize("NFKC", text.strip()[:MAX_CHARACTERS]).translate(_STRAIGHT_QUOTES)
+    return text[:MAX_CHARACTERS].encode(errors="replace").decode()
 
 
 def _unit_rows(rows: "Sequence[ArrayLike]") -> Vectors:

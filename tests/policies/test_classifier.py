@@ -103,8 +103,8 @@ def test_readable_text_stays_readable(bank, text):
     assert bank.predict(text).intent == "lost_card"
 
 
-def test_a_phones_curly_apostrophe_changes_nothing(bank):
-    assert bank.predict("I can\u2019t log in") == bank.predict("I can't log in")
+def test_curly_apostrophes_and_full_width_letters_change_nothing(bank):
+    assert bank.predict("\uff29 can\u2019t log in") == bank.predict("I can't log in")
 
 
 def test_spelling_likeness_is_tf_idf_cosine():
