@@ -134,7 +134,7 @@ class Passage(Value):
 
 
 class Origin(Value):
-    """Who wrote an assistant message. `route` is None for a responder."""
+    """Who wrote a message that the user did not. `route` is None for a responder or a framework."""
 
     route: str | None = None
     protocol: str = ""

@@ -92,11 +92,11 @@ async def _choose_route(turn: TurnState, override: str | None) -> Decision:
 
 
 def _route_awaiting_results(turn: TurnState, stored: str | None) -> str | None:
-    """The route that asked for the closing tool results, unless the session has moved since."""
+    """The route whose turn this call continues, unless the session has moved since."""
     messages = turn.journal.messages
     last = next((m for m in reversed(messages) if m.role != "system"), None)
     asking = next((m for m in reversed(messages) if m.role == "assistant"), None)
-    if last is None or last.role != "tool" or asking is None:
+    if last is None or last.role == "assistant" or asking is None:
         return None
     awaited = turn.journal.note(_AWAITED_CALLS)
     if awaited and any(call.id in awaited["ids"] for call in asking.tool_calls):

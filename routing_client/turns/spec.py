@@ -85,7 +85,7 @@ def unanswered_input(messages: Sequence[Message]) -> list[Message]:
     """The user messages that nothing has followed yet."""
     found = []
     for message in reversed(messages):
-        if message.role == "user":
+        if message.role == "user" and message.origin is None:  # Else a framework wrote it.
             found.append(message)
         elif message.role != "system" and not message.private:
             break

@@ -275,3 +275,18 @@ async def test_a_stream_is_live_and_cancelling_it_stops_the_turn():
 
     assert route.stopped.is_set()
     assert result.response.state == "interrupted"
+
+
+async def test_asking_again_stays_on_the_turns_route(referee):
+    routed = []
+
+    def router(request):
+        routed.append(request.text)
+        return "gpt"
+
+    referee.script(Reply("{}"), Reply(OSLO.model_dump_json()))
+    async with claude_and_gpt(referee, router=router) as client:
+        await Agent(RoutingModel(client), output_type=City).run("A city?")
+
+    assert routed == ["A city?"]
+    assert dialects(referee) == ["responses"] * 2
