@@ -1,12 +1,11 @@
 """A whole session as one value. Its JSON form is the export format."""
 
-import codecs
+import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, JsonValue, ValidationError
-from pydantic_core import from_json
 
 from routing_history.errors import InvalidInputError
 from routing_history.limits import (
@@ -67,7 +66,7 @@ class SessionRecord(Value):
     @classmethod
     def parse(cls, data: str | bytes | Mapping[str, Any]) -> Self:
         """Read an export, as JSON or as the dict that the JSON decodes to."""
-        fields = _decode(data) if isinstance(data, str | bytes) else data
+        fields = decode_export(data) if isinstance(data, str | bytes) else data
         _check_format(fields)
         try:
             record = cls.model_validate(fields)
@@ -119,23 +118,23 @@ class SessionRecord(Value):
                 raise InvalidInputError(f"In this export, at log.{index}: {error}") from None
 
 
-def _decode(data: str | bytes) -> object:
+def decode_export(data: str | bytes) -> Any:
+    """The value of a file of JSON, with or without a byte-order mark."""
     if len(data) > MAX_EXPORT_BYTES:
         raise InvalidInputError(
             f"This export is {len(data) / MIB:,.0f} MiB, and the limit is "
             f"{MAX_EXPORT_BYTES // MIB:,} MiB. Add its messages to a session in batches instead."
         )
-    encoded = data if isinstance(data, bytes) else data.encode(errors="surrogatepass")
     try:
-        return from_json(encoded.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
-    except ValueError as error:
-        if "recursion limit" in str(error):
-            raise InvalidInputError(
-                f"This export is nested over {MAX_JSON_DEPTH} levels deep. Flatten it."
-            ) from None
+        return json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
+    except RecursionError:
         raise InvalidInputError(
-            f"This export is not valid JSON in UTF-8 ({error}). It may have been cut short or "
-            "saved in another encoding. Save it as UTF-8, or export the session again."
+            f"This export is nested over {MAX_JSON_DEPTH} levels deep. Flatten it."
+        ) from None
+    except ValueError as error:
+        raise InvalidInputError(
+            f"This export is not valid JSON ({error}). It may have been cut short or saved in "
+            "another encoding. Save it as UTF-8, or export the session again."
         ) from None
 
 

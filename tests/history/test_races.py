@@ -204,3 +204,13 @@ async def test_a_result_that_cannot_be_saved_is_on_the_error(url, open_store, re
         await client.add_messages("s", [result])
         await client.get_response("Did it work?", session_id="s")
         assert await texts(client) == ["Pay.", "", "receipt 7", "Did it work?", "ok"]
+
+
+async def test_an_abandoned_stream_saves_nothing_and_frees_the_session(url, referee):
+    referee.script(Reply("A long answer that nobody waits for."))
+    async with referee_client(referee, url) as client:
+        async for update in client.get_streaming_response("first", session_id="s"):
+            if update.text:
+                break
+        await client.get_response("second", session_id="s")
+        assert await texts(client) == ["second", "ok"]

@@ -23,10 +23,11 @@ def with_message(**fields):
         TEXT,
         "\ufeff" + TEXT,
         codecs.BOM_UTF8 + TEXT.replace("\n", "\r\n").encode(),
+        TEXT.encode("utf-16"),
         json.loads(TEXT),
         json.dumps(json.loads(TEXT), sort_keys=True),
     ],
-    ids=["text", "bom", "windows", "dict", "rewritten"],
+    ids=["text", "bom", "windows", "powershell", "dict", "rewritten"],
 )
 def test_an_export_is_read_however_it_was_saved(data):
     assert SessionRecord.parse(data) == RECORD
@@ -38,8 +39,9 @@ REFUSALS = {
     "not a session export": "[]",
     'lacks "format"': {"messages": []},
     "not valid JSON.*cut short": TEXT[:-40],
-    "Save it as UTF-8": TEXT.encode("utf-16"),
-    "EOF while parsing": "",
+    "Save it as UTF-8": TEXT.encode("cp1252", errors="replace"),
+    "line 1 column 1": "",
+    "cost.*finite": TEXT.replace("0.00125", "NaN"),
     r"log\.0\.message\.role": with_message(role="my diagnosis"),
     r"log\.0\.message\.parts\.0\.text\.text": with_message(
         parts=[{"type": "text", "text": ["my diagnosis"]}]
