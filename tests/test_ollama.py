@@ -1,0 +1,66 @@
+"""One conversation across the three dialects of a real Ollama server, which .ci/ollama starts."""
+
+import os
+
+import pytest
+
+from routing_client import (
+    AnthropicAdapter,
+    ChatOptions,
+    LiteLLMAdapter,
+    Message,
+    OpenAIChatAdapter,
+    OpenAIResponsesAdapter,
+    RoutePersistingRoutingChatClient,
+)
+
+SHORT = ChatOptions(max_tokens=12, temperature=0)
+QUESTION = "What is my name?"
+# A tiny model recalls the name dependably only once it has seen itself do so.
+OPENING = [
+    Message.user(f"My name is Ada. {QUESTION}"),
+    Message.assistant("Your name is Ada."),
+]
+
+
+@pytest.fixture
+def ollama_url():
+    if url := os.environ.get("ROUTING_TEST_OLLAMA_URL"):
+        return url.rstrip("/")
+    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return give_up("ROUTING_TEST_OLLAMA_URL is not set; .ci/ollama starts a server")
+
+
+def open_client(url, history):
+    model, settings = "smollm2:360m", {"base_url": f"{url}/v1", "options": SHORT}
+    routes = {
+        "chat": OpenAIChatAdapter("smollm2:135m", **settings),
+        "responses": OpenAIResponsesAdapter(model, **settings),
+        "anthropic": AnthropicAdapter(model, base_url=url, options=SHORT),
+        "litellm": LiteLLMAdapter(f"openai/{model}", **settings),
+    }
+    return RoutePersistingRoutingChatClient(routes, history=history)
+
+
+@pytest.mark.timeout(900)
+async def test_a_conversation_moves_between_dialects_and_survives_restarts(ollama_url, tmp_path):
+    history = f"sqlite:///{tmp_path / 'chats.db'}"
+    async with open_client(ollama_url, history) as client:
+        replies = [await client.get_response([*OPENING, QUESTION], session_id="s")]
+
+    for route in ("responses", "anthropic", "litellm"):
+        async with open_client(ollama_url, history) as client:
+            await client.set_active_route("s", route)
+        async with open_client(ollama_url, history) as client:
+            replies.append(await client.get_response(QUESTION, session_id="s"))
+            updates = client.get_streaming_response(QUESTION, session_id="s")
+            streamed = "".join([update.text async for update in updates])
+            messages = await client.get_messages("s")
+        assert "Ada" in replies[-1].text
+        assert "Ada" in streamed
+        assert streamed == messages[-1].text
+
+    answered_by = [message.origin.route for message in messages if message.origin]
+    assert answered_by == ["chat", *["responses"] * 2, *["anthropic"] * 2, *["litellm"] * 2]
+    sent = [reply.usage.input_tokens for reply in replies]
+    assert sent == sorted(set(sent)), "each route should have read a longer history than the last"
