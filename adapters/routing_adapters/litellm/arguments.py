@@ -97,7 +97,7 @@ def _as_function(tool: Json) -> Json:
 
 def _declaration(tool: Json) -> Json:
     """Gemini's form with the whole schema, which LiteLLM would cut down to fit GEM-10."""
-    function = tool["function"]
+    function: Json = tool["function"]
     schema = {key: value for key, value in function.pop("parameters").items() if key != "$schema"}
     return function | {"parametersJsonSchema": schema}
 

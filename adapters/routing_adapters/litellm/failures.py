@@ -63,7 +63,7 @@ def _body(response: Any, causes: list[Exception]) -> object:
 
 
 def _causes(error: BaseException | None) -> Iterator[Exception]:
-    seen = set()
+    seen: set[int] = set()
     while isinstance(error, Exception) and id(error) not in seen:
         if isinstance(error, StopIteration | StopAsyncIteration) and seen:
             return

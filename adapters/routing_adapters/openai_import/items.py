@@ -51,7 +51,7 @@ def _read_reply(items: list[Json]) -> Iterator[Part]:
     for part in read_items(items):
         if part.type == "server_tool" and not part.text:
             yield _note(f"OpenAI keeps a {part.name} item here, which only it can read.")
-        elif part.type == "tool_call" or getattr(part, "text", ""):
+        elif (part.type != "text" and part.type != "reasoning") or part.text:
             yield part.model_copy(update={"opaque": None})
     for item in items:
         if item["type"] == "image_generation_call" and item.get("result"):

@@ -9,12 +9,15 @@ import traceback
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from routing_adapters import errors
 from routing_adapters.litellm import LiteLLMAdapter
-from routing_client import ConfigurationError
-from tests.adapters.calls import ask, each_mode, request_for
+from routing_client import ConfigurationError, Message
+from tests.adapters.calls import LOOKUP, ask, each_mode, request_for, results_for
 from tests.adapters.litellm.targets import LITELLM_MODELS, each_dialect, through_litellm
+from tests.adapters.stand_in import stand_in
 from tests.adapters.test_connections import stalling_server
 from tests.adapters.test_failures import FAULTS
 from tests.referee import Referee, Reply, Request
@@ -177,6 +180,39 @@ async def test_a_key_that_the_provider_echoes_is_hidden(referee, dialect, stream
     shown = "".join(traceback.format_exception(caught.value)) + repr(adapter)
     assert key not in shown
     assert token not in shown
+
+
+@each_mode
+async def test_vertex_is_sent_a_token_for_the_named_account(referee, streamed):
+    pem = rsa.generate_private_key(65537, 2048).private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )
+    with stand_in(lambda _: (200, {"access_token": "issued", "expires_in": 3600})) as accounts:
+        account = {
+            "type": "service_account",
+            "client_email": "bot@example.invalid",
+            "private_key": pem.decode(),
+            "token_uri": accounts.url,
+        }
+        adapter = LiteLLMAdapter(
+            "vertex_ai/gemini-3.6-flash",
+            base_url=f"{referee.url('gemini')}/models/gemini-3.6-flash",
+            litellm_params={"vertex_credentials": json.dumps(account), "vertex_project": "p"},
+        )
+        referee.script(Reply(calls=[("lookup", {})]))
+        calling = (await ask(adapter, tools=[LOOKUP], streamed=streamed)).message
+        history = [Message.user("Hi"), calling, *results_for(calling)]
+        completion = await ask(adapter, *history, tools=[LOOKUP], streamed=streamed)
+    assert referee.requests[-1].headers["authorization"] == "Bearer issued"
+    assert "thoughtSignature" in referee.requests[-1].body["contents"][1]["parts"][0]
+    assert completion.usage.cost > 0
+
+
+# For Gemini, LiteLLM fails such a stream as if it had been cut.
+@pytest.mark.parametrize("dialect", [name for name in LITELLM_MODELS if name != "gemini"])
+async def test_a_hang_up_after_the_final_event_loses_nothing(referee, dialect):
+    referee.script(Reply("Hello", cut=100, end="drop"))
+    assert (await ask(through_litellm(referee, dialect), streamed=True)).message.text == "Hello"
 
 
 async def test_an_unknown_provider_is_a_mistake_in_the_route(referee):
