@@ -44,7 +44,8 @@ def read_message(answer: str) -> str:
         rest = text[quoted.end() :].lstrip()
         if not rest or rest.startswith(("bot ", "user ", "execute ", "#")):
             return unescape(quoted[1])
-    return text
+    # An answer that was cut short has only its opening quote.
+    return text.removeprefix('"') if text.count('"') == 1 else text
 
 
 def read_value(answer: str) -> Any:

@@ -14,6 +14,7 @@ from routing_client.colang.search import NEAREST, Index
 from routing_client.colang.state import Entry
 from routing_client.colang.transcript import Conversation, as_colang, as_steps, quote
 from routing_client.policies.embeddings import Embedder
+from routing_history.messages import Message
 
 _MAX_EARLIER_CHARACTERS = 20_000
 _EXACT = ChatOptions(temperature=0)
@@ -34,6 +35,7 @@ class Examples:
             for form, utterances in script.bot_messages.items()
         ]
         self.prompts = compile_prompts(prompts)
+        self.has_own_intent_prompt = "generate_user_intent" in prompts
         self.verbatim = {entry.text.casefold(): entry for entry in reversed(said)}
         self.user = Index(embedder, [(entry.text, entry) for entry in said])
         self.bot = Index(embedder, replies)
@@ -78,7 +80,8 @@ class Generator:
             self._predicted_form = answers.read_bot_form(step, self.dialog.bot_forms)
             self._predicted_message = answers.read_message(message)
         else:
-            answer = await self._ask("generate_user_intent", turn, **fields)
+            drill = [] if self.examples.has_own_intent_prompt else _drill(similar, text)
+            answer = await self._ask("generate_user_intent", turn, drill, **fields)
         return answers.read_intent(answer, self.dialog.intents)
 
     async def next_step(self, turn: Sequence[Entry]) -> str:
@@ -116,7 +119,9 @@ class Generator:
         found = await self.examples.flows.search(text)
         return "\n\n".join(flow.source for flow, _ in reversed(found))
 
-    async def _ask(self, task: str, turn: Sequence[Entry], **fields: str) -> str:
+    async def _ask(
+        self, task: str, turn: Sequence[Entry], drill: Sequence[Message] = (), /, **fields: str
+    ) -> str:
         config, conversation = self.dialog.config, self.conversation
         fields = {
             "instructions": "\n\n".join([*config.instructions, *conversation.instructions]),
@@ -129,14 +134,25 @@ class Generator:
         earlier = _latest(conversation.earlier)
         while True:
             prompt = self.examples.prompts[task].render(fields, history=render([*earlier, *turn]))
+            messages = [Message.system(prompt), *drill] if drill else [Message.user(prompt)]
             try:
-                completion = await self.context.ask(self.llm, prompt, task=task, options=options)
+                completion = await self.context.ask(self.llm, messages, task=task, options=options)
             except ContextOverflowError:
                 if not earlier:
                     raise
                 earlier = earlier[len(earlier) * 3 // 4 + 1 :]
             else:
                 return completion.message.text
+
+
+def _drill(similar: Sequence[Entry], text: str) -> list[Message]:
+    """The examples as answered questions. Given one long prompt, a small model only echoes it."""
+    messages = []
+    for entry in [*reversed(similar), Entry(by="user", text=text)]:
+        messages.append(Message.user(f"Canonical form of: user {quote(entry.text)}"))
+        if entry.form:
+            messages.append(Message.assistant(entry.form))
+    return messages
 
 
 def _latest(entries: Sequence[Entry]) -> Sequence[Entry]:

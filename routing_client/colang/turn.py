@@ -99,8 +99,6 @@ class DialogTurn:
         except _Stopped:
             self._flows.discard()
             self._stopped = True
-            if self._rail and self.finish_reason == "stop":
-                self.finish_reason = "content_filter"
         except ColangError:
             # The next turn would take up the unfinished steps, and meet the same mistake.
             if self._on_record.unfinished:
@@ -224,7 +222,6 @@ class DialogTurn:
         if step.name.endswith("Exception"):
             self._entries = [entry for entry in self._entries if entry.by != "bot"]
             self._add_message(step.name, _text(data.get("message", step.name)))
-            self.finish_reason = "content_filter"
             raise _Stopped
         if step.name == "StartUtteranceBotAction":
             self._add_message(None, _text(data.get("script")))

@@ -35,7 +35,7 @@ class Model(FunctionAdapter):
         self.answers, self.prompts = [], []
 
     async def answer(self, messages):
-        self.prompts.append(messages[-1].text)
+        self.prompts.append("\n\n".join(message.text for message in messages))
         answer = self.answers.pop(0) if self.answers else "bot fallback"
         if isinstance(answer, Exception):
             raise answer

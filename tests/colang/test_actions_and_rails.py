@@ -155,7 +155,7 @@ async def test_an_input_rail_blocks_and_no_model_sees_the_message(terse, chat, m
     bot = chat({"script": terse(RAILS, BOTH), "echo": echo})
     await bot.reply("book")
     blocked = await bot.reply("my secret")
-    assert (blocked.text, blocked.finish_reason) == ("Strike 1", "content_filter")
+    assert (blocked.text, blocked.finish_reason) == ("Strike 1", "stop")
     assert blocked.messages[-1].refused
     assert await bot.texts("secret again", "date") == ["Strike 2", "FALLBACK"]
     assert "my secret" not in (await bot.reply("date")).dialog_history
@@ -174,7 +174,7 @@ async def test_output_rails_check_only_what_the_script_did_not_word(terse, chat,
     model.answers = ["bot tell", "The secret is 7."]
     scripted, blocked = await bot.reply("book"), await bot.reply("other")
     assert (scripted.text, blocked.text) == ("WHEN", "I'm sorry, I can't respond to that.")
-    assert (blocked.finish_reason, blocked.messages[-1].refused) == ("content_filter", False)
+    assert (blocked.finish_reason, blocked.messages[-1].refused) == ("stop", False)
     assert "is 7" not in blocked.messages[-1].model_dump_json()
 
 

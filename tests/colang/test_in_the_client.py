@@ -1,6 +1,7 @@
 """A dialog among other routes, and in front of them."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
@@ -209,3 +210,15 @@ async def test_from_routing_toml(write, tmp_path, table):
     )
     async with RoutePersistingRoutingChatClient.from_config(tmp_path / "routing.toml") as client:
         assert (await client.get_response("go", session_id="s")).text == "found"
+
+
+async def test_the_coexistence_example_books_without_a_model(real_embeddings):
+    config = Path(__file__).parents[2] / "examples" / "coexistence" / "routing.toml"
+    said = ["Could I reserve a table?", "Four of us", "When do you close?", "On Saturday", "Yes"]
+    async with RoutePersistingRoutingChatClient.from_config(config) as client:
+        replies = [await client.get_response(text, session_id="s") for text in said]
+        session = await client.get_session("s")
+    assert {(reply.route, len(reply.model_calls)) for reply in replies} == {("booking", 0)}
+    assert replies[3].text == "On Saturday, a table for 4. Shall I book it?"
+    assert replies[4].text.startswith("Booked.")
+    assert session.route is None

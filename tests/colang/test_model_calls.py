@@ -2,7 +2,7 @@
 
 import pytest
 
-from routing_client import ConfigurationError, ContextOverflowError
+from routing_client import ConfigurationError, ContextOverflowError, FunctionAdapter
 from routing_client.colang import answers
 
 SHOP = """
@@ -68,7 +68,7 @@ async def test_the_intent_prompt(dialog, chat, model):
     assert prompt.startswith("Sell tea.\n\nBe kind.") and "user sample" in prompt
     assert examples.count('user "') == 5 and examples.endswith('user "green tea"\n  order tea')
     assert 'user "first words"\n  greet\nbot greet' in prompt
-    assert prompt.endswith('user "green tea please"')
+    assert prompt.endswith('"green tea"\n\norder tea\n\nCanonical form of: user "green tea please"')
 
 
 async def test_values_and_comments(dialog, chat, model):
@@ -134,12 +134,16 @@ async def test_prompts_can_be_replaced(dialog, chat, model):
             dialog(SHOP, prompts=prompts)
 
 
-async def test_a_prompt_that_is_too_long_loses_its_oldest_turns(dialog, chat, model):
-    bot = chat(dialog(SHOP))
-    model.answers = ["greet", "greet", ContextOverflowError("too long"), "greet"]
-    await bot.texts("oldest", "middle", "newest")
-    assert "oldest" in model.prompts[-2] and "oldest" not in model.prompts[-1]
-    assert "newest" in model.prompts[-1]
+async def test_a_prompt_that_is_too_long_loses_its_oldest_turns(dialog, chat):
+    def narrow(messages):
+        if "oldest" in messages[0].text and "newest" in messages[0].text:
+            raise ContextOverflowError("too long")
+        return "greet"
+
+    bot = chat(dialog(SHOP, llm=FunctionAdapter(narrow)))
+    await bot.texts("oldest", "middle")
+    (call,) = (await bot.reply("newest")).model_calls
+    assert "oldest" not in call.prompt and "newest" in call.prompt
 
 
 @pytest.mark.parametrize(
@@ -178,6 +182,7 @@ def test_reading_a_next_step(answer, form):
         ('"Say \\"hi\\"."\nuser "more"\n  go on', 'Say "hi".'),
         ('bot answer\n  "One\n\ntwo"', "One\n\ntwo"),
         ("Steps:\n\n    code()\nuser names differ", "Steps:\n\n    code()\nuser names differ"),
+        ('"It was cut sh', "It was cut sh"),
         ('"Emma" is a novel.', '"Emma" is a novel.'),
         ('"Emma"\nis a novel.', '"Emma"\nis a novel.'),
     ],
