@@ -9,6 +9,7 @@ def main() -> None:
     from routing_client.cli.terminal import show_error
     from routing_history.errors import RoutingClientError
 
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())  # None if it was closed.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,9 +1,12 @@
 """Markdown in a terminal, whole or as it streams in."""
 
 import time
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import ClassVar, Self
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.live import Live
@@ -15,9 +18,10 @@ from rich.table import Table
 from routing_client.cli.terminal import console, safe
 
 _FRAMES_PER_SECOND = 12
+_DEEPEST = 16  # Deeper quotes and lists leave no room for their text, so they are shown as written.
 # The rules that are off would hide text: `List<String>`, an image's address, `[1]: a source`.
 _PARSER = (
-    MarkdownIt(options_update={"html": False, "maxNesting": 100})
+    MarkdownIt(options_update={"html": False})
     .enable(["strikethrough", "table"])
     .disable(["image", "reference", "entity"])
 )
@@ -50,11 +54,22 @@ class _Reply(Markdown):
     def __init__(self, text: str) -> None:
         # Without hyperlinks, a link's address is printed beside its text.
         super().__init__("", code_theme="ansi_dark", hyperlinks=False)
-        self.parsed = _PARSER.parse(safe(text))
+        self.parsed = list(_tokens(safe(text)))
         for token in self.parsed:
             for child in token.children or ():
                 if child.type == "softbreak":  # A model means its line breaks, as in a poem.
                     child.type = "hardbreak"
+
+
+def _tokens(text: str) -> Iterator[Token]:
+    tokens, lines = _PARSER.parse(text), text.split("\n")
+    starts = [n for n, token in enumerate(tokens) if token.level == 0 and token.map]
+    for start, end in pairwise([*starts, len(tokens)]):
+        block = tokens[start:end]
+        if (span := block[0].map) and any(token.level >= _DEEPEST for token in block):
+            yield Token("code_block", "code", 0, content="\n".join(lines[span[0] : span[1]]))
+        else:
+            yield from block
 
 
 def show_markdown(text: str) -> None:

@@ -64,6 +64,7 @@ def export(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
     ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     config: ConfigOption = None,
 ) -> None:
     """Write a session as JSON."""
@@ -72,6 +73,8 @@ def export(
     if output is None or str(output) == "-":
         show(json.dumps(data, indent=2))  # As ASCII, it is safe in any terminal and encoding.
         return
+    if output.is_file() and output.stat().st_size and not force:
+        raise InvalidInputError(f"{output} already exists. Name another file, or add --force.")
     output.touch(mode=0o600)
     output.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     note(f"Exported session {session!r} to {output}.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.registry import ADAPTERS
+from routing_adapters.service_state import service_managed_field
 from routing_client.config.mistakes import Place, did_you_mean
 from routing_client.config.tables import LocalRoute, RemoteRoute, RouteTable, TopTable
 from routing_client.errors import UnknownRouteError
@@ -16,11 +17,11 @@ from routing_history.limits import MIB
 
 MAX_CONFIG_BYTES = MIB
 
-_HISTORY_LINKS = ("store", "previous_response_id", "conversation", "conversation_id", "thread")
 _PREFIXES = (*ADAPTERS, "colang")
 _SYNTAX_HINTS = {
     "Invalid value": 'Text needs straight quotes, as in model = "openai:gpt-5-mini", and true and '
-    "false are in lower case.",
+    "false are in lower case. In pasted text, look for a no-break space too.",
+    "Invalid statement": "A line is a [heading], a key = value or a # comment.",
     "Unescaped": "Write a path with / or in 'single quotes'.",
     "Invalid hex": "Write a path with / or in 'single quotes'.",
     "Cannot overwrite": "That key is set twice. Remove one.",
@@ -94,11 +95,10 @@ def _route(table: object, place: Place) -> RouteTable:
     table = {"model": table} if isinstance(table, str) else table
     if not isinstance(table, dict):
         raise place.mistake("A route is a table, [routes.NAME], or a model string.")
-    for link in _HISTORY_LINKS:
-        if table.get(link):
-            with place.at(link).blamed():
-                raise ServiceManagedHistoryError("This route")
-    table = {key: value for key, value in table.items() if key not in _HISTORY_LINKS}
+    if link := service_managed_field("responses", table):
+        with place.at(link).blamed():
+            raise ServiceManagedHistoryError("This route")
+    table = {key: value for key, value in table.items() if key != "store"}  # It is off already.
     if not isinstance(model := table.get("model"), str):
         return place.read(RemoteRoute, table)  # To say what is wrong with it.
     prefix, _, name = model.partition(":")

@@ -36,6 +36,14 @@ def test_a_session_survives_export_delete_and_import(stored):
     assert "already exists" in stored.run("sessions", "import", "s.json", status=1).stderr
 
 
+def test_an_export_replaces_a_file_only_by_force(stored):
+    assert "--force" in stored.run("sessions", "export", "s", "-o", "chats.db", status=1).stderr
+    assert len(stored.texts("s")) == 4
+    (file := stored.folder / "s.json").write_text("old")
+    stored.run("sessions", "export", "s", "-o", file, "--force")
+    assert json.loads(file.read_bytes())["id"] == "s"
+
+
 def test_openai_messages_go_in_and_come_out(user):
     as_saved_on_windows = json.dumps(MESSAGES, ensure_ascii=False).encode("utf-16")
     user.run("sessions", "import", "-", "--session", "s", input=as_saved_on_windows)

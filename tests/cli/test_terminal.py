@@ -35,13 +35,13 @@ def test_a_reply_taller_than_the_screen_streams_and_appears_once(user, slow):
         terminal.wait_for("Some bold text")
         slow.say(". two\n\n```python\n", *(f"{line}\n" for line in code))
         terminal.wait_for(code[-1])
-        slow.say("```\n\nThe end.")
+        slow.say("```\n\n", ">" * 40 + " deep\n\nThe end.")
         slow.finish()
         terminal.wait_for_prompt()
     assert terminal.text.split("[slow]\n")[1].splitlines() == [
         *("Title", "", "Some bold text", "of List<String>", "", " 1 one", " 2 two", ""),
         *code,
-        *("", "The end.", "", ">"),
+        *("", ">" * 40 + " deep", "", "The end.", "", ">"),
     ]
 
 
