@@ -63,6 +63,9 @@ def _chat_arguments(
     if beside_tools or (model.api == "converse" and profile.structured_output == "json"):
         request = _schema_in_instructions(request, changes)
     system, fields = chat_fields(request, profile, changes)
+    if model.api == "responses":  # It makes a tool strict unless told otherwise.
+        for tool in fields.get("tools", ()):
+            tool["function"].setdefault("strict", False)
     for name in ("temperature", "top_p"):
         if not profile.supports_sampling and fields.pop(name, None) is not None:
             changes.append(option_change(f"left out {name}: this model ignores it"))

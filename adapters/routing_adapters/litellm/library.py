@@ -24,12 +24,11 @@ _USED_FIELDS = (
     "supports_audio_input",
     "supports_function_calling",
     "supports_minimal_reasoning_effort",
-    "supports_none_reasoning_effort",
+    "supports_native_structured_output",
     "supports_pdf_input",
     "supports_prompt_caching",
     "supports_reasoning",
     "supports_response_schema",
-    "supports_system_messages",
     "supports_vision",
 )
 

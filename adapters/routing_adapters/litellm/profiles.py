@@ -31,6 +31,9 @@ def litellm_profile(model: Model) -> LiteLLMProfile | AnthropicProfile:
     profile: LiteLLMProfile | AnthropicProfile
     if model.api == "anthropic":
         profile = anthropic_profile(model.name)
+        if model.provider != "anthropic":  # The clouds enforce schemas for only some models.
+            enforces = bool(model.facts.get("supports_native_structured_output"))
+            profile = replace(profile, supports_strict=enforces)
     else:
         profile = LiteLLMProfile(**_family_fields(model))
     if model.provider == "bedrock":

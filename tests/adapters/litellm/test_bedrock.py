@@ -162,7 +162,7 @@ async def test_a_tool_loop_with_signed_reasoning(bedrock, streamed):
     assert thought == {"text": "Hm.", "signature": "SIGNED"}
 
 
-@each_model
+@pytest.mark.parametrize("model", [CLAUDE, "bedrock/us.anthropic.claude-sonnet-5-5", NOVA, LLAMA])
 async def test_options_schemas_and_extra_fields(bedrock, model):
     adapter = route(bedrock, model, extra_body={"custom": 1})
     output = OutputSchema("City", {"type": "object", "properties": {"mayor": {"type": "string"}}})

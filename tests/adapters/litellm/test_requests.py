@@ -223,6 +223,7 @@ async def test_a_tools_schema_keeps_its_meaning(referee, dialect):
     for shape, word in [*SHAPES, (Order, "exclusiveMinimum"), (Order, "additionalProperties")]:
         await ask(adapter, tools=[ToolDeclaration("save", "", shape.model_json_schema())])
         assert word in last_sent(referee)
+    assert dialect != "responses" or referee.requests[-1].body["tools"][0]["strict"] is False
 
 
 @pytest.mark.parametrize(
