@@ -66,6 +66,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         retry: RetryPolicy | None = None,
         max_tool_rounds: int = 20,
     ) -> None:
+        _check_type("fallbacks", fallbacks or {}, Mapping, "a mapping such as {'deep': ['fast']}")
+        _check_type("instructions", instructions or "", str, "text")
+        _check_type("responders", responders, Iterable, "a list")
+        _check_type("retry", retry, RetryPolicy | None, "a `RetryPolicy`")
+        _check_type("max_tool_rounds", max_tool_rounds, int, "a whole number")
         self._routes = RouteTable(routes, default_route, fallbacks or {})
         if summarizer is not None:
             self._routes.get(summarizer, "It is named as the summarizer.")
@@ -248,6 +253,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         options: ChatOptions | None,
         output_type: OutputType | None,
     ) -> CallSpec:
+        _check_type("instructions", instructions or "", str, "text")
         joined = "\n\n".join(filter(None, (self._instructions, instructions)))
         return read_spec(joined, tools, options, output_type)
 
@@ -267,6 +273,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         for name, adapter in routes.items():
             if check := getattr(adapter, "check_as_route", None):
                 check(name, routes)
+
+
+def _check_type(name: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise ConfigurationError(f"`{name}` is a {type(value).__name__}. It must be {wanted}.")
 
 
 def _open_history(history: ChatHistoryProvider | str | None) -> ChatHistoryProvider:

@@ -16,11 +16,13 @@ class RetryPolicy:
     """The first wait, which doubles each time and is jittered."""
     max_delay: float = 2.0
     """The longest wait, whatever `Retry-After` asks for."""
+    patience: float = 10.0
+    """After this long on a route, a fallback is tried instead of a retry."""
     cooldown: float = 30.0
     """How long a failed route is tried only after its fallbacks."""
 
     def __post_init__(self) -> None:
-        if min(self.retries, self.initial_delay, self.max_delay, self.cooldown) < 0:
+        if min(self.retries, self.initial_delay, self.max_delay, self.patience, self.cooldown) < 0:
             raise ConfigurationError(f"No value of {self} may be negative.")
 
     def delay(self, failures: int, retry_after: float | None) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 from routing_client import transfer
 from routing_client.turns.journal import uninterrupted
 from routing_client.turns.queue import exclusive
+from routing_client.turns.route_memory import notes_past
 from routing_client.turns.spec import Input, read_messages
 from routing_history.errors import InvalidInputError, SessionNotFoundError
 from routing_history.limits import check_session_id
@@ -39,8 +40,12 @@ class SessionMethods:
             head, messages = await self._history.load(session_id)
             retracted = list(messages[max(len(messages) - count, 0) :])
             if head and retracted:
+                void = notes_past(head.notes, len(messages) - len(retracted))
                 commit = Commit(
-                    session_id=session_id, retract=len(retracted), expected=head.version
+                    session_id=session_id,
+                    retract=len(retracted),
+                    notes=dict.fromkeys(void),
+                    expected=head.version,
                 )
                 await uninterrupted(self._history.commit(commit))
         return retracted
@@ -73,7 +78,10 @@ class SessionMethods:
         check_session_id(new_session_id)
         if keep is not None:
             _check_count("keep", keep, least=0)
-        return await self._create((await self._record(session_id)).forked(new_session_id, keep))
+        fork = (await self._record(session_id)).forked(new_session_id, keep)
+        void = notes_past(fork.notes, len(fork.log))
+        notes = {key: note for key, note in fork.notes.items() if key not in void}
+        return await self._create(fork.model_copy(update={"notes": notes}))
 
     async def delete_session(self, session_id: str) -> bool:
         """Erase a session's messages, route and usage, and say whether there was one."""

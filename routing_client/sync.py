@@ -27,7 +27,13 @@ _starting = threading.Lock()
 def _loop(process: int) -> asyncio.AbstractEventLoop:
     """Keyed by process, because a fork does not bring the thread along."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
+
+    def run() -> None:
+        while True:
+            with suppress(SystemExit, KeyboardInterrupt):  # One call's, which its caller gets.
+                loop.run_forever()
+
+    threading.Thread(target=run, name=_THREAD_NAME, daemon=True).start()
     return loop
 
 
@@ -89,6 +95,7 @@ class SyncClient:
         self.get_streaming_response = _iterating(client.get_streaming_response)
         self.dispatch = _blocking(client.dispatch)
         self.dispatch_streaming = _iterating(client.dispatch_streaming)
+        self._client = client
         self.routes = client.routes
         self.add_route = client.add_route
         self.remove_route = client.remove_route
@@ -108,6 +115,10 @@ class SyncClient:
         self.import_session = _blocking(client.import_session)
         self.import_openai_conversation = _blocking(client.import_openai_conversation)
         self.close = _blocking(client.aclose)
+
+    @property
+    def default_route(self) -> str:
+        return self._client.default_route
 
     def __enter__(self) -> Self:
         return self

@@ -1,8 +1,9 @@
 """Tools: Python functions that the client runs, and declarations that the caller runs."""
 
+import asyncio
 import inspect
 import logging
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
@@ -49,15 +50,17 @@ class FunctionTool:
     async def run(self, call: ToolCallPart) -> Message:
         """The call's result. Whatever goes wrong becomes an error result for the model to read."""
         try:
-            validated = self._arguments.model_validate_json(call.raw_arguments.strip() or "{}")
-        except ValidationError as error:
-            return error_result(call, f"Invalid arguments: {describe_problems(error)}")
-        values = list(zip(self._parameters, (value for _, value in validated), strict=True))
-        positional = [value for p, value in values if p.kind == p.POSITIONAL_ONLY]
-        named = {p.name: value for p, value in values if p.kind != p.POSITIONAL_ONLY}
-        try:
+            try:
+                valid = self._arguments.model_validate_json(call.raw_arguments.strip() or "{}")
+            except ValidationError as error:
+                return error_result(call, f"Invalid arguments: {describe_problems(error)}")
+            values = list(zip(self._parameters, (value for _, value in valid), strict=True))
+            positional = [value for p, value in values if p.kind == p.POSITIONAL_ONLY]
+            named = {p.name: value for p, value in values if p.kind != p.POSITIONAL_ONLY}
             returned = await call_function(self._function, *positional, **named)
-        except Exception as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from error
             logger.info("Tool %r raised %s", call.name, type(error).__name__, exc_info=True)
             return error_result(call, f"{type(error).__name__}: {error}")
         try:
@@ -78,7 +81,7 @@ class Toolbox:
         self.functions: dict[str, FunctionTool] = {}
         for tool in tools:
             if callable(tool):
-                built = _cached_tool(tool) if isinstance(tool, Hashable) else FunctionTool(tool)
+                built = _cached_tool(tool) if inspect.isroutine(tool) else FunctionTool(tool)
                 self.functions[built.declaration.name] = built
                 tool = built.declaration
             declaration = tool if isinstance(tool, ToolDeclaration) else _read_declaration(tool)
@@ -161,7 +164,9 @@ def _read_declaration(tool: Mapping[str, Any]) -> ToolDeclaration:
         not isinstance(function, Mapping)
         or tool.get("type", "function") != "function"
         or not isinstance(function.get("name"), str)
+        or not isinstance(function.get("description") or "", str)
         or not isinstance(function.get("parameters") or {}, Mapping)
+        or {"input_schema", "inputSchema"} & set(function)
     ):
         raise InvalidInputError(
             'A tool must be a function or {"type": "function", "function": {"name": ..., '

@@ -1,16 +1,16 @@
 """Sessions as JSON: our own lossless record, or a list of OpenAI messages."""
 
-import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from routing_adapters.handoff.visibility import public_parts
 from routing_adapters.openai_format import to_openai
 from routing_client.turns.spec import read_messages
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 from routing_history.messages import Message
-from routing_history.record import LogEntry, SessionRecord
+from routing_history.record import LogEntry, SessionRecord, decode_export
 
 ExportFormat = Literal["json", "openai"]
 Exported = Mapping[str, Any] | Sequence[Any] | str | bytes
@@ -22,13 +22,14 @@ def export(record: SessionRecord, format: ExportFormat) -> Any:
     if format != "openai":
         raise InvalidInputError(f"There is no export format {format!r}. Use 'json' or 'openai'.")
     live = (entry.message for entry in record.log if entry.retracted_at is None)
-    return [written for message in live if not message.private for written in to_openai(message)]
+    public = (m.model_copy(update={"parts": public_parts(m.parts)}) for m in live if not m.private)
+    return [written for message in public for written in to_openai(message)]
 
 
 def read_export(data: Exported, session_id: str | None) -> SessionRecord:
     """Either format, parsed or as JSON text. `session_id` replaces a record's own id."""
     if isinstance(data, str | bytes):
-        data = _parse(data)
+        data = decode_export(data)
     if isinstance(data, Mapping) and ("format" in data or "messages" not in data):
         record = SessionRecord.parse(data)
         record = record if session_id is None else record.model_copy(update={"id": session_id})
@@ -49,13 +50,3 @@ def record_of(session_id: str, messages: Sequence[Message]) -> SessionRecord:
     now = datetime.now(UTC)
     log = tuple(LogEntry(message=message, created_at=now) for message in messages)
     return SessionRecord(id=session_id, created_at=now, updated_at=now, log=log)
-
-
-def _parse(text: str | bytes) -> Any:
-    try:
-        return json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(
-            f"This is not valid JSON ({error}). Import an exported session, or one JSON list of "
-            "OpenAI messages."
-        ) from None

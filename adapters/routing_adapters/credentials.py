@@ -12,6 +12,7 @@ from routing_adapters.errors import AuthenticationError
 from routing_history.errors import ConfigurationError
 
 _SECRET_NAME = re.compile("auth|key|token|secret|sig|password|cookie|^code$", re.IGNORECASE)
+_SHORTEST_KEY = 20
 _SHORTEST_SECRET = 6  # Hiding a placeholder such as "x" would garble every message.
 
 
@@ -29,11 +30,8 @@ class KeySource:
             raise ConfigurationError("`api_key` must be a string.")
         if self.api_key and self.api_key_env:
             raise ConfigurationError("Give a route `api_key` or `api_key_env`, not both.")
-        if self.api_key_env is not None and not str(self.api_key_env).isidentifier():
-            raise ConfigurationError(
-                "`api_key_env` takes the name of an environment variable, such as TEAM_KEY. "
-                "A key itself goes in `api_key`."
-            )
+        if self.api_key_env is not None:
+            check_key_variable(str(self.api_key_env))
 
     def read(self) -> str | None:
         """The key, or None for a server that needs none."""
@@ -58,6 +56,17 @@ class KeySource:
 
     def _variables(self) -> Sequence[str]:
         return [self.api_key_env] if self.api_key_env else self.vendor_variables
+
+
+def check_key_variable(name: str) -> None:
+    """Errors name an unset variable, so a key that was pasted in its place would be shown."""
+    has_mixed_case = name not in (name.upper(), name.lower())
+    is_random = has_mixed_case or sum(map(str.isdigit, name)) > 6
+    if not name.isidentifier() or (is_random and len(name) >= _SHORTEST_KEY):
+        raise ConfigurationError(
+            "`api_key_env` takes the name of an environment variable, such as TEAM_KEY, without "
+            "a $. A key itself goes in that variable, or in `api_key`."
+        )
 
 
 def public_endpoint(url: str) -> str:
@@ -115,6 +124,9 @@ def _scrub(value: Any, secrets: list[str]) -> Any:
     if isinstance(value, str):
         for secret in filter(value.__contains__, secrets):
             value = value.replace(secret, "[hidden]")
+    elif isinstance(value, bytes):
+        for secret in secrets:
+            value = value.replace(secret.encode(), b"[hidden]")
     elif type(value) is dict:
         return {name: _scrub(child, secrets) for name, child in value.items()}
     elif type(value) in (list, tuple):

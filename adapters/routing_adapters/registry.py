@@ -4,6 +4,7 @@ import pkgutil
 from typing import Any
 
 from routing_adapters.protocol import ChatAdapter
+from routing_adapters.threads import is_async
 from routing_history.errors import ConfigurationError
 
 ADAPTERS = {
@@ -18,10 +19,10 @@ ADAPTERS = {
 def resolve_adapter(model: ChatAdapter | str, **settings: Any) -> ChatAdapter:
     """The adapter itself, or the one that a model string names, built with `settings`."""
     if not isinstance(model, str):
-        if isinstance(model, type) or not callable(getattr(model, "complete", None)):
+        if isinstance(model, type) or not is_async(getattr(model, "complete", len)):
             raise ConfigurationError(
                 f"A {type(model).__name__} is not an adapter. Give a model string, an object with "
-                "a `complete` method, or `FunctionAdapter(function)`."
+                "an async `complete` method, or `FunctionAdapter(function)`."
             )
         return model
     prefix, _, name = model.partition(":")

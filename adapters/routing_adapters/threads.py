@@ -3,13 +3,18 @@
 import asyncio
 import contextvars
 import inspect
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-# asyncio's own pool is small, so one session's tools would hold up another's.
-_POOL = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="routing-client")
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a fork does not bring the threads along."""
+    # asyncio's own pool is small, so one session's tools would hold up another's.
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="routing-client")
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -21,7 +26,7 @@ async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: A
     if is_async(function):
         return await function(*args, **kwargs)
     call = partial(contextvars.copy_context().run, _call_blocking, function, args, kwargs)
-    result = await asyncio.get_running_loop().run_in_executor(_POOL, call)
+    result = await asyncio.get_running_loop().run_in_executor(_pool(os.getpid()), call)
     return await result if inspect.isawaitable(result) else result
 
 

@@ -65,7 +65,8 @@ class MediaPart(Value):
     def from_file(cls, path: str | PathLike[str], media_type: str | None = None) -> Self:
         """Attach a file. Its extension gives the media type unless you name one."""
         file = Path(path)
-        media_type = media_type or mimetypes.guess_type(file)[0]
+        guessed, compression = mimetypes.guess_type(file)
+        media_type = media_type or (f"application/{compression}" if compression else guessed)
         if media_type is None:
             raise InvalidInputError(f"The type of {file} is not known. Pass `media_type`.")
         check_attachment_size(file.stat().st_size)

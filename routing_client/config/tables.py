@@ -4,13 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from routing_adapters.credentials import check_key_variable
 from routing_adapters.options import ChatOptions
 
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, strict=True)]
-
-_SHORTEST_KEY = 20
 
 
 class Table(BaseModel):
@@ -42,14 +41,7 @@ class RemoteRoute(LocalRoute):
     @field_validator("api_key_env")
     @classmethod
     def _is_no_key(cls, name: str) -> str:
-        # Errors name an unset variable, so a key pasted here would be shown.
-        has_mixed_case = name not in (name.upper(), name.lower())
-        is_random = has_mixed_case or sum(map(str.isdigit, name)) > 6
-        if not name.isidentifier() or (is_random and len(name) >= _SHORTEST_KEY):
-            raise ValueError(
-                "This takes the name of an environment variable, such as TEAM_KEY, without a $. "
-                "A key itself goes in that variable, or in `api_key`"
-            )
+        check_key_variable(name)
         return name
 
 
@@ -57,6 +49,7 @@ class RetryTable(Table):
     retries: Count | None = None
     initial_delay: Amount | None = None
     max_delay: Amount | None = None
+    patience: Amount | None = None
     cooldown: Amount | None = None
 
 

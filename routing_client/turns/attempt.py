@@ -1,19 +1,19 @@
 """One request to one adapter."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
 from routing_adapters.errors import StreamCutError
-from routing_adapters.protocol import ChatRequest, Completion
+from routing_adapters.protocol import ChatRequest, Completion, Delta
 from routing_client.response import ChatUpdate
 from routing_client.routes import Route
 from routing_client.streaming import Outlet
 from routing_client.turns.state import TurnState
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_message
-from routing_history.messages import Message, Origin, Part
+from routing_history.messages import Message, Origin
 
 
 async def send(
@@ -26,8 +26,8 @@ async def send(
     if stream := getattr(route.adapter, "stream", None):
         async with aclosing(stream(request)) as events:
             async for event in events:
-                if isinstance(event, Completion):
-                    completion = event
+                if not isinstance(event, Delta):
+                    completion = _checked(event, route)
                 elif event.text or event.reasoning:
                     turn.effects += 1
                     streamed_text = streamed_text or bool(event.text)
@@ -35,8 +35,8 @@ async def send(
         if completion is None:
             raise StreamCutError("The adapter's stream ended without a `Completion`.")
     else:
-        completion = await route.adapter.complete(request)
-    message = _checked(completion, route).message
+        completion = _checked(await route.adapter.complete(request), route)
+    message = completion.message
     if turn.effects == effects and message.reasoning:
         outlet.send(ChatUpdate(reasoning=message.reasoning, route=route.name))
     if not streamed_text and message.text:
@@ -44,21 +44,38 @@ async def send(
     return completion
 
 
-def stamped(completion: Completion, origin: Origin, tool_names: Mapping[str, str]) -> Completion:
+def stamped(
+    completion: Completion,
+    origin: Origin,
+    tool_names: Mapping[str, str],
+    history: Sequence[Message],
+) -> Completion:
     """The answer as it is stored: with its origin, the caller's tool names and distinct ids."""
-    parts: list[Part] = []
-    ids: set[str] = set()
-    for part in completion.message.parts:
-        if part.type == "tool_call":
-            call_id = part.id if part.id and part.id not in ids else f"call_{secrets.token_hex(8)}"
-            ids.add(call_id)
-            name = tool_names.get(part.name, part.name)
-            part = part.model_copy(update={"id": call_id, "name": name})
-        parts.append(part)
-    message = completion.message.model_copy(update={"origin": origin, "parts": tuple(parts)})
-    stops_for_tools = bool(ids) and completion.finish_reason == "stop"
-    finish_reason = "tool_calls" if stops_for_tools else completion.finish_reason
+    message, finish_reason = completion.message, completion.finish_reason
+    parts = list(message.parts)
+    if message.tool_calls:
+        finish_reason = "tool_calls" if finish_reason == "stop" else finish_reason
+        # An older call's result may still arrive, and must not be taken for one of these.
+        taken = {"", *_unanswered_ids(history)}
+        for index, part in enumerate(parts):
+            if part.type == "tool_call":
+                call_id = f"call_{secrets.token_hex(8)}" if part.id in taken else part.id
+                taken.add(call_id)
+                name = tool_names.get(part.name, part.name)
+                parts[index] = part.model_copy(update={"id": call_id, "name": name})
+    message = message.model_copy(update={"origin": origin, "parts": tuple(parts)})
     return replace(completion, message=message, finish_reason=finish_reason)
+
+
+def _unanswered_ids(history: Sequence[Message]) -> set[str]:
+    ids = set()
+    for message in history:
+        for part in message.parts:
+            if part.type == "tool_call":
+                ids.add(part.id)
+            elif part.type == "tool_result":
+                ids.discard(part.call_id)
+    return ids
 
 
 def _checked(completion: object, route: Route) -> Completion:
@@ -69,7 +86,7 @@ def _checked(completion: object, route: Route) -> Completion:
     ):
         raise ConfigurationError(
             f"The adapter of route {route.label!r} gave a {type(completion).__name__}. "
-            "It must give `Completion(Message.assistant(...))`."
+            "It must give `Completion(Message.assistant(...))`, and in a stream `Delta`s before it."
         )
     check_message(completion.message)
     return completion

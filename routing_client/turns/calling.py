@@ -5,7 +5,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_attempt,
+    stop_after_delay,
+)
+from tenacity.stop import stop_base
 
 from routing_adapters.errors import (
     BadRequestError,
@@ -42,7 +49,6 @@ PASSING_FAULTS = (
     ProviderTimeoutError,
     StreamCutError,
 )
-_SHRINK = 0.7  # of a request that the provider found too long
 
 logger = logging.getLogger(__name__)
 
@@ -112,14 +118,16 @@ class Call:
         self._messages = prompt or turn.journal.messages
         self._journal = None if self._is_side_call else turn.journal
         self._effects = turn.effects
+        self._untried: list[Route] = []
 
     async def run(self, chosen: Route, first: Route | None = None) -> tuple[Route, Completion]:
         """The route that answered, with its answer."""
         turn = self._turn
         errors: list[ProviderError | UnsupportedInputError] = []
-        for route in turn.setup.routes.with_fallbacks(chosen, first):
-            if route in self._callers:
-                continue
+        routes = turn.setup.routes.with_fallbacks(chosen, first)
+        self._untried = [route for route in routes if route not in self._callers]
+        while self._untried:
+            route = self._untried.pop(0)
             if route.has_failed:  # One call finds out whether it is back, while the rest stay away.
                 route.mark_failed(turn.setup.retry.cooldown)
             try:
@@ -135,8 +143,10 @@ class Call:
                 else:
                     route.mark_failed(turn.setup.retry.cooldown)
                 errors.append(error)
-                if isinstance(error, BadRequestError) or turn.effects != self._effects:
+                if turn.effects != self._effects:
                     break
+                if isinstance(error, BadRequestError):  # No failover, but no skipping either.
+                    self._untried = [chosen] if chosen in self._untried else []
                 logger.warning("Route %r failed with %s", route.label, type(error).__name__)
             else:
                 route.mark_working()
@@ -177,11 +187,11 @@ class Call:
             except ContextOverflowError as error:
                 if not self._may_repeat(error):
                     raise
-                if not plan.can_shrink:
+                if (cut := plan.next_cut()) is None:
                     refusal = plan.never_fits(f"the provider says: {error}", error.status)
                     refusal.route = route.label
                     raise refusal from error
-                memory.token_limit = max(int(plan.tokens * _SHRINK), 1)
+                memory.fits_from = cut
             except ReasoningRejectedError as error:
                 if dropped_reasoning or not self._may_repeat(error):
                     raise
@@ -192,7 +202,7 @@ class Call:
             turn.changes |= dict.fromkeys([*changes, *completion.changes])
         turn.count(route.origin, spec.task, completion.usage)
         names = {plan.tool_name(name): name for name in spec.tools.declarations}
-        return stamped(completion, route.origin, names)
+        return stamped(completion, route.origin, names, self._messages)
 
     async def _plan(self, route: Route, spec: CallSpec, memory: RouteMemory) -> RequestPlan:
         turn, journal = self._turn, self._journal
@@ -239,11 +249,14 @@ class Call:
             error = state.outcome and state.outcome.exception()
             return policy.delay(state.attempt_number, getattr(error, "retry_after", None))
 
+        stop: stop_base = stop_after_attempt(policy.retries + 1)
+        if self._untried:
+            stop |= stop_after_delay(policy.patience)
         retrying = AsyncRetrying(
             retry=retry_if_exception(
                 lambda error: isinstance(error, PASSING_FAULTS) and self._may_repeat(error)
             ),
-            stop=stop_after_attempt(policy.retries + 1),
+            stop=stop,
             wait=wait,
             reraise=True,
         )
@@ -261,6 +274,8 @@ class Call:
                 telemetry.describe_attempt(span, request, completion)
         except ProviderError as error:
             error.route = route.label
+            if isinstance(error, ProviderTimeoutError):  # Too slow a fault for others to wait on.
+                route.mark_failed(turn.setup.retry.cooldown)
             turn.attempts.append(Attempt(route.label, model, time.perf_counter() - started, error))
             logger.info("An attempt on route %r failed with %s", route.label, type(error).__name__)
             raise

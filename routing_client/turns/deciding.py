@@ -38,6 +38,10 @@ async def decide(turn: TurnState, override: str | None) -> tuple[Decision, Compl
         verdict = await responder.respond(_request(turn, responder))
         if verdict is None:
             continue
+        if not isinstance(verdict, Verdict):
+            raise ConfigurationError(
+                f"A responder gave {verdict!r}. It must give a Verdict or None."
+            )
         turn.passages = (*turn.passages, *verdict.passages)
         turn.dialog_history = verdict.dialog_history or turn.dialog_history
         if verdict.message is not None:

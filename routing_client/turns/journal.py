@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
-from routing_history.errors import SessionConflictError
+from routing_history.errors import HistoryError, SessionConflictError
 from routing_history.messages import Message
 from routing_history.provider import ChatHistoryProvider
 from routing_history.sessions import Commit, RouteChange, SessionHead, Version
@@ -61,16 +63,13 @@ class Journal:
 
     async def save_results(self) -> None:
         """Commit tool results. What a tool did has happened, so they are kept even if late."""
-        try:
-            await self.save()
-        except SessionConflictError:
-            await uninterrupted(self._save(keep_if_late=True))
+        await uninterrupted(self._save(keep_if_late=True))
 
     async def give_up_session(self) -> None:
         """From now on every result is late, and so cannot fail the session's next turn."""
         self._version = Version(self._version.incarnation, revision=-1)
-        async with self._saving:
-            pass  # A save that was under way has now landed.
+        with suppress(HistoryError, SessionConflictError):  # The turn is ending as it is.
+            await self.save_results()
 
     async def _save(self, *, keep_if_late: bool) -> None:
         async with self._saving:
@@ -85,11 +84,17 @@ class Journal:
                 notes=notes,
                 route=route,
                 expected=self._version if self.stores_messages else None,
-                keep_if_late=keep_if_late,
             )
-            head = await self._history.commit(commit)
-            if not keep_if_late and self._version == commit.expected:
-                self._version = head.version
+            try:
+                head = await self._history.commit(commit)
+            except SessionConflictError:
+                if not keep_if_late:
+                    raise
+                # The version stays behind, so that the turn's next save finds that it has lost.
+                await self._history.commit(replace(commit, keep_if_late=True))
+            else:
+                if self._version == commit.expected:
+                    self._version = head.version
             del self._unsaved_messages[: len(messages)], self._unsaved_usage[: len(usage)]
             self._unsaved_notes.clear()
             self.route_change = None

@@ -12,9 +12,13 @@ from contextvars import ContextVar
 from routing_history.errors import InvalidInputError
 from routing_history.provider import ChatHistoryProvider
 
-_lines: dict[Hashable, deque[Future[None]]] = {}
+Ticket = Future[None]
+
+_lines: dict[Hashable, deque[Ticket]] = {}
+_nested_waits: dict[Ticket, tuple[tuple[Ticket, ...], deque[Ticket]]] = {}
+"""For a ticket that was taken inside a turn: what that turn holds, and the line that it joined."""
 _guard = threading.RLock()
-_held: ContextVar[tuple[Future[None], ...]] = ContextVar("held_sessions", default=())
+_held: ContextVar[tuple[Ticket, ...]] = ContextVar("held_sessions", default=())
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_lines.clear)
@@ -24,23 +28,28 @@ if hasattr(os, "register_at_fork"):
 async def exclusive(history: ChatHistoryProvider, session_id: str) -> AsyncIterator[None]:
     """Wait for the session, first come first served."""
     key = getattr(history, "location", None) or id(history), session_id
-    ticket: Future[None] = Future()
+    ticket = Ticket()
     with _guard:
         line = _lines.setdefault(key, deque())
-        if line and line[0] in _held.get():
+        holding = _held.get()
+        if line and _waits_for(line, holding):
             raise InvalidInputError(
-                f"Session {session_id!r} was used from inside its own turn, which would wait for "
-                "itself forever. From a tool, use another session id, or `dispatch`."
+                f"Session {session_id!r} was used from inside its own turn, or from a turn that it "
+                "is waiting for, so both would wait forever. From a tool, use a session of the "
+                "tool's own, or `dispatch`."
             )
         line.append(ticket)
         must_wait = len(line) > 1
-    held = _held.set((*_held.get(), ticket))
+        if must_wait and holding:
+            _nested_waits[ticket] = holding, line
+    held = _held.set((*holding, ticket))
     try:
         if must_wait:
             await asyncio.wrap_future(ticket)
         yield
     finally:
         with _guard:
+            _nested_waits.pop(ticket, None)
             was_first = line[0] is ticket
             line.remove(ticket)
             if not line:
@@ -49,3 +58,12 @@ async def exclusive(history: ChatHistoryProvider, session_id: str) -> AsyncItera
                 with suppress(InvalidStateError):  # Cancelled: it will pass its place on itself.
                     line[0].set_result(None)
         _held.reset(held)
+
+
+def _waits_for(line: deque[Ticket], holding: tuple[Ticket, ...]) -> bool:
+    """Whether the turn at the head of a line cannot end before one of these does."""
+    return line[0] in holding or any(
+        _waits_for(next_line, holding)
+        for theirs, next_line in _nested_waits.values()
+        if line[0] in theirs
+    )

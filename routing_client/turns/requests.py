@@ -13,11 +13,12 @@ from routing_adapters.handoff.visibility import Target
 from routing_adapters.handoff.window import input_limit, turns_to_leave_out
 from routing_adapters.protocol import Change, ChatRequest, Turn, TurnContext
 from routing_client.routes import Route
-from routing_client.turns.route_memory import RouteMemory
+from routing_client.turns.route_memory import Mark, RouteMemory
 from routing_client.turns.spec import CallSpec
 from routing_history.messages import Message, Passage
 
 _UNDERSTOOD = Message.assistant("Understood.")
+_SHRINK = 0.7
 _ESTIMATE_MARGIN = 1.4  # The estimate can be this much too high, so only above it is "never" sure.
 
 
@@ -44,26 +45,23 @@ class RequestPlan:
             messages, target, cache_key=session_id and (session_id, route.name), passages=passages
         )
         self._fixed_tokens = self._estimate_fixed_tokens()
-        self.left_out = 0
+        window = self._profile.context_window
+        limit = window and input_limit(window, self._options.max_tokens)
+        self.left_out = self._turns_before(memory.fits_from)
         """How many of the oldest turns."""
-        self.summary_tokens = 0
-        if (limit := self._token_limit()) and self.tokens > limit:
-            self.summary_tokens = min(limit // 8, 1024) if summarizes else 0
-            kept_system = sum(estimate_text(text) for _, text in self.rendering.later_system)
-            budget = limit - self._fixed_tokens - kept_system - self.summary_tokens
-            self.left_out = turns_to_leave_out(self.rendering, budget)
-            if summarizes and self.left_out:  # Never summarise again what a summary still covers.
-                self.left_out = max(self.left_out, self.summarized_turns)
+        self.summary_tokens = min((limit or self.tokens) // 8, 1024) if summarizes else 0
+        if limit and self.tokens > limit:
+            kept_system = self._kept_system(len(messages))
+            fixed = self._fixed_tokens + sum(map(estimate_text, kept_system)) + self.summary_tokens
+            self.left_out = max(self.left_out, turns_to_leave_out(self.rendering, limit - fixed))
+        if summarizes and self.left_out:  # Never summarise again what a summary still covers.
+            self.left_out = max(self.left_out, self.summarized_turns)
 
     @property
     def tokens(self) -> int:
         """An estimate of the request's size."""
-        rendering = self.rendering
-        return self._fixed_tokens + rendering.tokens - rendering.tokens_before[self.left_out]
-
-    @property
-    def can_shrink(self) -> bool:
-        return self.left_out < len(self.rendering.turns) - 1
+        kept_system = sum(map(estimate_text, self._kept_system(self.first_kept)))
+        return self._fixed_tokens + kept_system + self._turn_tokens
 
     @property
     def first_kept(self) -> int:
@@ -72,9 +70,15 @@ class RequestPlan:
 
     @property
     def summarized_turns(self) -> int:
-        starts, end = self.rendering.starts, self._memory.summary_to.find(self.rendering.source)
-        turns = bisect_left(starts, end)
-        return turns if end and starts[turns : turns + 1] == [end] else 0
+        return self._turns_before(self._memory.summary_to)
+
+    def next_cut(self) -> Mark | None:
+        """Where to start after the provider has found this request too long, if anything can go."""
+        rendering = self.rendering
+        if self.left_out == len(rendering.turns) - 1:
+            return None
+        turns = turns_to_leave_out(rendering, int(self._turn_tokens * _SHRINK))
+        return Mark.at(rendering.source, rendering.starts[max(turns, self.left_out + 1)])
 
     def check_fits(self) -> None:
         window = self._profile.context_window
@@ -83,9 +87,10 @@ class RequestPlan:
 
     def never_fits(self, evidence: str, status: int | None = None) -> ContextOverflowError:
         return ContextOverflowError(
-            f"This turn does not fit route {self._route.label!r} even without earlier turns: it "
-            f"takes about {self.tokens:,} tokens with its instructions and tools, and {evidence}. "
-            "Shorten it, or use a route with a larger window.",
+            f"This turn does not fit route {self._route.label!r} even without earlier turns: with "
+            "its tools, system messages and any stored input that has no reply yet, it takes about "
+            f"{self.tokens:,} tokens, and {evidence}. Shorten it, take stored input back with "
+            "`retract_messages`, or use a route with a larger window.",
             status=status,
         )
 
@@ -94,7 +99,7 @@ class RequestPlan:
         system = [self._spec.instructions or "", *rendering.opening_system]
         turns, changes = rendering.turns, list(rendering.changes)
         if self.left_out:
-            system += [text for position, text in rendering.later_system if position < first_kept]
+            system += self._kept_system(first_kept)
             changes = [change for change in changes if (change.message_index or 0) >= first_kept]
             turns = turns[self.left_out :]
             detail = f"left out the oldest {self.left_out} of {len(rendering.turns)} turns"
@@ -142,13 +147,19 @@ class RequestPlan:
         """What the target calls a tool."""
         return name if self._profile.verbatim else valid_tool_name(name)
 
-    def _token_limit(self) -> int | None:
-        window = self._profile.context_window
-        limits = (
-            window and input_limit(window, self._options.max_tokens),
-            self._memory.token_limit,
-        )
-        return min(filter(None, limits), default=None)
+    @property
+    def _turn_tokens(self) -> int:
+        return self.rendering.tokens - self.rendering.tokens_before[self.left_out]
+
+    def _turns_before(self, mark: Mark) -> int:
+        starts, position = self.rendering.starts, mark.find(self.rendering.source)
+        turns = bisect_left(starts, position)
+        return turns if position and starts[turns : turns + 1] == [position] else 0
+
+    def _kept_system(self, before: int) -> list[str]:
+        """The system messages of the turns that are left out. A repeated one stands once, last."""
+        texts = [text for position, text in self.rendering.later_system if position < before]
+        return list(dict.fromkeys(reversed(texts)))[::-1]
 
     def _estimate_fixed_tokens(self) -> int:
         spec = self._spec

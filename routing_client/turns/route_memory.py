@@ -1,26 +1,31 @@
 """What a session remembers about a route, so that a refusal or a summary is paid for once."""
 
 import hashlib
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from routing_client.routes import Route
 from routing_client.turns.journal import Journal
-from routing_history.messages import Message
+from routing_history.messages import Message, Value
+
+_NOTE = "route:"
+_SAMPLES = 16
 
 
-class Mark(BaseModel):
-    """A place in a history, which is void once the message before it has changed."""
+class Mark(Value):
+    """A place in a history. It is void in another history, such as a transcript that was edited."""
 
     position: int = 0
     digest: str = ""
 
     @classmethod
     def at(cls, messages: Sequence[Message], position: int) -> Self:
-        message = messages[position - 1]
-        said = repr((message.role, message.text, [call.id for call in message.tool_calls]))
+        # A sample from all along the history, as reading the whole would slow every turn.
+        step = (position // _SAMPLES) | 1
+        sample = [messages[index] for index in range(position - 1, -1, -step)]
+        said = repr([(message.role, message.text[:1000]) for message in sample])
         return cls(position=position, digest=hashlib.sha256(said.encode()).hexdigest()[:16])
 
     def find(self, messages: Sequence[Message]) -> int:
@@ -33,27 +38,43 @@ _START = Mark()
 
 
 class RouteMemory(BaseModel):
-    """Stored in the session's notes."""
+    """Stored in the session's notes. All of it can be found out again."""
 
     model: str
     context_window: int | None = None
-    token_limit: int | None = None
-    """Lowered each time that the provider says that a request is too long."""
+    fits_from: Mark = _START
+    """Moved on each time that the provider says that a request is too long."""
     reasoning_from: Mark = _START
     summary: str = ""
     summary_to: Mark = _START
 
     @classmethod
-    def load(cls, journal: Journal | None, route: Route) -> Self:
+    def load(cls, journal: Journal | None, route: Route) -> "RouteMemory":
         model, window = route.origin.model, route.profile.context_window
-        if journal and (note := journal.note(f"route:{route.name}")):
-            stored = cls.model_validate(note)
-            if (stored.model, stored.context_window) == (model, window):
-                return stored
-        return cls.model_construct(
-            model=model, context_window=window, reasoning_from=_START, summary_to=_START
-        )
+        stored = _read(journal.note(f"{_NOTE}{route.name}")) if journal else None
+        if stored and (stored.model, stored.context_window) == (model, window):
+            return stored
+        return cls(model=model, context_window=window)
 
     def store(self, journal: Journal | None, route: Route) -> None:
         if journal:
-            journal.set_note(f"route:{route.name}", self.model_dump(exclude_defaults=True))
+            journal.set_note(f"{_NOTE}{route.name}", self.model_dump(exclude_defaults=True))
+
+
+def notes_past(notes: Mapping[str, Any], message_count: int) -> list[str]:
+    """The notes that speak of messages beyond these, and so must go when the history is cut."""
+    memories = {key: _read(note) for key, note in notes.items() if key.startswith(_NOTE)}
+    return [
+        key
+        for key, m in memories.items()
+        if m
+        and max(m.fits_from.position, m.reasoning_from.position, m.summary_to.position)
+        > message_count
+    ]
+
+
+def _read(note: object) -> RouteMemory | None:
+    try:
+        return RouteMemory.model_validate(note) if note else None
+    except ValidationError:
+        return None

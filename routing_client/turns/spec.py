@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PydanticUserError, ValidationError
 
 from routing_adapters.openai_format import from_openai
 from routing_adapters.options import ChatOptions
@@ -108,4 +108,9 @@ def _read_message(item: object) -> Message:
 @lru_cache(maxsize=256)
 def _schema_of(model: type[BaseModel]) -> OutputSchema:
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", model.__name__)[:64]
-    return OutputSchema(name, model.model_json_schema())
+    try:
+        return OutputSchema(name, model.model_json_schema())
+    except PydanticUserError as error:
+        raise InvalidInputError(
+            f"{model.__name__} has no JSON schema. Give its fields plain types. ({error.message})"
+        ) from error

@@ -40,7 +40,7 @@ async def summarize(
 
 
 def _records(turns: Iterable[Turn]) -> Iterator[str]:
-    for message in (message for turn in turns for message in turn.messages):
+    for message in (message for turn in turns for message in turn.messages if not message.private):
         if message.text:
             yield _record(message.role, message.text)
         for call in message.tool_calls:

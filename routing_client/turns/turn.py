@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from pydantic import ValidationError
@@ -128,8 +129,11 @@ class Turn:
         model = self._spec.output_type
         if model is None or answer.finish_reason != "stop" or self._decision.by == "responder":
             return None
-        # A model that is only asked for JSON, and not held to it, often adds a code fence.
-        text = re.sub(r"\A```(?:json)?|```\Z", "", answer.message.text.strip())
+        # Remarks may come before a server-side tool, and a model that is only asked for JSON, and
+        # not held to it, often adds a code fence.
+        closing = takewhile(lambda part: part.type != "server_tool", reversed(answer.message.parts))
+        text = "".join([part.text for part in closing if part.type == "text"][::-1])
+        text = re.sub(r"\A```(?:json)?|```\Z", "", text.strip())
         try:
             return model.model_validate_json(text)
         except ValidationError as error:

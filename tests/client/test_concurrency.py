@@ -1,7 +1,10 @@
 import asyncio
 import inspect
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -126,3 +129,66 @@ def test_a_blocking_call_from_an_async_route_is_refused_instead_of_hanging():
     client = client_for({"a": nested})
     with pytest.raises(InvalidInputError, match="await the client's own methods"):
         client.sync.get_response("hi", session_id="s")
+
+
+async def test_results_that_are_in_when_a_turn_is_cancelled_are_all_kept(tmp_path):
+    async def first() -> str:
+        return "one"
+
+    async def second() -> str:
+        await asyncio.sleep(0)
+        turn.cancel()
+        return "two"
+
+    bot = Bot(calling(("first", {}), ("second", {})))
+    async with client_for({"a": bot}, history=f"sqlite:///{tmp_path}/h.db") as client:
+        turn = asyncio.create_task(client.get_response("go", session_id="s", tools=[first, second]))
+        await asyncio.wait([turn])
+        assert texts(await client.get_messages("s")) == ["go", "", "one", "two"]
+
+
+async def test_a_new_call_never_takes_the_id_of_one_whose_result_may_still_come():
+    client = client_for({"a": Bot(calling(("balance", {})))})
+    replies = [await client.get_response(name, session_id="s") for name in ("Ada", "Bob")]
+    assert replies[0].tool_calls[0].id == "call0" != replies[1].tool_calls[0].id
+
+
+async def test_two_turns_that_wait_for_each_other_get_an_error_instead_of_a_deadlock():
+    barrier = asyncio.Barrier(2)
+
+    async def tell(other: str) -> str:
+        await barrier.wait()
+        await client.add_messages(other, "news")
+        return "told"
+
+    async def bot(messages):
+        last = messages[-1]
+        return last.text if last.role == "tool" else calling(("tell", {"other": last.text}))
+
+    client = client_for({"a": bot})
+    turns = [client.get_response(b, session_id=a, tools=[tell]) for a, b in ("xy", "yx")]
+    refused, told = sorted(reply.text for reply in await asyncio.gather(*turns))
+    assert ("wait forever" in refused, told, queue._nested_waits) == (True, "told", {})
+
+
+def test_a_forked_process_can_run_turns():
+    program = """
+import os
+from tests.bots import client_for
+client = client_for({"a": lambda messages: "ok"})
+client.sync.get_response("parent", session_id="s")
+if os.fork():
+    os.wait()
+else:
+    print(client.sync.get_response("child", session_id="s").text, flush=True)
+    os._exit(0)
+"""
+    root = Path(__file__).parents[2]
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=root, timeout=60) == b"ok\n"
+
+
+def test_a_route_that_exits_does_not_stop_the_blocking_view():
+    client = client_for({"exits": lambda messages: sys.exit(2), "a": Bot()})
+    with pytest.raises(SystemExit):
+        client.sync.get_response("hi", session_id="s")
+    assert client.sync.get_response("hi", session_id="s", route="a").text == "ok"

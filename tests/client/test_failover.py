@@ -176,3 +176,18 @@ def test_waits_are_jittered_grow_and_are_capped():
     assert 1 <= policy.delay(1, retry_after=1) <= 1.2
     assert policy.delay(1, retry_after=3600) == 2
     assert policy.delay(5000, None) <= 2
+
+
+async def test_a_cooling_route_is_still_tried_when_its_fallback_refuses_the_request():
+    main = Bot(rc.AuthenticationError("key"), "main")
+    client = with_spare(main, Bot("spare", rc.BadRequestError("no such model")))
+    await client.get_response("hi", session_id="s")
+    assert (await client.get_response("hi", session_id="s")).text == "main"
+
+
+async def test_a_slow_fault_is_not_retried_while_there_is_a_fallback():
+    spare = Bot(rc.ProviderTimeoutError("slow"), "spare")
+    retry = rc.RetryPolicy(patience=0, max_delay=0)
+    client = with_spare(Bot(rc.ProviderTimeoutError("slow")), spare, retry=retry)
+    reply = await client.get_response("hi", session_id="s")
+    assert [attempt.route for attempt in reply.attempts] == ["main", "spare", "spare"]

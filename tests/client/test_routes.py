@@ -144,3 +144,21 @@ async def test_service_managed_history_is_refused_on_a_route_and_on_a_call(refer
     with pytest.raises(ServiceManagedHistoryError):
         ChatOptions(**body)
     assert referee.requests == []
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"fallbacks": ["b"]},
+        {"retry": 3},
+        {"max_tool_rounds": None},
+        {"instructions": ["x"]},
+        {"responders": 3},
+        {"router": 3},
+        {"history": 3},
+    ],
+    ids=str,
+)
+def test_a_setting_of_the_wrong_type_is_named(settings):
+    with pytest.raises(ConfigurationError, match=next(iter(settings))):
+        two_routes(**settings)

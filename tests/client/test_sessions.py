@@ -87,7 +87,7 @@ async def test_openai_messages_round_trip(client):
     ("data", "cause"),
     [
         ("{", "not valid JSON"),
-        ("[" * 100_000, "not valid JSON"),
+        ("[" * 100_000, "nested over 100 levels"),
         ("3", "neither"),
         ([{"role": "robot", "content": "hi"}], "role 'robot'"),
         ([{"role": "user"}], "'content' is missing"),

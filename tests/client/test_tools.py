@@ -11,6 +11,7 @@ from routing_client import (
     MediaPart,
     Message,
     OverloadedError,
+    ServerToolPart,
     StructuredOutputError,
     ToolCallPart,
     ToolLimitError,
@@ -88,7 +89,9 @@ async def test_invalid_arguments_go_back_to_the_model(arguments, problem):
     assert problem in result.text
 
 
-@pytest.mark.parametrize("error", [KeyError("sku"), StopIteration()])
+@pytest.mark.parametrize(
+    "error", [KeyError("sku"), StopIteration(), SystemExit(2), asyncio.CancelledError()]
+)
 async def test_an_exception_becomes_an_error_result(error):
     def broken() -> str:
         raise error
@@ -187,6 +190,7 @@ def takes_anything(thing: Opaque):
         ({"tools": [weather, weather]}, "Two tools are named"),
         ({"tools": weather}, "must be a list"),
         ({"tools": [{"type": "web_search"}]}, "extra_body"),
+        ({"tools": [{"name": "f", "input_schema": {}}]}, '"parameters"'),
         ({"tools": [takes_anything]}, "cannot be described"),
         ({"options": {"tool_choice": "nothing"}}, "it has none"),
         ({"options": {"max_token": 5}}, "max_token"),
@@ -213,3 +217,11 @@ async def test_invalid_structured_output_carries_the_reply_and_saves_nothing():
         await client.get_response("Where?", session_id="s", output_type=Place)
     assert caught.value.reply.text == '{"town": "Oslo"}'
     assert await client.get_messages("s") == []
+
+
+async def test_remarks_before_a_server_side_tool_are_not_part_of_structured_output():
+    search = ServerToolPart(name="web_search", text="results")
+    client = client_for({"a": Bot(Message.assistant("I'll look.", search, '{"city": "Oslo"}'))})
+    reply = await client.get_response("Where?", session_id="s", output_type=Place)
+    assert reply.value == Place(city="Oslo")
+    assert "[web_search: results]" in str(await client.export_session("s", "openai"))

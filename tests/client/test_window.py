@@ -69,7 +69,7 @@ async def test_a_providers_refusal_shortens_the_history_and_is_remembered(refere
 async def test_input_that_can_never_fit_is_refused_before_it_is_sent():
     bot = Bot()
     client = client_for({"a": small(bot)})
-    with pytest.raises(ContextOverflowError, match=r"context window is 1,000\. Shorten it"):
+    with pytest.raises(ContextOverflowError, match=r"context window is 1,000\. Shorten"):
         await client.get_response("x" * 20_000, session_id="s")
     assert (bot.seen, await client.get_messages("s")) == ([], [])
 
@@ -123,3 +123,43 @@ async def test_a_failing_summarizer_does_not_end_the_turn():
     reply = await client.get_response("hi", session_id="s")
     assert [attempt.route for attempt in reply.attempts] == ["writer"] * 3 + ["a"]
     assert "summary" not in reply.changes[-1].detail
+
+
+async def test_a_refusal_for_a_large_attachment_does_not_shrink_the_window_for_good():
+    bot = Bot("ok", ContextOverflowError("too large"), "ok")
+    client = client_for({"a": bot})
+    for n in range(40):
+        await client.get_response(f"turn {n}", session_id="s")
+    assert bot.last_texts[0] == "turn 1"
+
+
+async def test_system_messages_of_left_out_turns_count_and_stand_once():
+    bot = Bot()
+    client = client_for({"a": small(bot)})
+    for _ in range(60):
+        await client.get_response([Message.system("x" * 200), "hi"], session_id="s")
+    assert len("".join(bot.last_texts)) < 1000 * 3.5
+    await client.add_messages(
+        "s",
+        [m for n in range(60) for m in (Message.system(f"{n:200}"), "hi", Message.assistant("ok"))],
+    )
+    with pytest.raises(ContextOverflowError, match="system messages"):
+        await client.get_response("hi", session_id="s")
+
+
+async def test_a_summary_has_nothing_private_and_goes_with_the_messages_that_it_covers():
+    async def secretive(messages, request):
+        await request.context.record(Message.assistant("PRIVATE"))
+        return "x" * 300
+
+    writer = Bot("SUMMARY")
+    client = client_for({"a": small(secretive), "writer": writer}, summarizer="writer")
+    for _ in range(15):
+        await client.get_response("hi", session_id="s")
+    assert writer.seen
+    assert "PRIVATE" not in str(writer.seen)
+    await client.fork_session("s", "whole")
+    await client.fork_session("s", "start", keep=1)
+    await client.retract_messages("s", 1000)
+    exports = [str(await client.export_session(name)) for name in ("whole", "start", "s")]
+    assert ["SUMMARY" in export for export in exports] == [True, False, False]

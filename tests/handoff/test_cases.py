@@ -85,3 +85,15 @@ async def test_a_model_without_a_system_role_still_gets_its_instructions(referee
     client = client_for({"a": route_for(referee, "openai", "o1-mini")}, instructions="SYS1")
     await client.dispatch(h.HISTORIES["system-after-result"])
     assert all(text in str(referee.requests[0].body) for text in ("SYS1", "SYS2", "RES1"))
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("sales.csv", "Save it as UTF-8"), ("sales.csv.gz", "application/gzip")]
+)
+async def test_a_file_that_is_not_utf8_text_is_refused_and_not_garbled(
+    referee, tmp_path, name, remedy
+):
+    (tmp_path / name).write_text("a,é", encoding="utf-16")
+    client = client_for({"a": route_for(referee, "openai")})
+    with pytest.raises(UnsupportedInputError, match=remedy):
+        await client.dispatch(Message.user(MediaPart.from_file(tmp_path / name)))

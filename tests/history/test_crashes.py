@@ -24,7 +24,7 @@ def crash(step, url, dialect, referee):
     referee.script(*SCRIPT)
     child = processes.start(processes.crash_at_step, *arguments)
     child.join()
-    referee._replies.clear()  # What the child did not live to ask for.
+    referee.forget_script()  # What the child did not live to ask for.
     reports = []
     while ours.poll():
         reports.append(ours.recv())

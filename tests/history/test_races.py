@@ -108,7 +108,7 @@ async def test_a_running_tools_result_is_recorded_and_reaches_every_route(url, r
             await client.get_response("loser", session_id="s", tools=[pay])
         assert paid == [True]
         assert await texts(client) == ["loser", "", "winner", "saw 3", "receipt 7"]
-        referee._replies.clear()
+        referee.forget_script()
         for route in NATIVE:
             fork = await client.fork_session("s")
             await client.get_response("Did it work?", session_id=fork.id, route=route)

@@ -113,6 +113,11 @@ class Referee:
         with self._lock:
             self._replies += replies
 
+    def forget_script(self):
+        """Drop the replies that nobody has asked for."""
+        with self._lock:
+            self._replies.clear()
+
     def _answer(self, q: Request) -> tuple[Reply, Json | list[str]]:
         """Judge and log a request; return its reply and either a JSON body or SSE events."""
         with self._lock:

@@ -23,7 +23,10 @@ def readable_form(media: MediaPart, profile: Profile) -> MediaPart | TextPart | 
         accepted = (profile.media_types, profile.media_url_types)
         return media if all(_is_among(media.media_type, types) for types in accepted) else None
     if _is_among(media.media_type, _TEXT_TYPES):
-        text = media.data.decode("utf-8-sig", errors="replace")
+        try:
+            text = media.data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            return None
         return TextPart(text=f"[Attachment: {describe(media)}]\n{text}")
     # Anthropic refuses an image whose bytes are of another type than it says.
     actual = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, media.data))
@@ -39,6 +42,8 @@ def check_readable(new_input: Iterable[Message], profile: Profile, route: str) -
             continue
         if part.data == b"":
             remedy = "The attachment is empty"
+        elif part.data and _is_among(part.media_type, _TEXT_TYPES):
+            remedy = "Save it as UTF-8"
         elif _is_among(part.media_type, profile.media_types):
             remedy = "It does not fetch URLs, so pass the bytes"
         else:

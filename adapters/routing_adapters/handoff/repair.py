@@ -5,6 +5,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from routing_adapters.handoff.media import describe, readable_form
@@ -69,7 +70,9 @@ class TurnRepair:
             self._prompt_reply()
         elif self._written and self._needs_reply(self._written[-1].role):
             self._fill(_NO_REPLY, "added an assistant message before the next user message")
-        return self._written
+        return (
+            _join_user_runs(self._written) if self._profile.requires_alternation else self._written
+        )
 
     def _add_user(self, message: Message) -> None:
         parts = self._content(message.parts)
@@ -179,12 +182,10 @@ class TurnRepair:
         if self._open_calls:
             self._held.append(message)
             return
-        last = self._written[-1] if self._written else None
-        if last and last.role == message.role == "user" and self._profile.requires_alternation:
+        last = self._written[-1].role if self._written else None
+        if last == message.role == "user" and self._profile.requires_alternation:
             self._note("role", "joined two user messages")
-            self._written[-1] = _joined(last, message)
-            return
-        if last and last.role == "tool" and self._needs_reply("tool"):
+        elif last == "tool" and self._needs_reply(last):
             self._fill(_NO_REPLY, "added an assistant message after the tool results")
         self._written.append(message)
 
@@ -253,6 +254,14 @@ def _join_assistant_runs(turn: Sequence[Numbered]) -> Iterator[Numbered]:
             run = []
         if numbered:
             run.append(numbered)
+
+
+def _join_user_runs(messages: Iterable[Message]) -> list[Message]:
+    joined: list[Message] = []
+    for role, run in groupby(messages, lambda message: message.role):
+        same = list(run)
+        joined += [_joined(*same)] if role == "user" else same
+    return joined
 
 
 def _joined(first: Message, *others: Message) -> Message:

@@ -62,7 +62,7 @@ def _without_opaque(message: Message, index: int, why: str, changes: list[Change
         changes.append(Change("reasoning", f"left out reasoning {why}", index))
     if "server_tool" in kinds:
         changes.append(Change("server_tool", "gave a provider-run tool's work as text", index))
-    update: dict[str, Any] = {"parts": tuple(_public_parts(message.parts)), "state": None}
+    update: dict[str, Any] = {"parts": public_parts(message.parts), "state": None}
     return message.model_copy(update=update)
 
 
@@ -70,6 +70,11 @@ def _is_public(part: Part) -> bool:
     if part.type == "text" or part.type == "tool_call":
         return part.opaque is None
     return part.type not in ("reasoning", "server_tool")
+
+
+def public_parts(parts: Iterable[Part]) -> tuple[Part, ...]:
+    """What anyone may read: no reasoning or opaque data, and a server-side tool's work as text."""
+    return tuple(_public_parts(parts))
 
 
 def _public_parts(parts: Iterable[Part]) -> Iterator[Part]:
