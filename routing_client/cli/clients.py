@@ -22,6 +22,8 @@ LOCAL_ROUTES = {
     "small": "local:HuggingFaceTB/SmolLM2-135M-Instruct",
     "large": "local:HuggingFaceTB/SmolLM2-360M-Instruct",
 }
+# At the engine's own temperature, models this small wander off at once.
+_LOCAL_OPTIONS = {"temperature": 0.2, "top_p": 0.9, "max_tokens": 256}
 KEYED_ROUTES = {
     "openai": ("OPENAI_API_KEY", "openai:gpt-5-mini"),
     "anthropic": ("ANTHROPIC_API_KEY", "anthropic:claude-sonnet-5-5"),
@@ -40,7 +42,8 @@ def find_config(path: Path | None) -> Config:
         for name, model in routes_with_keys().items()
         if not model.startswith("litellm:") or find_spec("litellm")
     }
-    return check_config({"routes": usable or LOCAL_ROUTES}, NO_FILE, Path.cwd())
+    local = {name: {"model": m, "options": _LOCAL_OPTIONS} for name, m in LOCAL_ROUTES.items()}
+    return check_config({"routes": usable or local}, NO_FILE, Path.cwd())
 
 
 def routes_with_keys() -> dict[str, str]:
