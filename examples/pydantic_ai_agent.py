@@ -23,7 +23,7 @@ def weather(city: str) -> str:
     return f"Sunny in {city}"
 
 
-async def main():
+async def main() -> None:
     async with client:
         first = await agent.run("What's the weather in Oslo?", conversation_id="ada")
         await client.set_active_route("ada", "deep")
@@ -32,4 +32,5 @@ async def main():
         print(f"[{result.response.provider_details['route']}] {result.output}")
 
 
-asyncio.run(main())
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,15 +1,17 @@
-"""What every integration needs: options on the way in, and metadata on the way out."""
+"""What every integration needs: settings on the way in, and metadata on the way out."""
 
 import logging
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
 from routing_adapters.service_state import service_managed_field
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.errors import UnknownRouteError
 from routing_client.response import ChatResponse
 from routing_client.tools import describe_problems
 from routing_history.errors import InvalidInputError
@@ -24,6 +26,7 @@ _SYNONYMS = {
     "max_output_tokens": "max_tokens",
     "stop_sequences": "stop",
 }
+_BOOKKEEPING = ("user", "metadata", "safety_identifier", "prompt_cache_key")
 
 
 def route_metadata(reply: ChatResponse) -> dict[str, Any]:
@@ -39,6 +42,20 @@ def route_metadata(reply: ChatResponse) -> dict[str, Any]:
         "sources": [passage.source for passage in reply.sources],
         "cost": reply.usage.cost,
     }
+
+
+def stands_in_for_json(route: str | None, text: str) -> bool:
+    """Whether this is a responder's prose, which is a refusal to a caller who asked for JSON."""
+    return route is None and not text.lstrip().startswith("{")
+
+
+def read_route(client: RoutePersistingRoutingChatClient, model: str | None) -> str | None:
+    """The route that a `model` setting names, or None to follow the session."""
+    if model is None or model == AUTO:
+        return None
+    if model not in client.routes:
+        raise UnknownRouteError(model, client.routes, f"{AUTO!r} follows the session.")
+    return model
 
 
 def refuse_service_history(settings: Mapping[str, Any], *own_names: str) -> None:
@@ -57,8 +74,12 @@ def read_options(settings: Mapping[str, Any], *, harmless: Collection[str] = ())
     given = {_SYNONYMS.get(k, k): value for k, value in settings.items() if value is not None}
     if "tool_choice" in given:
         given["tool_choice"] = _read_tool_choice(given["tool_choice"])
+    if isinstance(given.get("reasoning"), Mapping | BaseModel):  # As in the Responses API.
+        given.setdefault("reasoning_effort", dict(given.pop("reasoning")).get("effort"))
+    if given.get("store") is False:  # No route stores.
+        del given["store"]
     portable = {name: given.pop(name) for name in ChatOptions.model_fields if name in given}
-    if ignored := sorted(name for name in given if name not in harmless):
+    if ignored := sorted(given.keys() - {*harmless, *_BOOKKEEPING}):
         logger.warning(
             "Left out %s, which not every route understands. Use a route's `extra_body`.",
             ", ".join(map(repr, ignored)),
@@ -78,6 +99,19 @@ def _read_tool_choice(choice: object) -> str:
     raise InvalidInputError(
         f"`tool_choice` is {choice!r}. Use 'auto', 'none', 'required' or one function."
     )
+
+
+def read_output_type(given: object) -> OutputSchema | None:
+    """The schema of a pydantic model, a JSON schema or a `response_format`.
+
+    `dispatch` is never given the model itself, because the framework parses the answer.
+    """
+    if isinstance(given, type) and issubclass(given, BaseModel):
+        given = given.model_json_schema()
+    formats = ("text", "json_object", "json_schema")
+    if isinstance(given, Mapping) and given.get("type") not in formats:
+        return OutputSchema(given.get("title") or "answer", given)
+    return read_response_format(given)
 
 
 def read_response_format(response_format: object) -> OutputSchema | None:

@@ -4,10 +4,16 @@ import agent_framework as af
 import pytest
 from agent_framework.exceptions import ChatClientInvalidRequestException
 
-from routing_client import Delta, InvalidInputError, ServiceManagedHistoryError, UnknownRouteError
+from routing_client import InvalidInputError, ServiceManagedHistoryError, UnknownRouteError
 from routing_client.integrations.agent_framework import RoutingChatClient, RoutingHistoryProvider
 from tests.bots import Bot, calling, client_for, texts
-from tests.integrations.agent_drivers import AgentFramework, sent, two_routes, weather
+from tests.integrations.drivers.routes import (
+    Endless,
+    claude_and_gpt,
+    sent,
+    weather,
+)
+from tests.integrations.drivers.storing import AgentFramework
 from tests.referee import Reply
 from tests.routes import route_for
 
@@ -17,7 +23,7 @@ both_ways = pytest.mark.parametrize("stream", [False, True])
 
 @pytest.fixture
 async def client(referee):
-    async with two_routes(referee) as client:
+    async with claude_and_gpt(referee) as client:
         yield client
     assert [r.findings for r in referee.requests if not r.ok] == []
 
@@ -198,23 +204,12 @@ async def test_tool_modes_and_a_raw_schema(referee):
 
 
 async def test_closing_a_stream_stops_the_model_call():
-    stopped = asyncio.Event()
+    route = Endless()
 
-    class Endless:
-        async def complete(self, request):
-            raise NotImplementedError
-
-        async def stream(self, request):
-            try:
-                yield Delta("Hello")
-                await asyncio.Event().wait()
-            finally:
-                stopped.set()
-
-    async with agent_on(client_for({"a": Endless()})).run("Hi", stream=True) as updates:
+    async with agent_on(client_for({"a": route})).run("Hi", stream=True) as updates:
         async for _ in updates:
             break
-    await asyncio.wait_for(stopped.wait(), 10)
+    assert await asyncio.to_thread(route.stopped.wait, 10)
 
 
 async def test_another_clients_hosted_tool_is_kept_as_text(client, referee):

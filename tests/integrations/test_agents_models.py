@@ -2,8 +2,6 @@
 
 import asyncio
 import pickle
-import subprocess
-import sys
 from itertools import product
 
 import pytest
@@ -21,7 +19,13 @@ from routing_client import (
 )
 from routing_client.policies import IntentBasedRouter, PartialIntentResponder
 from tests.bots import Bot, calling, client_for
-from tests.integrations.agent_drivers import DRIVERS, PNG_BASE64, sent, two_routes, weather
+from tests.integrations.drivers.routes import (
+    PNG_BASE64,
+    claude_and_gpt,
+    sent,
+    weather,
+)
+from tests.integrations.drivers.storing import DRIVERS
 from tests.referee import Reply
 from tests.routes import DIALECTS, route_for
 
@@ -39,7 +43,7 @@ def driver(request):
 
 @pytest.fixture
 async def client(referee):
-    async with two_routes(referee) as client:
+    async with claude_and_gpt(referee) as client:
         yield client
     assert [r.findings for r in referee.requests if not r.ok] == []
 
@@ -159,11 +163,11 @@ async def test_concurrent_sessions_keep_their_routes(driver):
 
 async def test_route_and_history_survive_a_restart(driver, referee, tmp_path):
     history = f"sqlite:///{tmp_path}/chats.db"
-    async with two_routes(referee, history=history) as client:
+    async with claude_and_gpt(referee, history=history) as client:
         await client.set_active_route("s", "gpt")
         referee.script(Reply("Hello, Ada.", reasoning="A name."))
         await driver.run(client, "I'm Ada.")
-    async with two_routes(referee, history=history) as client:
+    async with claude_and_gpt(referee, history=history) as client:
         assert (await driver.run(client, "Who am I?")).metadata["route"] == "gpt"
     assert all(s in sent(referee.requests[1]) for s in ("Hello, Ada.", '"encrypted_content"'))
 
@@ -176,8 +180,8 @@ async def test_failover_after_a_tool_does_not_run_it_again(driver, referee):
         return "paid"
 
     overloaded = Reply("Overloaded", status=529, dialect="anthropic")
-    referee.script(Reply(calls=[("pay", {})], reasoning="Pay."), *[overloaded] * 3)
-    async with two_routes(referee, fallbacks={"claude": ["gpt"]}) as client:
+    referee.script(Reply(calls=[("pay", {})], reasoning="Pay."), overloaded)
+    async with claude_and_gpt(referee, fallbacks={"claude": ["gpt"]}) as client:
         outcome = await driver.run(client, "Pay", tools=[pay])
     assert (outcome.metadata["route"], outcome.metadata["failed_routes"]) == ("gpt", ["claude"])
     assert payments == [1]
@@ -249,7 +253,7 @@ async def test_a_router_decides_once_for_each_turn(driver, referee):
         first_word, sticky={"gpt": ["billing"]}, non_sticky={"gpt": ["aside"]}, fallback="claude"
     )
     referee.script(Reply(calls=[OSLO]))
-    async with two_routes(referee, router=router) as client:
+    async with claude_and_gpt(referee, router=router) as client:
         for text in ("Aside please", "Hello", "Billing please", "Hello"):
             outcome = await driver.run(client, text, tools=[weather])
     assert [r.dialect == "responses" for r in referee.requests] == [True, True, False, True, True]
@@ -260,7 +264,7 @@ async def test_curated_answers_and_refusals(driver, referee):
     responder = PartialIntentResponder(
         first_word, answers={"hours": "Nine to five."}, refusals={"gossip": "I won't."}
     )
-    async with two_routes(referee, responders=[responder]) as client:
+    async with claude_and_gpt(referee, responders=[responder]) as client:
         curated = await driver.run(client, "Hours please")
         refused = await driver.run(client, "Gossip about Bob")
         await driver.run(client, "Thanks")
@@ -278,22 +282,7 @@ async def test_retrieved_passages_stay_with_their_turn(driver, referee):
             return Verdict(passages=found) if request.text == "When?" else None
 
     referee.script(Reply(calls=[OSLO], reasoning="Check."), Reply(reasoning="Fine."))
-    async with two_routes(referee, responders=[Retrieving()]) as client:
+    async with claude_and_gpt(referee, responders=[Retrieving()]) as client:
         await driver.run(client, "When?", tools=[weather])
         await driver.run(client, "Thanks", tools=[weather])
     assert [sent(r).count("Doors open") for r in referee.requests] == [1, 1, 1]
-
-
-@pytest.mark.parametrize(
-    ("module", "package", "extra"),
-    [
-        ("agent_framework", "agent_framework", "agent-framework"),
-        ("openai_agents", "agents", "openai-agents"),
-    ],
-)
-def test_a_missing_extra_names_itself(module, package, extra):
-    code = (
-        f"import sys; sys.modules['{package}'] = None; import routing_client.integrations.{module}"
-    )
-    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert f"MissingExtraError: This needs the `{extra}` extra" in ended.stderr

@@ -4,7 +4,13 @@ import pytest
 
 from routing_client import MediaPart, Message, Origin, ToolCallPart
 from tests.bots import Bot, client_for
-from tests.integrations.agent_drivers import DRIVERS, PNG, sent, two_routes, weather
+from tests.integrations.drivers.routes import (
+    PNG,
+    claude_and_gpt,
+    sent,
+    weather,
+)
+from tests.integrations.drivers.storing import DRIVERS
 from tests.referee import Reply
 
 PHOTO = MediaPart(media_type="image/png", data=PNG, detail="low")
@@ -57,7 +63,7 @@ async def test_a_route_sees_the_same_history_as_through_get_response(kind):
 
 @pytest.mark.parametrize("kind", DRIVERS)
 async def test_private_messages_reach_no_other_route(kind, referee):
-    async with two_routes(referee) as client:
+    async with claude_and_gpt(referee) as client:
         await client.add_messages("s", HARD_LOG)
         await kind().run(client, "Next")
     [request] = referee.requests
@@ -68,7 +74,7 @@ async def test_private_messages_reach_no_other_route(kind, referee):
 @pytest.mark.parametrize("route", ["claude", "gpt"])
 @pytest.mark.parametrize("stream", [False, True])
 async def test_signatures_hold_as_one_log_passes_from_hand_to_hand(referee, route, stream):
-    async with two_routes(referee, default_route=route) as client:
+    async with claude_and_gpt(referee, default_route=route) as client:
         for kind in (*DRIVERS, *DRIVERS):
             referee.script(Reply(reasoning="Direct."), Reply(reasoning="Through a framework."))
             hello = Message.user("Look", PHOTO, name="Ada")
@@ -95,7 +101,7 @@ async def test_a_framework_stores_what_get_response_would(kind, stream):
 
 @pytest.mark.parametrize("route", ["claude", "gpt"])
 async def test_tool_rounds_pass_from_hand_to_hand(referee, route):
-    async with two_routes(referee, default_route=route) as client:
+    async with claude_and_gpt(referee, default_route=route) as client:
         for kind in (*DRIVERS, *DRIVERS):
             asking = Reply(calls=[("weather", {"city": "Oslo"})], reasoning="Ask.")
             referee.script(*[asking, Reply(reasoning="Tell.")] * 2)

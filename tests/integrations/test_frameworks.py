@@ -2,8 +2,6 @@
 
 import asyncio
 import base64
-import subprocess
-import sys
 import threading
 from functools import partial
 
@@ -19,6 +17,7 @@ from tests.integrations.drivers.pydantic_ai import PydanticAIDriver
 from tests.integrations.drivers.routes import (
     OSLO,
     PNG,
+    PNG_BASE64,
     City,
     claude_and_gpt,
     dialects,
@@ -110,7 +109,7 @@ async def test_an_image_reaches_each_route(chat_on, client, referee):
 
     assert dialects(referee) == ["anthropic", "responses"]
     for request in referee.requests:
-        assert sent(request).count(base64.b64encode(PNG).decode()) == 1
+        assert sent(request).count(PNG_BASE64) == 1
 
 
 async def test_options_reach_the_route(chat_on, referee):
@@ -229,7 +228,7 @@ async def test_a_failure_is_the_frameworks_own_error(chat_on, client, referee, s
     with pytest.raises(chat.rate_limit_error, match="Slow down") as caught:
         await chat.say("Hi")
 
-    assert isinstance(caught.value.__cause__, RateLimitError)
+    assert isinstance(caught.value, RateLimitError)
     assert len(referee.requests) == 1
 
 
@@ -248,7 +247,7 @@ async def test_service_managed_history_is_refused(chat_on, client, referee):
     with pytest.raises(Exception, match=r"previous_response_id.*service-managed history") as caught:
         await chat.say("Hi", settings=chat.history_link)
 
-    assert isinstance(caught.value.__cause__ or caught.value, ServiceManagedHistoryError)
+    assert isinstance(caught.value, ServiceManagedHistoryError)
     assert referee.requests == []
 
 
@@ -307,17 +306,3 @@ async def test_a_bot_gets_its_state_back(chat_on):
     await chat.say("Large")
 
     assert [m.state for m in bot.seen[1] if m.role == "assistant"] == [{"step": [1, "size"]}]
-
-
-@pytest.mark.parametrize(
-    ("module", "package", "extra"),
-    [("pydantic_ai", "pydantic_ai", "pydantic-ai"), ("langchain", "langchain_core", "langchain")],
-)
-def test_a_missing_extra_names_itself(module, package, extra):
-    code = (
-        f"import sys; sys.modules['{package}'] = None; import routing_client.integrations.{module}"
-    )
-
-    failure = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-
-    assert f"MissingExtraError: This needs the `{extra}` extra" in failure

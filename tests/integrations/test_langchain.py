@@ -1,13 +1,13 @@
-import base64
-
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.structured_output import ToolStrategy
+from langchain.agents.structured_output import StructuredOutputValidationError, ToolStrategy
 from langchain_core import exceptions
 from langchain_core.load import dumps, loads
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, trim_messages
 from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from typing_extensions import TypedDict
@@ -19,6 +19,7 @@ from tests.bots import Bot, client_for
 from tests.integrations.drivers.routes import (
     OSLO,
     PNG,
+    PNG_BASE64,
     City,
     Endless,
     claude_and_gpt,
@@ -32,7 +33,6 @@ from tests.referee import Reply
 from tests.routes import route_for
 
 MOVED = {"configurable": {"thread_id": "moved"}}
-ENCODED = base64.b64encode(PNG).decode()
 
 
 class Place(TypedDict):
@@ -185,12 +185,15 @@ def test_a_malformed_call_is_an_invalid_tool_call_and_goes_back():
 @pytest.mark.parametrize(
     "block",
     [
-        {"type": "image", "base64": ENCODED, "mime_type": "image/png"},
-        {"type": "image", "source_type": "base64", "data": ENCODED, "mime_type": "image/png"},
-        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{ENCODED}"}},
-        {"type": "image_url", "image_url": f"data:image/png;base64,{ENCODED}"},
-        {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": ENCODED}},
-        {"type": "file", "file": {"file_data": f"data:image/png;base64,{ENCODED}"}},
+        {"type": "image", "base64": PNG_BASE64, "mime_type": "image/png"},
+        {"type": "image", "source_type": "base64", "data": PNG_BASE64, "mime_type": "image/png"},
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG_BASE64}"}},
+        {"type": "image_url", "image_url": f"data:image/png;base64,{PNG_BASE64}"},
+        {
+            "type": "image",
+            "source": {"type": "base64", "media_type": "image/png", "data": PNG_BASE64},
+        },
+        {"type": "file", "file": {"file_data": f"data:image/png;base64,{PNG_BASE64}"}},
     ],
 )
 def test_each_spelling_of_an_attachment_is_read(block):
@@ -210,7 +213,9 @@ def test_an_unreadable_block_is_named(model, block):
 
 
 @pytest.mark.parametrize("method", ["json_schema", "json_mode", "function_calling"])
-@pytest.mark.parametrize("schema", [City, Place, City.model_json_schema()])
+@pytest.mark.parametrize(
+    "schema", [City, Place, City.model_json_schema(), convert_to_openai_tool(City)]
+)
 def test_structured_output_by_each_method(model, referee, schema, method):
     call = Reply(calls=[(getattr(schema, "__name__", "City"), OSLO.model_dump())])
     referee.script(*[call if method == "function_calling" else Reply(OSLO.model_dump_json())] * 2)
@@ -240,11 +245,57 @@ def test_include_raw_reports_a_malformed_answer(model, referee):
 
 
 @pytest.mark.parametrize("method", ["json_schema", "function_calling"])
-def test_a_refusal_is_not_a_parsing_error(model, referee, method):
-    with pytest.raises(exceptions.ModelRefusalError, match="Not that"):
-        model.with_structured_output(City, method=method).invoke("A weapon")
+@pytest.mark.parametrize(("text", "answer"), [("A weapon", "Not that"), ("Your hours?", "Nine")])
+def test_a_responders_text_is_not_a_parsing_error(model, referee, method, text, answer):
+    structured = model.with_structured_output(City, method=method)
+
+    for call in (structured.invoke, lambda text: list(structured.stream(text))):
+        with pytest.raises(exceptions.ModelRefusalError, match=answer):
+            call(text)
 
     assert referee.requests == []
+
+
+def test_a_structured_agents_thread_goes_on_once_its_refusal_is_added(model, referee):
+    agent = create_agent(model, response_format=City, checkpointer=InMemorySaver())
+    with pytest.raises(StructuredOutputValidationError) as caught:
+        agent.invoke({"messages": ["A weapon"]}, MOVED)
+    referee.script(Reply(OSLO.model_dump_json()))
+
+    state = agent.invoke({"messages": [caught.value.ai_message, "A city?"]}, MOVED)
+
+    assert state["structured_response"] == OSLO
+    assert "weapon" not in sent(referee.requests[0])
+
+
+def test_a_tool_may_return_blocks_of_its_own(model, referee):
+    def search() -> list:
+        """Search."""
+        return [{"type": "json", "json": {"city": "Zürich"}}, {"type": "text", "text": "One hit"}]
+
+    referee.script(Reply(calls=[("search", {})]))
+    create_agent(model, [search]).invoke({"messages": ["Search"]})
+
+    result = str(referee.requests[1].body["messages"][-1])
+    assert '{"city": "Zürich"}' in result and "One hit" in result
+
+
+def test_tokens_are_counted_without_a_tokenizer(model):
+    messages = [HumanMessage("word " * 80), HumanMessage("Hi")]
+
+    assert trim_messages(messages, token_counter=model, max_tokens=50) == messages[1:]
+    assert 80 <= model.get_num_tokens("word " * 80) <= 120
+    assert model.get_num_tokens_from_messages([], tools=[weather]) > 0
+
+
+def test_settings_that_came_from_chat_openai_need_no_warning(client, referee, caplog):
+    model = RoutingChatModel(client, reasoning={"effort": "low"}, store=False, user="ada")
+    referee.script(Reply(OSLO.model_dump_json()))
+
+    model.with_structured_output(City).invoke("A city?")
+
+    assert referee.requests[0].body["output_config"]["effort"] == "low"
+    assert "Left out" not in caplog.text
 
 
 def test_a_model_that_cannot_be_forced_is_reminded_to_call(model, referee):

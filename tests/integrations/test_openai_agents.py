@@ -16,15 +16,23 @@ from routing_client import (
 )
 from routing_client.integrations.openai_agents import RoutingModel, RoutingSession
 from tests.bots import Bot, calling, client_for, texts
-from tests.integrations.agent_drivers import OpenAIAgents, sent, two_routes, weather
+from tests.integrations.drivers.routes import (
+    City,
+    claude_and_gpt,
+    guard,
+    sent,
+    weather,
+)
+from tests.integrations.drivers.storing import OpenAIAgents
 from tests.referee import Reply
 
 OSLO, ROME = ("weather", {"city": "Oslo"}), ("weather", {"city": "Rome"})
+OSLO_CITY = City(name="Oslo", population=7)
 
 
 @pytest.fixture
 async def client(referee):
-    async with two_routes(referee) as client:
+    async with claude_and_gpt(referee) as client:
         yield client
 
 
@@ -44,7 +52,7 @@ async def roles(client):
 
 def test_run_sync_with_a_list_as_history(referee):
     referee.script(Reply(calls=[OSLO], reasoning="Ask."), Reply(reasoning="Tell."))
-    client = two_routes(referee)
+    client = claude_and_gpt(referee)
     first = Runner.run_sync(agent_on(client), "Weather?")
     again = [*first.to_input_list(), {"role": "user", "content": "Thanks"}]
     assert Runner.run_sync(agent_on(client), again).final_output == "ok"
@@ -180,6 +188,14 @@ async def test_a_run_that_is_tried_again_stores_and_sends_its_input_once(
     assert [sent(request).count('"Hi"') for request in referee.requests] == [1] * 4
 
 
+async def test_an_exchange_that_is_added_twice_is_stored_twice():
+    client = client_for({"bot": Bot()}, responders=[guard()])
+    exchange = (await Runner.run(agent_on(client), "Your hours?")).to_input_list()
+    for _ in range(2):
+        await RoutingSession(client, "s").add_items(exchange)
+    assert texts(await client.get_messages("s")) == ["Your hours?", "Nine to five."] * 2
+
+
 async def test_pop_item_is_a_recorded_retraction(client, referee):
     referee.script(
         Reply("Looking.", calls=[OSLO, ROME], reasoning="Ask."), Reply("Sunny.", reasoning="Tell.")
@@ -268,6 +284,32 @@ async def test_a_curated_answer_in_place_of_an_output_type_is_a_refusal(driver):
         await driver.run(client, "Forecast?", output_type=Forecast)
 
 
+async def test_a_session_goes_on_after_a_refusal_in_place_of_an_output_type(driver, referee):
+    referee.script(Reply(OSLO_CITY.model_dump_json()))
+    async with claude_and_gpt(referee, responders=[guard()]) as client:
+        with pytest.raises(agents.ModelRefusalError, match="Not that"):
+            await driver.run(client, "A weapon", output_type=City)
+        assert (await driver.run(client, "A city?", output_type=City)).text == OSLO_CITY
+        assert await roles(client) == ["user", "assistant"] * 2
+    assert "weapon" not in sent(referee.requests[0])
+
+
+@pytest.mark.parametrize("our_store", [True, False])
+async def test_a_handled_refusal_is_stored_once(driver, referee, our_store):
+    handled = agents.RunErrorHandlerResult(OSLO_CITY, include_in_history=False)
+    referee.script(Reply(OSLO_CITY.model_dump_json()))
+    async with claude_and_gpt(referee, responders=[guard()]) as client:
+        agent = agent_on(client, output_type=City)
+        session = RoutingSession(client, "s") if our_store else agents.SQLiteSession("s")
+        for text in ("A weapon", "A weapon", "A city?"):
+            handlers = {"model_refusal": lambda _: handled}
+            await driver.run_agent(agent, text, session=session, error_handlers=handlers)
+        assert [item["role"] for item in await session.get_items()] == ["user", "assistant"] * 3
+        assert len(await roles(client)) == (6 if our_store else 0)
+    [request] = referee.requests
+    assert "weapon" not in sent(request)
+
+
 @pytest.mark.parametrize(
     ("reason", "error"),
     [("content_filter", agents.ModelRefusalError), ("length", agents.ModelBehaviorError)],
@@ -293,7 +335,7 @@ async def test_the_sdks_retry_policy_reads_our_errors(driver, client, referee):
     retry = agents.ModelRetrySettings(
         max_retries=1, backoff={"initial_delay": 0}, policy=agents.retry_policies.http_status([429])
     )
-    referee.script(*[Reply("Busy", status=429)] * 3)
+    referee.script(Reply("Busy", status=429))
     outcome = await driver.run(client, "Hi", retry=retry, reasoning={"effort": "low"})
     assert outcome.text == "ok"
     assert referee.requests[-1].body["output_config"] == {"effort": "low"}

@@ -195,7 +195,7 @@ def test_failures_are_the_sdks_errors_and_are_not_retried(ours, theirs, code, st
             model="auto", messages=HI, stream=stream
         )
 
-    assert (type(caught.value), caught.value.code) == (theirs, code)
+    assert (type(caught.value).__bases__, caught.value.code) == ((ours, theirs), code)
     assert isinstance(caught.value.__cause__, ours)
     assert len(bot.seen) == 1
 
@@ -265,5 +265,7 @@ async def test_closing_an_unread_async_stream_stops_the_turn():
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_the_sdks_timeout_applies(stream):
-    with pytest.raises(openai.APITimeoutError):
+    with pytest.raises(openai.APITimeoutError) as caught:
         list(create(client_for({"slow": Endless()}), stream=stream, timeout=0.05))
+
+    assert isinstance(caught.value, routing_client.ProviderTimeoutError)

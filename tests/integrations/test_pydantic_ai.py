@@ -1,4 +1,3 @@
-import base64
 from dataclasses import replace
 
 import pytest
@@ -30,6 +29,7 @@ from tests.bots import Bot, client_for
 from tests.integrations.drivers.routes import (
     OSLO,
     PNG,
+    PNG_BASE64,
     City,
     Endless,
     claude_and_gpt,
@@ -167,9 +167,10 @@ async def test_the_envelope_stays_behind_when_a_stock_model_takes_over(client, r
     assert referee.requests[1].body["messages"][1] == {"role": "assistant", "content": "ok"}
 
 
-async def test_a_refusal_ends_a_run_that_needs_structure(client, referee, run):
-    with pytest.raises(exceptions.ContentFilterError, match="Not that"):
-        await run(Agent(RoutingModel(client), output_type=City), "A weapon")
+@pytest.mark.parametrize(("text", "answer"), [("A weapon", "Not that"), ("Your hours?", "Nine")])
+async def test_a_responder_ends_a_run_that_needs_structure(client, referee, run, text, answer):
+    with pytest.raises(exceptions.ContentFilterError, match=answer):
+        await run(Agent(RoutingModel(client), output_type=City), text)
 
     assert referee.requests == []
 
@@ -185,7 +186,7 @@ async def test_a_tools_failure_and_its_image_reach_the_model(client, referee):
 
     failed, worked = (r.body["messages"][-1]["content"][0] for r in referee.requests[1:])
     assert failed["is_error"] and "Too blurred" in str(failed)
-    assert worked["type"] == "tool_result" and base64.b64encode(PNG).decode() in str(worked)
+    assert worked["type"] == "tool_result" and PNG_BASE64 in str(worked)
 
 
 async def test_urls_are_passed_on_unfetched():

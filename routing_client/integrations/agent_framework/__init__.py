@@ -3,7 +3,7 @@
 from routing_history.extras import requires_extra
 
 with requires_extra("agent-framework"):
-    from routing_client.integrations.agent_framework._chat_client import RoutingChatClient
     from routing_client.integrations.agent_framework._history import RoutingHistoryProvider
+    from routing_client.integrations.agent_framework._model import RoutingChatClient
 
 __all__ = ["RoutingChatClient", "RoutingHistoryProvider"]

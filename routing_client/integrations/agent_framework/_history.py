@@ -4,20 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import agent_framework as af
-from agent_framework.exceptions import IntegrationException, IntegrationInvalidRequestException
 
-from routing_adapters.errors import ServiceManagedHistoryError
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._carrying import carriers
-from routing_client.integrations._dual_errors import ErrorKinds, raised_as
+from routing_client.integrations._errors import raised_as
+from routing_client.integrations.agent_framework._errors import history_error
 from routing_client.integrations.agent_framework._messages import read_messages, write_message
-from routing_history.errors import InvalidInputError, RoutingClientError
-
-_ERRORS: ErrorKinds = {
-    InvalidInputError: IntegrationInvalidRequestException,
-    ServiceManagedHistoryError: IntegrationInvalidRequestException,
-    RoutingClientError: IntegrationException,
-}
 
 
 class RoutingHistoryProvider(af.HistoryProvider):
@@ -36,12 +28,12 @@ class RoutingHistoryProvider(af.HistoryProvider):
         self._client = client
 
     async def get_messages(self, session_id: str | None, **kwargs: Any) -> list[af.Message]:
-        with raised_as(_ERRORS):
+        with raised_as(history_error):
             log = await self._client.get_messages(session_id or "")
         return [write_message(carrier) for carrier in carriers(log)]
 
     async def save_messages(
         self, session_id: str | None, messages: Sequence[af.Message], **kwargs: Any
     ) -> None:
-        with raised_as(_ERRORS):
+        with raised_as(history_error):
             await self._client.add_messages(session_id or "", read_messages(messages))

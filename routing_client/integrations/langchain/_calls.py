@@ -6,30 +6,16 @@ from typing import Any
 
 from langchain_core import exceptions
 
-from routing_adapters import errors
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.integrations._dual_errors import ErrorKinds, raised_as
+from routing_client.integrations._errors import raised_as
+from routing_client.integrations.langchain._errors import model_error
 from routing_client.integrations.langchain._messages import write_message
 from routing_client.response import ChatResponse, ChatUpdate
-from routing_history.errors import RoutingClientError
 from routing_history.messages import Message
-
-_ERRORS: ErrorKinds = {
-    errors.RateLimitError: exceptions.ModelRateLimitError,
-    errors.QuotaExceededError: exceptions.ModelPermissionDeniedError,  # Waiting will not help.
-    errors.AuthenticationError: exceptions.ModelAuthenticationError,
-    errors.ContextOverflowError: exceptions.ContextOverflowError,
-    errors.BadRequestError: exceptions.ModelInvalidRequestError,
-    errors.ProviderTimeoutError: exceptions.ModelTimeoutError,
-    errors.ProviderConnectionError: exceptions.ModelConnectionError,
-    errors.StreamCutError: exceptions.IncompleteStreamError,
-    errors.ProviderError: exceptions.ModelAPIError,
-    RoutingClientError: RoutingClientError,
-}
 
 
 async def answer(client: RoutePersistingRoutingChatClient, call: dict[str, Any]) -> ChatResponse:
-    with raised_as(_ERRORS):
+    with raised_as(model_error):
         reply = await client.dispatch(**call)
         if _forces_tool(call) and reply.finish_reason == "stop":
             return await _insist(client, call, reply)
@@ -44,7 +30,7 @@ async def updates(
         yield ChatUpdate(reply.text, reply.messages[-1].reasoning)
         yield ChatUpdate(response=reply)
         return
-    with raised_as(_ERRORS):
+    with raised_as(model_error):
         async with client.dispatch_streaming(**call) as stream:
             async for update in stream:
                 if update.tool_call is None:

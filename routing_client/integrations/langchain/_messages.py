@@ -1,5 +1,6 @@
 """LangChain's messages, to and from ours."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,10 +39,10 @@ def read_message(message: BaseMessage) -> Message:
     if isinstance(message, ChatMessage | FunctionMessage):
         role = getattr(message, "role", "function")
         return from_openai({"role": role, "content": message.content, "name": message.name})
-    content = tuple(map(_read_block, message.content_blocks))
     if isinstance(message, ToolMessage):
-        failed = message.status == "error"
-        return Message.tool(message.tool_call_id, *content, name=message.name, is_error=failed)
+        result, failed = map(_read_result_block, message.content_blocks), message.status == "error"
+        return Message.tool(message.tool_call_id, *result, name=message.name, is_error=failed)
+    content = tuple(map(_read_block, message.content_blocks))
     if isinstance(message, SystemMessage):
         return Message(role="system", parts=content)
     return Message.user(*content, name=message.name)
@@ -62,6 +63,13 @@ def _read_reply(message: AIMessage) -> Message:
             ENVELOPE_KEY: message.additional_kwargs.get(ENVELOPE_KEY),
         }
     )
+
+
+def _read_result_block(block: Mapping[str, Any]) -> TextPart | MediaPart:
+    """A tool has already run, so data in a shape of its own is sent as JSON, and not refused."""
+    if block["type"] == "text" or block["type"] in _LIKELY_TYPES:
+        return _read_block(block)
+    return TextPart(text=json.dumps(block.get("value", block), ensure_ascii=False, default=str))
 
 
 def _read_block(block: Mapping[str, Any]) -> TextPart | MediaPart:

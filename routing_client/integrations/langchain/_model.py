@@ -8,6 +8,7 @@ from typing import Any, Literal
 from langchain_core.caches import BaseCache
 from langchain_core.language_models import BaseChatModel, LanguageModelInput, ModelProfile
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import (
     Runnable,
@@ -22,22 +23,24 @@ from langchain_core.utils.pydantic import is_basemodel_subclass
 from pydantic import Field
 
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import (
     AUTO,
     read_options,
-    read_response_format,
+    read_route,
     refuse_service_history,
 )
 from routing_client.integrations.langchain._calls import answer, updates
+from routing_client.integrations.langchain._errors import model_error
 from routing_client.integrations.langchain._messages import read_message, write_chunk, write_message
-from routing_client.integrations.langchain._structured import AnswerParser, response_format
+from routing_client.integrations.langchain._structured import AnswerParser, read_schema
 from routing_client.response import ChatResponse
 from routing_client.sync import iterate_blocking, run_blocking
 from routing_history.errors import InvalidInputError
+from routing_history.limits import check_session_id
 
 _HISTORY_LINKS = ("use_previous_response_id",)
 _READ_HERE = ("session_id", "model", "tools", "response_format", "stream", "stream_usage")
-_TRACING = ("ls_structured_output_format", "structured_output_format")
 
 
 class RoutingChatModel(BaseChatModel):
@@ -61,6 +64,8 @@ class RoutingChatModel(BaseChatModel):
     def __init__(
         self, client: RoutePersistingRoutingChatClient, session_id: str | None = None, **fields: Any
     ) -> None:
+        if session_id is not None:
+            check_session_id(session_id)
         refuse_service_history(fields, *_HISTORY_LINKS)
         others = {name: fields.pop(name) for name in fields.keys() - type(self).model_fields}
         fields["model_kwargs"] = fields.get("model_kwargs", {}) | others
@@ -79,6 +84,17 @@ class RoutingChatModel(BaseChatModel):
     def _resolve_model_profile(self) -> ModelProfile:
         # `structured_output` makes `create_agent` send a schema instead of forcing a tool.
         return {"tool_calling": True, "tool_choice": True, "structured_output": True}
+
+    # Estimates, since the routes' tokenizers differ. The base class would download GPT-2's.
+
+    def get_num_tokens(self, text: str) -> int:
+        return count_tokens_approximately([text], extra_tokens_per_message=0)
+
+    def get_num_tokens_from_messages(
+        self, messages: list[BaseMessage], tools: Sequence[Any] | None = None
+    ) -> int:
+        declared: list[Any] = [convert_to_openai_tool(tool) for tool in tools or ()]
+        return count_tokens_approximately(messages, tools=declared)
 
     def bind_tools(
         self,
@@ -110,7 +126,7 @@ class RoutingChatModel(BaseChatModel):
         elif method == "function_calling":
             model = self.bind_tools([schema], tool_choice="any", strict=strict, **kwargs)
         elif method in ("json_schema", "json_mode"):
-            model = self.bind(response_format=response_format(schema), **kwargs)
+            model = self.bind(response_format=schema, **kwargs)
         else:
             raise InvalidInputError(
                 f"`method` is {method!r}. Use 'json_schema', 'json_mode' or 'function_calling'."
@@ -196,20 +212,23 @@ class RoutingChatModel(BaseChatModel):
         session_id = _thread_id(config) if self.session_id is None else self.session_id
         return {"session_id": session_id} | kwargs
 
+    @raised_as(model_error)
     def _call(
         self, messages: list[BaseMessage], stop: list[str] | None, kwargs: dict[str, Any]
     ) -> dict[str, Any]:
         layers = (self._identifying_params, self.model_kwargs, {"stop": stop})
-        settings = {k: v for layer in layers for k, v in layer.items() if v is not None}
+        settings: dict[str, Any] = {
+            k: v for layer in layers for k, v in layer.items() if v is not None
+        }
         settings |= self._with_session(kwargs)
         refuse_service_history(settings, *_HISTORY_LINKS)
         return {
             "messages": list(map(read_message, messages)),
             "session_id": settings["session_id"],
-            "route": None if settings["model"] == AUTO else settings["model"],
+            "route": read_route(self.client, settings["model"]),
             "tools": settings.get("tools") or (),
-            "options": read_options(settings, harmless=_READ_HERE + _TRACING),
-            "output_type": read_response_format(response_format(settings.get("response_format"))),
+            "options": read_options(settings, harmless=_READ_HERE),
+            "output_type": read_schema(settings.get("response_format")),
         }
 
 

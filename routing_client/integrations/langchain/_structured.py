@@ -9,21 +9,21 @@ from langchain_core.output_parsers import JsonOutputParser, PydanticOutputParser
 from langchain_core.outputs import Generation
 from langchain_core.utils.function_calling import convert_to_json_schema
 
+from routing_adapters.protocol import OutputSchema
+from routing_client.integrations._shared import AUTO, read_output_type, stands_in_for_json
 
-def response_format(schema: Any) -> Any:
-    """A class or a JSON schema as OpenAI's `response_format`, which it may already be."""
-    formats = ("text", "json_object", "json_schema")
-    if schema is None or (isinstance(schema, dict) and schema.get("type") in formats):
-        return schema
-    if isinstance(schema, dict) and not {"name", "function"} & schema.keys():
-        whole = schema  # LangChain's conversion needs a title, and cuts recursive schemas.
-    elif isinstance(schema, dict) and "schema" in schema:
-        return {"type": "json_schema", "json_schema": schema}
-    elif hasattr(schema, "model_json_schema"):
-        whole = schema.model_json_schema()
-    else:
-        whole = convert_to_json_schema(schema)
-    return {"type": "json_schema", "json_schema": {"name": whole.get("title"), "schema": whole}}
+
+def read_schema(schema: Any) -> OutputSchema | None:
+    """LangChain also takes a schema as a tool's declaration, a `TypedDict` or a dataclass."""
+    match schema:
+        case {"name": name, "schema": whole}:
+            return OutputSchema(name, whole)
+        case {"name": _} | {"function": _}:
+            schema = convert_to_json_schema(schema)
+        # Nothing else is converted, since that needs a title and cuts recursive schemas.
+        case _ if callable(schema) and not hasattr(schema, "model_json_schema"):
+            schema = convert_to_json_schema(schema)
+    return read_output_type(schema)
 
 
 class AnswerParser(JsonOutputParser):
@@ -31,8 +31,7 @@ class AnswerParser(JsonOutputParser):
 
     def parse_result(self, result: list[Generation], *, partial: bool = False) -> Any:
         if isinstance(message := getattr(result[0], "message", None), AIMessage):
-            metadata = message.response_metadata
-            if metadata.get("refused") or metadata.get("finish_reason") == "content_filter":
+            if _declines(message):
                 reason = str(message.text) or "The provider blocked the answer."
                 raise ModelRefusalError(reason, raw_message=message)
             if message.tool_calls:
@@ -41,3 +40,10 @@ class AnswerParser(JsonOutputParser):
             return super().parse_result(result, partial=partial)
         parser = PydanticOutputParser(pydantic_object=self.pydantic_object)
         return parser.parse_result(result, partial=partial)
+
+
+def _declines(message: AIMessage) -> bool:
+    metadata = message.response_metadata
+    if metadata.get("refused") or metadata.get("finish_reason") == "content_filter":
+        return True
+    return not message.tool_calls and stands_in_for_json(metadata.get("route", AUTO), message.text)

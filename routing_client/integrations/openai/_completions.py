@@ -7,12 +7,13 @@ from typing import Any
 
 from routing_adapters.openai_format import ENVELOPE_KEY, Json, seal, write_call
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.errors import UnknownRouteError
 from routing_client.integrations._shared import (
     AUTO,
     read_options,
     read_response_format,
+    read_route,
     route_metadata,
+    stands_in_for_json,
 )
 from routing_client.integrations.openai._recall import Transcript
 from routing_client.response import ChatResponse
@@ -20,7 +21,6 @@ from routing_history.errors import InvalidInputError
 from routing_history.usage import Usage
 
 _READ_HERE = ("messages", "model", "tools", "response_format", "stream", "stream_options", "n")
-_BOOKKEEPING = ("user", "metadata", "safety_identifier", "prompt_cache_key")
 
 
 class Exchange:
@@ -33,18 +33,15 @@ class Exchange:
             raise InvalidInputError("`n` must be 1. Make one call for each answer.")
         if body.get("functions"):
             raise InvalidInputError("`functions` is not supported. Declare them as `tools`.")
-        model = str(body.get("model"))
-        if model != AUTO and model not in client.routes:
-            raise UnknownRouteError(model, client.routes, f"{AUTO!r} follows the session.")
         self.streams = bool(body.get("stream"))
         self._streams_usage = bool((body.get("stream_options") or {}).get("include_usage"))
         self._client = client
         self._transcript = Transcript(client, session_id, body.get("messages") or [])
         self._arguments: dict[str, Any] = {
             "session_id": session_id,
-            "route": None if model == AUTO else model,
+            "route": read_route(client, str(body.get("model"))),
             "tools": body.get("tools") or (),
-            "options": read_options(body, harmless=_READ_HERE + _BOOKKEEPING),
+            "options": read_options(body, harmless=_READ_HERE),
             "output_type": read_response_format(body.get("response_format")),
         }
         self._identity = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time())}
@@ -92,8 +89,8 @@ class Exchange:
         return chunks
 
     def _said(self, text: str, reasoning: str, route: str | None) -> Json:
-        # A responder's text does not follow the schema, and `refusal` is the API's field for that.
-        field = "refusal" if route is None and self._arguments["output_type"] else "content"
+        declines = self._arguments["output_type"] and stands_in_for_json(route, text)
+        field = "refusal" if declines else "content"
         return {k: v for k, v in {field: text, "reasoning_content": reasoning}.items() if v}
 
     def _chunk(self, route: str | None, delta: Json) -> Json:

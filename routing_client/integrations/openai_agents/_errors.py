@@ -2,15 +2,7 @@
 
 from agents import AgentsException, UserError
 
-from routing_adapters.errors import ServiceManagedHistoryError
-from routing_client.errors import UnknownRouteError
-from routing_client.integrations._dual_errors import ErrorKinds
-from routing_history.errors import ConfigurationError, InvalidInputError, RoutingClientError
+from routing_client.integrations._errors import MISTAKES, by_class
+from routing_history.errors import RoutingClientError
 
-ERRORS: ErrorKinds = {
-    ConfigurationError: UserError,
-    InvalidInputError: UserError,
-    ServiceManagedHistoryError: UserError,
-    UnknownRouteError: UserError,
-    RoutingClientError: AgentsException,
-}
+sdk_error = by_class({**dict.fromkeys(MISTAKES, UserError), RoutingClientError: AgentsException})

@@ -17,12 +17,17 @@ from openai.types.responses.response_usage import InputTokensDetails, OutputToke
 from routing_adapters.openai_format import Json
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._carrying import reply_carrier
-from routing_client.integrations._dual_errors import raised_as
-from routing_client.integrations._shared import refuse_service_history, route_metadata
-from routing_client.integrations.openai_agents import _settings, _writing
+from routing_client.integrations._errors import raised_as
+from routing_client.integrations._shared import (
+    refuse_service_history,
+    route_metadata,
+    stands_in_for_json,
+)
+from routing_client.integrations.openai_agents import _options, _writing
 from routing_client.integrations.openai_agents._call_ids import CallIds
-from routing_client.integrations.openai_agents._errors import ERRORS
+from routing_client.integrations.openai_agents._errors import sdk_error
 from routing_client.integrations.openai_agents._events import EventWriter
+from routing_client.integrations.openai_agents._history import store_refusal
 from routing_client.integrations.openai_agents._reading import read_items, without_retries
 from routing_client.response import ChatResponse
 from routing_history.errors import InvalidInputError
@@ -45,8 +50,7 @@ class RoutingModel(agents.Model):
 
     def __init__(self, client: RoutePersistingRoutingChatClient, session_id: str | None) -> None:
         if session_id is not None:
-            with raised_as(ERRORS):
-                check_session_id(session_id)
+            check_session_id(session_id)
         self.session_id = session_id
         self._client = client
 
@@ -64,14 +68,15 @@ class RoutingModel(agents.Model):
         conversation_id: str | None = None,
         prompt: ResponsePromptParam | None = None,
     ) -> agents.ModelResponse:
-        with raised_as(ERRORS), agents.generation_span(disabled=tracing.is_disabled()) as span:
+        with raised_as(sdk_error), agents.generation_span(disabled=tracing.is_disabled()) as span:
             _refuse_stored(previous_response_id, conversation_id, prompt)
             call = _arguments(input, model_settings, tools, output_schema, handoffs)
             reply = await self._client.dispatch(
                 session_id=self.session_id, instructions=system_instructions, **call
             )
             _describe(span.span_data, reply)
-        items = _write_output(reply, input, output_schema)
+            await self._note_refusal(call, reply)
+        items = _write_output(reply, input, call)
         return agents.ModelResponse(
             output=[_ITEM_TYPES[item["type"]](**item) for item in items],
             usage=agents.Usage(requests=1, **_write_usage(reply.usage)),
@@ -92,7 +97,7 @@ class RoutingModel(agents.Model):
         conversation_id: str | None = None,
         prompt: ResponsePromptParam | None = None,
     ) -> AsyncIterator[TResponseStreamEvent]:
-        with raised_as(ERRORS), agents.generation_span(disabled=tracing.is_disabled()) as span:
+        with raised_as(sdk_error), agents.generation_span(disabled=tracing.is_disabled()) as span:
             _refuse_stored(previous_response_id, conversation_id, prompt)
             call = _arguments(input, model_settings, tools, output_schema, handoffs)
             writer = EventWriter(_new_response_id())
@@ -107,12 +112,19 @@ class RoutingModel(agents.Model):
                         events += writer.text(step.text)
                     if reply := step.response:
                         _describe(span.span_data, reply)
-                        items = _write_output(reply, input, output_schema)
+                        await self._note_refusal(call, reply)
+                        items = _write_output(reply, input, call)
                         usage = _write_usage(reply.usage)
                         events += writer.finish(items, usage, route_metadata(reply))
                     for event in events:
                         yield event
                     events = []
+
+    async def _note_refusal(self, call: dict[str, Any], reply: ChatResponse) -> None:
+        if self.session_id is not None and _declines(call, reply):
+            await store_refusal(
+                self._client, self.session_id, call["messages"][-1], *reply.messages
+            )
 
 
 def _refuse_stored(
@@ -142,15 +154,13 @@ def _arguments(
 ) -> dict[str, Any]:
     return {
         "messages": without_retries(read_items(input)),
-        "options": _settings.read_settings(model_settings),
-        "tools": _settings.read_tools(tools, handoffs),
-        "output_type": _settings.read_output_schema(output_schema),
+        "options": _options.read_settings(model_settings),
+        "tools": _options.read_tools(tools, handoffs),
+        "output_type": _options.read_output_schema(output_schema),
     }
 
 
-def _write_output(
-    reply: ChatResponse, input: str | list[Any], output_schema: agents.AgentOutputSchemaBase | None
-) -> list[Json]:
+def _write_output(reply: ChatResponse, input: str | list[Any], call: dict[str, Any]) -> list[Json]:
     if reply.finish_reason in ("length", "error") and not reply.text:
         raise agents.ModelBehaviorError(
             f"Route {reply.route!r} stopped before it had said anything (its finish reason is "
@@ -158,7 +168,7 @@ def _write_output(
         )
     taken = () if isinstance(input, str) else (item.get("call_id", "") for item in input)
     items = _writing.write_items(reply_carrier(reply), CallIds(taken))
-    if _declines(reply, output_schema):
+    if _declines(call, reply) or reply.finish_reason == "content_filter":
         refusal = reply.text or "The provider blocked this answer."
         items[0]["content"] = [{"type": "refusal", "refusal": refusal}]
     if reasoning := reply.messages[-1].reasoning:
@@ -168,11 +178,10 @@ def _write_output(
     return items
 
 
-def _declines(reply: ChatResponse, output_schema: agents.AgentOutputSchemaBase | None) -> bool:
-    """Whether the reply is a refusal to the SDK, which has no other way to skip an output type."""
-    if reply.route is None and not reply.tool_calls and _settings.read_output_schema(output_schema):
-        return not reply.text.lstrip().startswith("{")
-    return reply.finish_reason == "content_filter"
+def _declines(call: dict[str, Any], reply: ChatResponse) -> bool:
+    """Whether a responder's reply must be a refusal, the SDK's only way to skip an output type."""
+    needs_json = call["output_type"] is not None and not reply.tool_calls
+    return needs_json and stands_in_for_json(reply.route, reply.text)
 
 
 def _write_usage(usage: Usage) -> Json:

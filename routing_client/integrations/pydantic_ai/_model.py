@@ -17,8 +17,14 @@ from pydantic_ai.tools import ToolDefinition
 
 from routing_adapters.protocol import OutputSchema, ToolDeclaration
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.integrations._shared import AUTO, read_options, refuse_service_history
-from routing_client.integrations.pydantic_ai._errors import translating_errors
+from routing_client.integrations._errors import raised_as
+from routing_client.integrations._shared import (
+    AUTO,
+    read_options,
+    refuse_service_history,
+    stands_in_for_json,
+)
+from routing_client.integrations.pydantic_ai._errors import model_error
 from routing_client.integrations.pydantic_ai._messages import (
     PROVIDER,
     read_messages,
@@ -63,7 +69,7 @@ class RoutingModel(Model[Any]):
         super().__init__(settings=settings, profile=_PROFILE)
         if session_id is not None:
             check_session_id(session_id)
-        self._client, self._session_id = client, session_id
+        self._client, self.session_id = client, session_id
 
     # The base class would call any two instances equal, whatever their sessions.
     __eq__ = object.__eq__
@@ -84,8 +90,8 @@ class RoutingModel(Model[Any]):
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
         settings, parameters = self.prepare_request(model_settings, model_request_parameters)
-        arguments = self._arguments(messages, settings or {}, parameters)
-        with translating_errors():
+        with raised_as(model_error):
+            arguments = self._arguments(messages, settings or {}, parameters)
             return _response(await self._client.dispatch(**arguments), parameters)
 
     @asynccontextmanager
@@ -97,9 +103,11 @@ class RoutingModel(Model[Any]):
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
         settings, parameters = self.prepare_request(model_settings, model_request_parameters)
-        arguments = self._arguments(messages, settings or {}, parameters)
-        async with self._client.dispatch_streaming(**arguments) as updates:
-            with translating_errors():  # `FallbackModel` moves on only if opening fails.
+        with raised_as(model_error):
+            arguments = self._arguments(messages, settings or {}, parameters)
+            updates = self._client.dispatch_streaming(**arguments)
+        async with updates:
+            with raised_as(model_error):  # `FallbackModel` moves on only if opening fails.
                 first = await anext(updates)
             yield _Stream(parameters, first, updates)
 
@@ -117,7 +125,7 @@ class RoutingModel(Model[Any]):
         instructions = self._get_instruction_parts(messages, parameters) or ()
         return {
             "messages": list(read_messages(messages)),
-            "session_id": self._session_id or _conversation_id(messages),
+            "session_id": self.session_id or _conversation_id(messages),
             "instructions": "\n\n".join(part.content for part in instructions),
             "tools": list(map(_read_tool, tools)),
             "options": read_options(translated, harmless=_APPLIED_BY_THE_FRAMEWORK),
@@ -165,8 +173,9 @@ def _read_output(parameters: ModelRequestParameters) -> OutputSchema | None:
 
 def _response(reply: ChatResponse, parameters: ModelRequestParameters) -> ModelResponse:
     takes_text = parameters.allow_text_output and parameters.output_object is None
-    if reply.messages[-1].refused and not takes_text:
-        raise ContentFilterError(reply.text)  # Else the agent would ask again, for valid output.
+    declines = reply.messages[-1].refused or stands_in_for_json(reply.route, reply.text)
+    if declines and not takes_text and not reply.tool_calls:
+        raise ContentFilterError(reply.text)  # Else the agent would ask again, and a model answer.
     return write_response(reply)
 
 
@@ -188,7 +197,7 @@ class _Stream(StreamedResponse):
             if update.text:
                 for event in parts.handle_text_delta(vendor_part_id=None, content=update.text):
                     yield event
-            with translating_errors():
+            with raised_as(model_error):
                 if (following := await anext(self._updates, None)) is None:
                     return  # The caller has cancelled the stream.
             update = following

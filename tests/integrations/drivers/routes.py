@@ -1,6 +1,7 @@
 """The routes, tools and policies that the framework tests share."""
 
 import asyncio
+import base64
 import json
 import threading
 
@@ -12,6 +13,7 @@ from tests.bots import client_for
 from tests.routes import route_for
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
+PNG_BASE64 = base64.b64encode(PNG).decode()
 
 
 class City(BaseModel):

@@ -12,15 +12,13 @@ from routing_client.integrations._shared import read_options, refuse_service_his
 from routing_history.errors import InvalidInputError
 
 # The runner applies `retry` and `timeout` itself.
-_HARMLESS = ("store", "metadata", "include_usage", "preserve_raw_usage", "retry", "timeout")
+_HARMLESS = ("include_usage", "preserve_raw_usage", "retry", "timeout")
 
 
 def read_settings(model_settings: ModelSettings) -> ChatOptions:
     settings = {field.name: getattr(model_settings, field.name) for field in fields(model_settings)}
     settings |= settings.pop("extra_args") or {}
     refuse_service_history(settings, "store", "background", "context_management")
-    if reasoning := settings.pop("reasoning"):
-        settings.setdefault("reasoning_effort", dict(reasoning).get("effort"))
     return read_options(settings, harmless=_HARMLESS)
 
 

@@ -8,11 +8,12 @@ from agents import SessionABC, SessionSettings, TResponseInputItem
 from agents.memory.session_settings import resolve_session_limit
 
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.integrations._dual_errors import raised_as
-from routing_client.integrations.openai_agents._errors import ERRORS
+from routing_client.integrations._errors import raised_as
+from routing_client.integrations.openai_agents._errors import sdk_error
 from routing_client.integrations.openai_agents._reading import is_input, read_items
 from routing_client.integrations.openai_agents._writing import write_log
 from routing_history.limits import check_session_id
+from routing_history.messages import Message
 
 
 class RoutingSession(SessionABC):
@@ -25,31 +26,29 @@ class RoutingSession(SessionABC):
         *,
         session_settings: SessionSettings | None = None,
     ) -> None:
-        with raised_as(ERRORS):
-            check_session_id(session_id)
+        check_session_id(session_id)
         self.session_id = session_id
         self.session_settings = session_settings
         self._client = client
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        with raised_as(ERRORS):
+        with raised_as(sdk_error):
             items: list[Any] = write_log(await self._client.get_messages(self.session_id))
         limit = resolve_session_limit(limit, self.session_settings)
         return items if limit is None else items[max(len(items) - limit, 0) :]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Append items. Input that a failed run has left unanswered is not stored again."""
-        with raised_as(ERRORS):
+        with raised_as(sdk_error):
             messages = read_items(items)
-            if new_input := list(takewhile(is_input, messages)):
-                log = await self._client.get_messages(self.session_id)
-                if log[-len(new_input) :] == new_input:
-                    del messages[: len(new_input)]
+            opening = _perhaps_stored(messages)
+            if opening and await _ends_with(self._client, self.session_id, opening):
+                del messages[: len(opening)]
             await self._client.add_messages(self.session_id, messages)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Take back the last item. Its message stays in the session's export."""
-        with raised_as(ERRORS):
+        with raised_as(sdk_error):
             while retracted := await self._client.retract_messages(self.session_id):
                 if items := write_log(retracted):  # A private message has none.
                     await self._client.add_messages(self.session_id, read_items(items[:-1]))
@@ -58,8 +57,32 @@ class RoutingSession(SessionABC):
 
     async def clear_session(self) -> None:
         """Take back every message. A route that the router chose from them goes with them."""
-        with raised_as(ERRORS):
+        with raised_as(sdk_error):
             await self._client.retract_messages(self.session_id, sys.maxsize)
             session = await self._client.get_session(self.session_id)
             if session and session.route_set_by == "router":
                 await self._client.reset_active_route(self.session_id)
+
+
+async def store_refusal(
+    client: RoutePersistingRoutingChatClient, session_id: str, asked: Message, refusal: Message
+) -> None:
+    """Answer the input, if a `RoutingSession` has stored it.
+
+    The SDK raises on a refusal without storing it. Left unanswered, the input would be part of
+    every later turn's, and those would be refused too.
+    """
+    if await _ends_with(client, session_id, [asked]):
+        await client.add_messages(session_id, refusal)
+
+
+def _perhaps_stored(messages: list[Message]) -> list[Message]:
+    """The input, by an earlier try of the run, or else a responder's reply, by `store_refusal`."""
+    replies = [m for m in messages[:1] if m.origin is not None and m.origin.route is None]
+    return replies or list(takewhile(is_input, messages))
+
+
+async def _ends_with(
+    client: RoutePersistingRoutingChatClient, session_id: str, messages: list[Message]
+) -> bool:
+    return (await client.get_messages(session_id))[-len(messages) :] == messages

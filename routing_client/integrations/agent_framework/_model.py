@@ -5,38 +5,19 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 import agent_framework as af
-from agent_framework import exceptions
 from agent_framework.observability import ChatTelemetryLayer
 
-from routing_adapters.errors import (
-    AuthenticationError,
-    BadRequestError,
-    ContextOverflowError,
-    ServiceManagedHistoryError,
-    StreamCutError,
-)
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.errors import UnknownRouteError
 from routing_client.integrations._carrying import reply_carrier
-from routing_client.integrations._dual_errors import ErrorKinds, raised_as
-from routing_client.integrations._shared import refuse_service_history, route_metadata
+from routing_client.integrations._errors import raised_as
+from routing_client.integrations._shared import read_route, refuse_service_history, route_metadata
+from routing_client.integrations.agent_framework._errors import chat_error
 from routing_client.integrations.agent_framework._messages import read_messages, write_reply
 from routing_client.integrations.agent_framework._options import read_call
 from routing_client.response import ChatResponse
-from routing_history.errors import InvalidInputError, RoutingClientError
 from routing_history.usage import Usage
 
 _SESSION_ID = "routing_session_id"
-_ERRORS: ErrorKinds = {
-    AuthenticationError: exceptions.ChatClientInvalidAuthException,
-    BadRequestError: exceptions.ChatClientInvalidRequestException,
-    ContextOverflowError: exceptions.ChatClientInvalidRequestException,
-    InvalidInputError: exceptions.ChatClientInvalidRequestException,
-    ServiceManagedHistoryError: exceptions.ChatClientInvalidRequestException,
-    UnknownRouteError: exceptions.ChatClientInvalidRequestException,
-    StreamCutError: exceptions.ChatClientInvalidResponseException,
-    RoutingClientError: exceptions.ChatClientException,
-}
 
 
 class _DispatchingClient(af.BaseChatClient[Any]):
@@ -60,8 +41,8 @@ class _DispatchingClient(af.BaseChatClient[Any]):
     async def _respond(
         self, messages: Sequence[af.Message], options: Mapping[str, Any], kwargs: Mapping[str, Any]
     ) -> af.ChatResponse:
-        with raised_as(_ERRORS):
-            reply = await self._client.dispatch(**_arguments(messages, options, kwargs))
+        with raised_as(chat_error):
+            reply = await self._client.dispatch(**self._arguments(messages, options, kwargs))
         contents = write_reply(reply_carrier(reply), reply.text)
         if reasoning := reply.messages[-1].reasoning:
             contents.insert(0, af.Content.from_text_reasoning(text=reasoning))
@@ -88,8 +69,8 @@ class _DispatchingClient(af.BaseChatClient[Any]):
                 **fields,
             )
 
-        with raised_as(_ERRORS):
-            arguments = _arguments(messages, options, kwargs)
+        with raised_as(chat_error):
+            arguments = self._arguments(messages, options, kwargs)
             async with self._client.dispatch_streaming(**arguments) as steps:
                 async for step in steps:
                     route = {"route": step.route}
@@ -102,6 +83,17 @@ class _DispatchingClient(af.BaseChatClient[Any]):
                         usage = af.Content.from_usage(_write_usage(reply.usage))
                         contents = write_reply(reply_carrier(reply), "")
                         yield update(*contents, usage, **_outcome(reply))
+
+    def _arguments(
+        self, messages: Sequence[af.Message], options: Mapping[str, Any], kwargs: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        refuse_service_history(kwargs)
+        return {
+            **read_call(options),
+            "messages": read_messages(messages),
+            "session_id": kwargs.get(_SESSION_ID),
+            "route": read_route(self._client, options.get("model")),
+        }
 
 
 class _SessionLayer:
@@ -138,17 +130,6 @@ class RoutingChatClient(  # type: ignore[misc]  # Each layer has its own `get_re
     def __init__(self, client: RoutePersistingRoutingChatClient, **settings: Any) -> None:
         super().__init__(**settings)
         self._client = client
-
-
-def _arguments(
-    messages: Sequence[af.Message], options: Mapping[str, Any], kwargs: Mapping[str, Any]
-) -> dict[str, Any]:
-    refuse_service_history(kwargs)
-    return {
-        **read_call(options),
-        "messages": read_messages(messages),
-        "session_id": kwargs.get(_SESSION_ID),
-    }
 
 
 def _outcome(reply: ChatResponse) -> dict[str, Any]:

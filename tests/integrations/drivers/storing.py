@@ -1,6 +1,5 @@
 """One way to run an agent of either framework that can keep its history in our log."""
 
-import base64
 import json
 import os
 from dataclasses import dataclass
@@ -12,33 +11,9 @@ import agent_framework as af
 import agents
 from agent_framework.exceptions import ChatClientException, ChatClientInvalidRequestException
 
-from routing_client import ChatOptions
 from routing_client.integrations.agent_framework import RoutingChatClient, RoutingHistoryProvider
 from routing_client.integrations.openai_agents import RoutingModel, RoutingSession
-from tests.bots import client_for
-from tests.routes import route_for
-
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(16)
-PNG_BASE64 = base64.b64encode(PNG).decode()
-
-
-def two_routes(referee, **settings):
-    """A client that starts on Claude, with reasoning, and can move to OpenAI."""
-    thinking = ChatOptions(reasoning_effort="medium")
-    routes = {
-        "claude": route_for(referee, "anthropic", options=thinking),
-        "gpt": route_for(referee, "responses"),
-    }
-    return client_for(routes, **settings)
-
-
-def weather(city: str) -> str:
-    """Tell the weather."""
-    return f"Sunny in {city}"
-
-
-def sent(request):
-    return json.dumps(request.body)
+from tests.integrations.drivers.routes import PNG, PNG_BASE64
 
 
 @dataclass
