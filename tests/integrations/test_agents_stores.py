@@ -1,5 +1,9 @@
 """One log, written and continued by `get_response` and by both frameworks."""
 
+import asyncio
+import subprocess
+import sys
+
 import pytest
 
 from routing_client import MediaPart, Message, Origin, ToolCallPart
@@ -113,3 +117,22 @@ async def test_tool_rounds_pass_from_hand_to_hand(referee, route):
     # Claude refuses thinking that was signed under other tools, and is asked again without it.
     broken = {finding.rule for request in referee.requests for finding in request.findings}
     assert broken <= ({"ANT-10"} if route == "claude" else set())
+
+
+@pytest.mark.parametrize("kind", DRIVERS)
+def test_the_command_line_shows_what_a_framework_stored(kind, referee, tmp_path):
+    history = f"sqlite:///{tmp_path}/chats.db"
+    route = f'model = "anthropic:claude-sonnet-5-5"\nbase_url = "{referee.url("anthropic")}"'
+    (tmp_path / "routing.toml").write_text(f'history = "{history}"\n[routes.claude]\n{route}')
+    referee.script(Reply(calls=[("weather", {"city": "Oslo"})]), Reply("No coat."))
+
+    async def converse():
+        async with claude_and_gpt(referee, history=history) as client:
+            await kind().run(client, "A coat?", tools=[weather])
+
+    asyncio.run(converse())
+    command = [sys.executable, "-m", "routing_client", "sessions", "show", "s"]
+    shown = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+
+    for line in ("[user] A coat?", "calls weather", "[tool] Sunny in Oslo", "[claude] No coat."):
+        assert shown.count(line) == 1
