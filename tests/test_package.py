@@ -10,7 +10,32 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 # Whatever is exported is supported for good.
-EXPORTS = {}
+EXPORTS = {
+    "routing_client": """
+        AnthropicAdapter Attempt AuthenticationError BadRequestError Change ChatAdapter
+        ChatHistoryProvider ChatOptions ChatRequest ChatResponse ChatUpdate Completion
+        ConfigurationError ContextOverflowError Decision Delta FunctionAdapter HistoryError
+        InMemoryHistoryProvider InvalidInputError LiteLLMAdapter LocalAdapter MediaPart Message
+        MissingExtraError ModelCall OpenAIChatAdapter OpenAIResponsesAdapter Origin OverloadedError
+        Passage Profile ProviderConnectionError ProviderError ProviderTimeoutError
+        QuotaExceededError RateLimitError ReasoningPart ReasoningRejectedError Responder RetryPolicy
+        RouteChoice RoutePersistingRoutingChatClient RoutePreview Router RoutingClientError
+        RoutingRequest ServerToolPart ServiceManagedHistoryError SessionConflictError
+        SessionExistsError SessionInfo SessionNotFoundError SqlHistoryProvider StreamCutError
+        StructuredOutputError TextPart ToolCallPart ToolLimitError ToolResultPart UnknownRouteError
+        UnsupportedInputError Usage UsageTotal Verdict
+    """,
+    "routing_client.policies": """
+        Embedder FolderRetriever IntentBasedRouter IntentClassifier LLMBasedRouter OpenAIEmbedder
+        PartialIntentResponder Prediction Retriever
+    """,
+    "routing_client.colang": """
+        ColangAdapter ColangError
+    """,
+    "routing_history": """
+        Commit LogEntry RouteChange SessionHead SessionRecord Snapshot UsageRecord Version
+    """,
+}
 
 HEAVY = {"alembic", "anthropic", "httpx2", "lark", "litellm", "numpy", "openai", "sqlalchemy"}
 
