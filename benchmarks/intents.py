@@ -10,6 +10,7 @@ a folder of its own, from which only what we lack is imported.
 import argparse
 import asyncio
 import gzip
+import inspect
 import json
 import shutil
 import statistics
@@ -25,7 +26,7 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from routing_client import FunctionAdapter, RoutingRequest
+from routing_client import RoutingRequest
 from routing_client.policies import IntentBasedRouter, IntentClassifier
 from routing_client.policies.classifier import predict_examples
 from routing_client.policies.embeddings import LocalEmbedder
@@ -35,8 +36,9 @@ Split = list[tuple[str, str | None]]
 Guesses = list[tuple[str | None, float]]
 
 RIVAL = "semantic-router==1.1.1"
+METHODS = ("blend", "neighbours")
 REJECTED_SHARE = 0.02
-TIMED_TEXTS = 1000
+TIMED_TEXTS = 500
 EMBEDDER = LocalEmbedder()
 
 START = """
@@ -76,7 +78,7 @@ def build_rival(train: Split, embed: Callable[[list[str]], Any]) -> Any:
 
 def contenders(train: Split, splits: list[Split]) -> Iterator[list[Guesses]]:
     """The guesses on each split: of the default method, the neighbours and semantic-router."""
-    for method in ("blend", "neighbours"):
+    for method in METHODS:
         classifier = IntentClassifier(train, method=method)
         predictions = (predict_examples(classifier, split) for split in splits)
         yield [[(p.intent, p.confidence) for p in split] for split in predictions]
@@ -105,33 +107,42 @@ def with_threshold(train: Split, validation: Split, test: Split) -> Iterator[str
     for on_validation, on_test in contenders(train, [validation, test]):
         threshold = np.quantile(scores(validation, on_validation, in_scope=True), REJECTED_SHARE)
         recall = 100 * np.mean(scores(test, on_test, in_scope=False) < threshold)
-        yield f"{accuracy(test, on_test, threshold):.1f} / {recall:.1f}"
+        yield f"{accuracy(test, on_test, threshold):.2f} / {recall:.1f}"
 
 
 def without_threshold(train: Split, test: Split) -> Iterator[str]:
     return (f"{accuracy(test, on_test):.1f}" for (on_test,) in contenders(train, [test]))
 
 
-async def decision_times(train: Split, texts: list[str]) -> Iterator[str]:
-    """Each router's async decision, with the embedding of the text, the calls interleaved."""
-    routes = {"any": FunctionAdapter(str)}
+def through_router(classifier: IntentClassifier) -> Callable[[str], Any]:
+    router = IntentBasedRouter(classifier, sticky={"any": classifier.intents}, fallback="any")
+    unused: Any = None
+    return lambda text: router.choose(
+        RoutingRequest(text=text, messages=(), session_id=None, routes={}, context=unused)
+    )
 
-    def ours(method: Any) -> Callable[[str], Any]:
-        classifier = IntentClassifier(train, method=method)
-        router = IntentBasedRouter(classifier, sticky={"any": classifier.intents}, fallback="any")
-        unused: Any = None
-        return lambda text: router.choose(
-            RoutingRequest(text=text, messages=(), session_id=None, routes=routes, context=unused)
-        )
 
-    deciders = [ours("blend"), ours("neighbours"), build_rival(train, EMBEDDER.embed).acall]
+async def median_times(deciders: list[Callable[[str], Any]], texts: list[str]) -> Iterator[str]:
+    """The calls are interleaved, in a rotating order, and each embeds its text."""
     times: list[list[float]] = [[] for _ in deciders]
     for turn, text in enumerate(texts):
         for number in np.roll(range(len(deciders)), turn):
             started = time.perf_counter()
-            await deciders[number](text)
+            if inspect.isawaitable(decision := deciders[number](text)):
+                await decision
             times[number].append(time.perf_counter() - started)
     return (f"{1000 * statistics.median(taken):.2f} ms" for taken in times)
+
+
+def time_decisions(train: Split, texts: list[str]) -> None:
+    ours = [IntentClassifier(train, method=method) for method in METHODS]
+    rival = build_rival(train, EMBEDDER.embed)
+    for style, deciders in {
+        "blocking": [*(classifier.predict for classifier in ours), rival],
+        "async": [*map(through_router, ours), rival.acall],
+    }.items():
+        times = asyncio.run(median_times(deciders, texts))
+        row(f"Median {style} decision, {len(train):,} examples", *times)
 
 
 def row(*cells: str) -> None:
@@ -153,7 +164,7 @@ def main() -> None:
     install_rival(arguments.rival)
     sets = {name: json.loads(gzip.decompress(path.read_bytes())) for name, path in files.items()}
 
-    row("Test split", "blend", "neighbours", f"semantic-router {version('semantic-router')}")
+    row("Test split", *METHODS, f"semantic-router {version('semantic-router')}")
     row(*["---"] * 4)
     for name, splits in sets.items():
         for train in (split for split in splits if split.startswith("train")):
@@ -164,10 +175,9 @@ def main() -> None:
             else:
                 row(f"{title}: in-scope accuracy", *without_threshold(splits[train], test))
     if clinc := sets.get("clinc150"):
-        texts = [text for text, _ in clinc["test"][::5]][:TIMED_TEXTS]
+        texts = [text for text, _ in clinc["test"][::11]][:TIMED_TEXTS]
         for train in (clinc["train_10"], clinc["train"]):
-            times = asyncio.run(decision_times(train, texts))
-            row(f"Median decision, {len(train):,} examples", *times)
+            time_decisions(train, texts)
         with tempfile.TemporaryDirectory() as cache:
             for start in ("First start", "Restart"):
                 print(f"\n{start} with 15,000 examples:", end=" ", flush=True)

@@ -23,10 +23,12 @@ Scores: TypeAlias = NDArray[np.floating]
 # Chosen on CLINC150's validation split, and by cross-validating other sets' training data.
 _INVERSE_PENALTY = 30
 _SPELLING_SHARE = 0.4
-_LOCAL_EXAMPLES = 32
+_LOCAL_SHARE, _FEWEST_LOCAL, _MOST_LOCAL = 0.01, 32, 128
 _KERNEL_SHARPNESS = 2
 _RIDGE = 0.03
 _CLOSENESS_WEIGHTS = np.array([4, 1, 1]) / 6
+
+_MOST_FOR_ALL_PAIRS = 2500  # Up to 25 MB, for a third less arithmetic on each message.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +67,8 @@ class Blend:
     """Logistic regression mixed with the nearest examples.
 
     Two voters say which intent fits best: a logistic regression over all examples, and a kernel
-    ridge regression over the nearest few. The second is solved for each message, so it needs no
-    matrix of all pairs. Votes favour some intent however far off the message is, so a score is
+    ridge regression over the nearest few. The second is solved for each message, so memory
+    stays linear in the examples. Votes favour some intent however far off the message is, so a score is
     the geometric mean of an intent's votes and its closeness to the message.
     """
 
@@ -79,6 +81,9 @@ class Blend:
     ) -> None:
         self._vectors, self._labels = vectors, np.array(labels)
         self._spelling = SpellingIndex(texts)
+        self._local_count = int(np.clip(_LOCAL_SHARE * len(texts), _FEWEST_LOCAL, _MOST_LOCAL))
+        is_small = len(texts) <= _MOST_FOR_ALL_PAIRS
+        self._all_pairs = _pairs(vectors, self._spelling.among_all()) if is_small else None
         sizes = np.bincount(self._labels)[:, None]
         self._intent_count = len(sizes)
         starts = np.cumsum(sizes, axis=0) - sizes
@@ -113,9 +118,11 @@ class Blend:
         return odds / float(odds.sum())
 
     def _local_votes(self, likeness: Scores) -> Scores:
-        nearest = _nearest(likeness, _LOCAL_EXAMPLES)
-        vectors = self._vectors[nearest]
-        pairs = _kernel(_mix(vectors @ vectors.T, self._spelling.among(nearest)))
+        nearest = _nearest(likeness, self._local_count)
+        if self._all_pairs is None:
+            pairs = _pairs(self._vectors[nearest], self._spelling.among(nearest))
+        else:
+            pairs = self._all_pairs[nearest[:, None], nearest]
         shares = np.linalg.solve(pairs + _RIDGE * np.eye(len(nearest)), _kernel(likeness[nearest]))
         return np.bincount(self._labels[nearest], shares, self._intent_count).clip(0, 1)
 
@@ -140,6 +147,10 @@ def _nearest(likeness: Scores, count: int) -> Indices:
 
 def _mix(meaning: Scores, spelling: Scores) -> Scores:
     return (1 - _SPELLING_SHARE) * meaning + _SPELLING_SHARE * spelling
+
+
+def _pairs(vectors: Vectors, spelling: Scores) -> Scores:
+    return _kernel(_mix(vectors @ vectors.T, spelling))
 
 
 def _kernel(likeness: Scores) -> Scores:

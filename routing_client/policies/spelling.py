@@ -46,6 +46,10 @@ class SpellingIndex:
         sizes, texts, values = _entries(self._columns, columns)
         return np.bincount(texts, values * weights.repeat(sizes), self._rows.shape[0]).astype(float)
 
+    def among_all(self) -> Vectors:
+        cosines: Vectors = (self._rows @ self._columns).toarray()
+        return cosines
+
     def among(self, chosen: NDArray[np.intp]) -> Vectors:
         """The cosines of some indexed texts to each other."""
         sizes, columns, values = _entries(self._rows, chosen)
@@ -57,10 +61,10 @@ class SpellingIndex:
 
 def _entries(matrix: csr_array, rows: NDArray[np.intp]) -> tuple[NDArray[Any], ...]:
     """How many entries each of these rows has, then all their columns and all their values."""
-    starts = matrix.indptr[rows]
-    sizes = matrix.indptr[rows + 1] - starts
-    places = np.arange(sizes.sum()) + (starts - sizes.cumsum() + sizes).repeat(sizes)
-    return sizes, matrix.indices[places], matrix.data[places]
+    starts, ends = matrix.indptr[rows], matrix.indptr[rows + 1]
+    spans = list(map(slice, starts.tolist(), ends.tolist())) or [slice(0)]
+    columns = np.concatenate(list(map(matrix.indices.__getitem__, spans)))
+    return ends - starts, columns, np.concatenate(list(map(matrix.data.__getitem__, spans)))
 
 
 def _count_runs(text: str) -> Counter[str]:

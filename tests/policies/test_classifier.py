@@ -116,7 +116,22 @@ def test_spelling_likeness_is_tf_idf_cosine():
     assert index.among(np.array([3, 0, 1])) == pytest.approx(
         (rows[[3, 0, 1]] @ rows[[3, 0, 1]].T).toarray(), abs=1e-5
     )
+    assert index.among_all() == pytest.approx((rows @ rows.T).toarray(), abs=1e-5)
     assert not index.similarities("jjj").any()
+
+
+def test_thousands_of_examples(tmp_path):
+    class Letters:
+        name = "letters"
+
+        def embed(self, texts):
+            counts = np.array([[text.count(c) for c in "abcdefgh"] for text in texts], np.float32)
+            return counts / np.linalg.norm(counts, axis=1, keepdims=True)
+
+    examples = {word: [f"{word} {n}" for n in range(1000)] for word in ("cab", "fed", "hag")}
+    classifier = IntentClassifier(examples, embedder=Letters(), cache_dir=tmp_path)
+    assert classifier.predict("fed 12345").intent == "fed"
+    assert classifier.predict("fed 12345").confidence > 0.8
 
 
 def test_only_new_examples_are_embedded_and_shown_as_progress(tmp_path, capsys):
