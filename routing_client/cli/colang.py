@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from routing_client.cli.terminal import counted, show
 from routing_client.colang.errors import ColangError, excerpt
 from routing_history.extras import requires_extra
 
@@ -37,18 +38,18 @@ def _check(path: Path) -> bool:
         dialog = Dialog.load(path)
     except ColangError as error:
         for problem in error.problems:
-            typer.echo(f"{problem.location}: error: {problem.message}", err=True)
+            show(f"{problem.location}: error: {problem.message}", stderr=True)
         return False
     for problem in dialog.warnings:
-        typer.echo(f"{problem.location}: warning: {problem.message}", err=True)
+        show(f"{problem.location}: warning: {problem.message}", stderr=True)
     script = dialog.script
     counts = {
         "user form": len(script.user_messages),
         "bot form": len(script.bot_messages),
         "flow": len(script.flows),
     }
-    summary = ", ".join(f"{n} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items())
-    typer.echo(f"{path}: ok ({summary})")
+    summary = ", ".join(counted(number, noun) for noun, number in counts.items())
+    show(f"{path}: ok ({summary})")
     if actions := dict.fromkeys(step.action for step in script.steps_of(Execute)):
-        typer.echo(f"  Actions to register: {', '.join(map(excerpt, actions))}")
+        show(f"  Actions to register: {', '.join(map(excerpt, actions))}")
     return True

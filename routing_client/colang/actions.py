@@ -7,7 +7,7 @@ from typing import Any
 
 from routing_adapters.threads import call_function
 from routing_client.colang import values
-from routing_client.colang.errors import Problem, excerpt
+from routing_client.colang.errors import ColangError, Problem, excerpt
 from routing_client.colang.script import Execute, Script
 from routing_history.errors import ConfigurationError
 
@@ -15,7 +15,7 @@ Action = Callable[..., Any]
 
 
 class Actions:
-    def __init__(self, actions: Mapping[str, Action] | Iterable[Action]) -> None:
+    def __init__(self, actions: Mapping[str, Action] | Iterable[Action], script: Script) -> None:
         if callable(actions) or isinstance(actions, str):
             raise ConfigurationError("`actions` is a list of functions, or {name: function}.")
         named = (
@@ -31,9 +31,14 @@ class Actions:
                 )
             if self._functions.setdefault(_identifier(name), action) != action:
                 raise ConfigurationError(f"Two actions are named {name!r}. Rename one.")
+        self._problems = list(self._problems_in(script))
 
-    def check(self, script: Script) -> Iterator[Problem]:
-        """Every `execute` that could not run."""
+    def check(self) -> None:
+        """Raise for every `execute` that could not run."""
+        if self._problems:
+            raise ColangError(*self._problems)
+
+    def _problems_in(self, script: Script) -> Iterator[Problem]:
         for step in script.steps_of(Execute):
             name = excerpt(step.action)
             if (function := self._functions.get(_identifier(step.action))) is None:

@@ -1,8 +1,8 @@
 """A Colang dialog as a route and as a responder."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,17 @@ from routing_adapters.protocol import ChatAdapter, ChatRequest, Completion
 from routing_adapters.registry import resolve_adapter
 from routing_client.colang.actions import Actions
 from routing_client.colang.dialog import Dialog
-from routing_client.colang.errors import ColangError
 from routing_client.colang.generation import Examples, Generator
 from routing_client.colang.script import Assign, Execute, Fill
 from routing_client.colang.transcript import Conversation
 from routing_client.colang.turn import DialogTurn
-from routing_client.deciders import RoutingRequest, Verdict
+from routing_client.deciders import Responder, RoutingRequest, Verdict
 from routing_client.policies.embeddings import DEFAULT_MODEL, Embedder, resolve_embedder
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message
 
 # Some example is always the nearest, so without a threshold a responder would pass nothing on.
 _RESPONDER_THRESHOLD = 0.5
-_COMMON_NAMES = ("config", "flows", "main", "rails")
 
 
 class ColangAdapter:
@@ -40,7 +38,8 @@ class ColangAdapter:
         similarity_threshold: Under it, `fallback_intent` is taken, or else the model is asked.
         single_call: Ask for the intent, the next step and the message in one call.
         prompts: Jinja templates by task, in place of the built-in ones.
-        name: Tells this dialog's state from another responder's. By default, from the path.
+        name: Tells this dialog's state from another responder's. By default, the file's or
+            folder's name.
     """
 
     protocol = "colang"
@@ -48,7 +47,7 @@ class ColangAdapter:
 
     def __init__(
         self,
-        path: str | PathLike[str],
+        path: str | os.PathLike[str],
         *,
         llm: ChatAdapter | str,
         actions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]] = (),
@@ -64,9 +63,7 @@ class ColangAdapter:
             raise ConfigurationError("`similarity_threshold` must be from 0 to 1.")
         path = Path(path).expanduser()
         self._dialog = Dialog.load(path)
-        self._actions = Actions(actions)
-        if problems := list(self._actions.check(self._dialog.script)):
-            raise ColangError(*problems)
+        self._actions = Actions(actions, self._dialog.script)
         for ignored in self._dialog.warnings:
             warnings.warn(str(ignored), stacklevel=2)
 
@@ -105,6 +102,7 @@ class ColangAdapter:
         return Verdict(turn.reply(), intent=turn.intent, reason=reason, dialog_history=turn.history)
 
     def check_as_route(self, name: str, routes: Mapping[str, ChatAdapter]) -> None:
+        self._actions.check()
         if not isinstance(self._llm, str):
             return
         models = [route for route in routes if not isinstance(routes[route], ColangAdapter)]
@@ -131,6 +129,14 @@ class ColangAdapter:
                     )
         self.check_as_route(self.model, routes)
 
+    def check_responders(self, responders: Iterable[Responder]) -> None:
+        """Refuse a namesake, which would take this dialog's flows and variables for its own."""
+        if [r.model for r in responders if isinstance(r, ColangAdapter)].count(self.model) > 1:
+            raise ConfigurationError(
+                f"Two dialogs among the responders are named {self.model!r}, so they would read "
+                "each other's state. Give one of them another `name`."
+            )
+
     async def aclose(self) -> None:
         if close := getattr(self._llm, "aclose", None):
             await close()
@@ -145,6 +151,7 @@ class ColangAdapter:
         request: ChatRequest | RoutingRequest,
         is_own: Callable[[Message], bool],
     ) -> DialogTurn:
+        self._actions.check()
         threshold, options = self._dialog.config.similarity_threshold, None
         if isinstance(request, ChatRequest):
             wording = {"max_tokens", "temperature", "top_p", "reasoning_effort"}
@@ -165,5 +172,5 @@ class ColangAdapter:
 
 
 def _name_of(path: Path) -> str:
-    path = path.absolute()
-    return f"{path.parent.name}/{path.stem}" if path.stem in _COMMON_NAMES else path.stem
+    """Nothing of where the dialog lies, since a deploy may move it."""
+    return os.path.basename(os.path.abspath(path)).removesuffix(".co")

@@ -120,7 +120,9 @@ class Config:
             self.single_call = settings.rails.dialog.single_call.enabled
             self.embeddings_only = matching.embeddings_only
             self.similarity_threshold = matching.embeddings_only_similarity_threshold
-            self.fallback_intent = matching.embeddings_only_fallback_intent
+            # Python's None is often typed for YAML's null.
+            fallback = matching.embeddings_only_fallback_intent
+            self.fallback_intent = None if fallback == "None" else fallback
         self.data |= settings.model_dump(
             mode="json", include=settings.model_fields_set - {"models"}
         )
@@ -138,6 +140,18 @@ class _Document:
             raise where.error(f"This is not valid YAML: {error.problem}.") from None
         except (yaml.YAMLError, ValueError, RecursionError) as error:
             raise Location(file).error(f"This YAML cannot be read: {error}.") from None
+        self._refuse_repeated_keys(self._root)
+
+    def _refuse_repeated_keys(self, node: yaml.Node | None) -> None:
+        """YAML keeps only the last, so a second `rails:` would switch off the first one's."""
+        seen = set()
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if key.value in seen:
+                raise Location(self._file, key.start_mark.line + 1).error(
+                    f"The key {excerpt(key.value)} stands twice. Merge the two."
+                )
+            seen.add(key.value)
+            self._refuse_repeated_keys(value)
 
     def settings(self) -> _Settings:
         try:

@@ -49,7 +49,7 @@ class Dialog:
             raise ColangError(*errors)
         if not path.is_dir() and dialog.script == Script():
             raise Location(str(path)).error("This file defines nothing.")
-        dialog.warnings += dialog._dead_code()
+        dialog.warnings += [*dialog._dead_code(), *dialog._misspelt_forms()]
         if (knowledge := path / "kb").is_dir():
             reason = (
                 "This folder is ignored: put a responder that retrieves in front of the dialog."
@@ -107,6 +107,18 @@ class Dialog:
                     yield Problem(step.location, "A rail cannot wait. Move this to a flow.")
                     break
 
+    def _misspelt_forms(self) -> Iterator[Problem]:
+        """An undefined form is valid, so a slip would quietly leave its step to the model."""
+        script = self.script
+        heard = [(form, step) for step in script.steps_of(Hear) for form in step.intents]
+        said = [(step.form, step) for step in script.steps_of(Say)]
+        for used, defined in ((heard, script.user_messages), (said, script.bot_messages)):
+            spellings = {_loosely(form): form for form in defined}
+            for form, step in used:
+                if form not in defined and (meant := spellings.get(_loosely(form))):
+                    message = f"{excerpt(form)} is not defined. Did you mean {excerpt(meant)}?"
+                    yield Problem(step.location, message)
+
     def _dead_code(self) -> Iterator[Problem]:
         for flow in filter(self._is_shadowed, self.script.flows):
             first = self.script.named_flows[str(flow.name)].location
@@ -126,3 +138,7 @@ class Dialog:
                     f"This waits for the event {excerpt(step.name)}, which no flow creates. "
                     "To wait for an intent, put `user` before it.",
                 )
+
+
+def _loosely(form: str) -> str:
+    return form.casefold().replace("_", " ")

@@ -67,8 +67,10 @@ class Expression:
             result = _Evaluator(variables).eval(self.source, previously_parsed=self.tree)
             return values.as_data(result)
         except (*FAILURES, InvalidExpression) as error:
+            hint = " A variable is None until it is set." if "None" in str(error) else ""
             raise self.location.error(
                 f"{excerpt(self.source)} could not be evaluated ({type(error).__name__}: {error})."
+                + hint
             ) from error
 
 

@@ -9,7 +9,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, TurnContext
 from routing_client.colang import answers
 from routing_client.colang.dialog import Dialog
-from routing_client.colang.prompts import compile_prompts
+from routing_client.colang.prompts import Prompts
 from routing_client.colang.search import NEAREST, Index
 from routing_client.colang.state import Entry
 from routing_client.colang.transcript import Conversation, as_colang, as_steps, quote
@@ -30,13 +30,15 @@ class Examples:
             for intent, texts in script.user_messages.items()
             for text in texts
         ]
+        said += [Entry(by="user", form=text, text=text) for text in dict.fromkeys(script.quoted)]
         replies = [
             (form, Entry(by="bot", form=form, text=utterances[0].source))
             for form, utterances in script.bot_messages.items()
         ]
-        self.prompts = compile_prompts(prompts)
+        self.prompts = Prompts(prompts)
         self.has_own_intent_prompt = "generate_user_intent" in prompts
         self.verbatim = {entry.text.casefold(): entry for entry in reversed(said)}
+        self.some = said[:NEAREST]
         self.user = Index(embedder, [(entry.text, entry) for entry in said])
         self.bot = Index(embedder, replies)
         self.flows = Index(embedder, [(flow.source, flow) for flow in dialog.startable_flows])
@@ -69,9 +71,7 @@ class Generator:
             return config.fallback_intent
 
         # The model may read what the embedder could not.
-        similar = [entry for entry, _ in nearest] or list(self.examples.verbatim.values())[
-            -NEAREST:
-        ]
+        similar = [entry for entry, _ in nearest] or self.examples.some
         fields = {"examples": as_colang(reversed(similar)), "expected_intents": ", ".join(expected)}
         if config.single_call:
             flows = await self._flows_like(str(similar[0].form) if similar else text)
@@ -133,7 +133,7 @@ class Generator:
         options = self.options if task in ("generate_bot_message", "general") else _EXACT
         earlier = _latest(conversation.earlier)
         while True:
-            prompt = self.examples.prompts[task].render(fields, history=render([*earlier, *turn]))
+            prompt = self.examples.prompts.render(task, history=render([*earlier, *turn]), **fields)
             messages = [Message.system(prompt), *drill] if drill else [Message.user(prompt)]
             try:
                 completion = await self.context.ask(self.llm, messages, task=task, options=options)

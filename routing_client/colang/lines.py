@@ -11,7 +11,8 @@ STRING = r"""(?:"(?:[^"\\]|\\.)*+"|(?<!\w)'(?:[^'\\]|\\.)*+')"""
 _BEFORE_COMMENT = re.compile(rf"(?:{STRING}|[^#])*+")
 # An utterance may hold bare quotes and hashes, so a comment is only what follows a closing quote.
 _COMMENT_AFTER_QUOTE = re.compile(r'(^"[^"\\]*+)"\s++#.*|"\s*+#[^"]*+$')
-_STARTS_AFRESH = re.compile(r'define (user|bot|\w*flow)\b|\s*"[^"]+"\s*$')
+_STARTS_AFRESH = re.compile(r'\s*define (user|bot|\w*flow)\b|\s*"[^"]+"\s*$')
+_STEP = re.compile(r"\s*(user|bot|when|else|execute|do|stop|\$\w+\s*=)(?!\S)")
 _Numbered = Iterator[tuple[int, str]]
 
 
@@ -58,10 +59,13 @@ def _logical_lines(source: str, file: str) -> Iterator[Line]:
         elif text.startswith('"""'):
             comments = [_docstring(text[3:], numbered, location)]
         elif text:
-            indent = len(raw[: len(raw) - len(raw.lstrip())].expandtabs(4))
             whole = _utterance if text.startswith('"') else _statement
-            yield Line(whole(text, numbered, location), location, indent, "\n".join(comments))
+            yield Line(whole(raw, numbered, location), location, _indent(raw), "\n".join(comments))
             comments = []
+
+
+def _indent(raw: str) -> int:
+    return len(raw[: len(raw) - len(raw.lstrip())].expandtabs(4))
 
 
 def _docstring(text: str, rest: _Numbered, location: Location) -> str:
@@ -76,12 +80,18 @@ def _docstring(text: str, rest: _Numbered, location: Location) -> str:
     return docstring.strip()
 
 
-def _utterance(text: str, rest: _Numbered, location: Location) -> str:
+def _utterance(first: str, rest: _Numbered, location: Location) -> str:
+    def is_beyond(raw: str) -> bool:
+        return bool(
+            _STARTS_AFRESH.match(raw) or (_STEP.match(raw) and _indent(raw) < _indent(first))
+        )
+
+    text = first.strip()
     lines = [_COMMENT_AFTER_QUOTE.sub(r'\1"', text)]
     while lines == ['"'] or not lines[-1].endswith('"'):
         following = next(rest, None)
-        if following is None or _STARTS_AFRESH.match(following[1]):
-            raise location.error(f'{excerpt(text)} has no closing quote. End it with ".')
+        if following is None or is_beyond(following[1]):
+            raise location.error(f'{excerpt(text)} has no closing quote at its end. End it with ".')
         lines.append(_COMMENT_AFTER_QUOTE.sub(r'\1"', following[1].strip()))
     return "\n".join(lines)
 

@@ -19,7 +19,11 @@ _COLANG_2 = "This is Colang 2, and only Colang 1.0 is supported"
 _HINTS = {
     r"(flow|import|activate|await|match|send|start|or when)\s|@\w|\$\w+\s*=\s*await\s": _COLANG_2,
     r"elif\b": "Write `else if`",
-    r"[“”„'‘]": 'Put an utterance in straight double quotes (")',  # noqa: RUF001
+    r"(.*\b(user|bot)\s+)?[“”„'‘]": 'Put an utterance in straight double quotes (")',  # noqa: RUF001
+    r".*…$": "Write three full stops (...)",
+    r"bot\s.*\sor\s+bot\s": "To vary a message, give one bot form several utterances",
+    r"priority\b": "Give it a number, as in `priority 2`",
+    r"[^(]*\([^)]*$": "Close the bracket on this line, or continue the line with \\",
     r"define\s+(user|bot|subflow)$": "Give it a name",
     r"define\s": "Only `define user`, `bot`, `flow`, `extension flow` and `subflow` are supported",
     r"(any|check|checkpoint|expect|for|go ?to|include|infer|label|log|meta|new)\b": (
@@ -183,6 +187,7 @@ class _FlowBuilder:
         match kind, parts:
             case "user", intents:
                 self._add(steps.Hear(at, tuple(_form(intent).strip('"') for intent in intents)))
+                self.script.quoted += [_form(i).strip('"') for i in intents if i.startswith('"')]
             case ("stop", _) | ("bot", ("stop", None)):
                 self._add(steps.Stop(at))
             case "bot", (form, text):

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from jinja2 import Template, TemplateSyntaxError, meta
+from jinja2 import TemplateError, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
+from routing_client.colang.expressions import FAILURES
 from routing_history.errors import ConfigurationError
 
 _OPENING = """\
@@ -125,25 +126,41 @@ You are the bot in this conversation. Answer with your next message alone.
 _JINJA = SandboxedEnvironment(trim_blocks=True)
 
 
-def compile_prompts(overrides: Mapping[str, str]) -> Mapping[str, Template]:
-    for task, source in overrides.items():
-        if task not in _DEFAULTS:
-            raise ConfigurationError(
-                f"There is no prompt for the task {task!r}. The tasks are {', '.join(_DEFAULTS)}."
-            )
-        offered = _names(_DEFAULTS[task]) | {"sample_conversation", "user_message"}
+class Prompts:
+    def __init__(self, overrides: Mapping[str, str]) -> None:
+        for task, source in overrides.items():
+            _check(task, source)
+        sources = {**_DEFAULTS, **overrides}
+        self._templates = {task: _JINJA.from_string(source) for task, source in sources.items()}
+
+    def render(self, task: str, **fields: str) -> str:
         try:
-            unknown = _names(source) - offered
-        except TemplateSyntaxError as error:
+            return self._templates[task].render(fields)
+        except (*FAILURES, TemplateError) as error:
             raise ConfigurationError(
-                f"Line {error.lineno} of the prompt for {task} is not valid Jinja: {error.message}"
-            ) from None
-        if unknown:
-            raise ConfigurationError(
-                f"The prompt for {task} uses {', '.join(sorted(unknown))}. "
-                f"It can use {', '.join(sorted(offered))}."
-            )
-    return {task: _JINJA.from_string(source) for task, source in {**_DEFAULTS, **overrides}.items()}
+                f"The prompt for {task} could not be filled in ({error}). Its variables are text."
+            ) from error
+
+
+def _check(task: str, source: object) -> None:
+    if task not in _DEFAULTS:
+        raise ConfigurationError(
+            f"There is no prompt for the task {task!r}. The tasks are {', '.join(_DEFAULTS)}."
+        )
+    if not isinstance(source, str):
+        raise ConfigurationError(f"The prompt for {task} must be the text of a Jinja template.")
+    offered = _names(_DEFAULTS[task]) | {"sample_conversation", "user_message"}
+    try:
+        unknown = _names(source) - offered
+    except TemplateSyntaxError as error:
+        raise ConfigurationError(
+            f"Line {error.lineno} of the prompt for {task} is not valid Jinja: {error.message}"
+        ) from None
+    if unknown:
+        raise ConfigurationError(
+            f"The prompt for {task} uses {', '.join(sorted(unknown))}. "
+            f"It can use {', '.join(sorted(offered))}."
+        )
 
 
 def _names(source: str) -> set[str]:

@@ -152,6 +152,8 @@ class Script:
     user_messages: dict[str, list[str]] = field(default_factory=dict)
     bot_messages: dict[str, list[Utterance]] = field(default_factory=dict)
     flows: list[Flow] = field(default_factory=list)
+    quoted: list[str] = field(default_factory=list)
+    """The texts of `user "text"` steps. Each is an intent, and that intent's one example."""
 
     @cached_property
     def named_flows(self) -> Mapping[str, Flow]:

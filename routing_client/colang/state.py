@@ -29,7 +29,8 @@ class State(Value):
     runs: tuple[SavedRun, ...] = ()
     variables: dict[str, JsonValue] = {}  # noqa: RUF012
     unfinished: str | None = None
-    """On an action's result: the intent whose flows have steps left, in case the turn fails."""
+    """The intent of a turn that has run an action, in case that turn fails and is repeated."""
+    in_action: bool = False
     intent: str | None = None
     heard: str | None = None
     """The user's message, if an input rail rewrote it."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Self
 
 from routing_client.colang.state import Entry, State
@@ -24,13 +24,18 @@ class Conversation:
     instructions: Sequence[str]
     earlier: Sequence[Entry]
     state: State
+    answered: bool
+    """Whether anyone has replied since that state was saved."""
 
     @classmethod
     def read(cls, messages: Sequence[Message], is_own: Callable[[Message], bool]) -> Self:
-        def own_state(turn: Sequence[Message]) -> State | None:
-            own = (m for m in reversed(turn) if m.state is not None and is_own(m))
-            return next(filter(None, map(State.of, own)), None)
+        def has_state(message: Message) -> bool:
+            return message.state is not None and is_own(message)
 
+        def own_state(turn: Sequence[Message]) -> State | None:
+            return next(filter(None, map(State.of, filter(has_state, reversed(turn)))), None)
+
+        since = takewhile(lambda message: not has_state(message), reversed(messages))
         current, *before = list(islice(_turns_newest_first(messages), MAX_TURNS + 1)) or [[]]
         return cls(
             text=_user_text(current),
@@ -38,6 +43,7 @@ class Conversation:
             instructions=[m.text for m in messages if m.role == "system"],
             earlier=[e for turn in reversed(before) for e in _entries(turn, own_state(turn))],
             state=own_state(messages) or State(colang=1),
+            answered=any(_is_reply(message) and not message.tool_calls for message in since),
         )
 
 
@@ -53,10 +59,14 @@ def _user_text(turn: Sequence[Message]) -> str:
     return "\n".join(m.text for m in turn if m.role == "user" and not m.passages)
 
 
+def _is_reply(message: Message) -> bool:
+    return message.role == "assistant" and not message.private
+
+
 def _entries(turn: Sequence[Message], state: State | None) -> list[Entry]:
     if any(message.refused for message in turn):
         return []
-    replies = [m for m in turn if m.role == "assistant" and not m.private and m.text]
+    replies = [message for message in turn if _is_reply(message) and message.text]
     if state is None and not replies:
         return []  # The turn failed, perhaps before the input rails had seen it.
     state = state or State(colang=1)

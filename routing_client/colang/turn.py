@@ -4,7 +4,7 @@ import logging
 import random
 import secrets
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 from pydantic_core import to_json
 
@@ -65,8 +65,11 @@ class DialogTurn:
         self._variables: dict[str, Any] = conversation.state.variables | given
         self._flows = Flows(self._dialog, conversation.state.runs, self._variables)
         self._on_record = conversation.state
+        if conversation.answered and not self._flows.actor:
+            self._on_record = self._on_record.model_copy(update={"unfinished": None})
         self._entries = [Entry(by="user", text=conversation.text)]
         self._serving: str | None = None
+        self._acted_for: str | None = None
         self._rail: Literal["input", "output"] | None = None
         self._acts_left = MAX_ACTS
         self._stopped = False
@@ -103,7 +106,8 @@ class DialogTurn:
             # The next turn would take up the unfinished steps, and meet the same mistake.
             if self._on_record.unfinished:
                 self._flows.discard()
-                await self.save_progress()
+                self._acted_for = None
+                await self._record(Message.assistant(), self._state())
             raise
 
     async def save_progress(self) -> None:
@@ -119,12 +123,16 @@ class DialogTurn:
             return
         intent = await self._generator.user_intent(self._entries, self._flows.expected_intents)
         self._entries[0] = self._entries[0].model_copy(update={"form": intent})
-        if unfinished := self._conversation.state.unfinished:
-            # The last turn failed after an action. Repeating it must not run that action again.
-            await self._follow_flows(unfinished)
-            if intent == unfinished and self.has_answer:
-                return
-        self._flows.notify(Event("user", intent))
+        unfinished = self._on_record.unfinished
+        if intent == unfinished:
+            # A failed turn is being repeated, and its action must not run again.
+            if self._on_record.in_action:
+                self._apologize()
+            self._acted_for = intent
+        else:
+            if unfinished:
+                await self._follow_flows(unfinished)
+            self._flows.notify(Event("user", intent))
         await self._follow_flows(intent)
 
     async def _follow_flows(self, intent: str) -> None:
@@ -235,17 +243,17 @@ class DialogTurn:
         call = ToolCallPart(
             id=f"call_{secrets.token_hex(12)}", name=step.action, raw_arguments=_text(arguments)
         )
+        if not self._rail:
+            self._acted_for = self._serving
         # If the process dies in the action, its flow is gone, so no later message can repeat it.
-        await self._record(Message.assistant(call), self._checkpoint(only_waiting=True))
+        await self._record(Message.assistant(call), self._checkpoint(in_action=True))
         try:
             result = await self._actions.run(step.action, arguments, self._variables)
         except Exception as error:
             logger.exception("%s: the action %s failed", step.location, step.action)
             failure = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
             await self._record(Message.tool(call.id, failure, name=call.name, is_error=True), None)
-            self._speak(_ACTION_FAILED, self._scripted(_ACTION_FAILED) or "")
-            self.finish_reason = "error"
-            raise _Stopped from error
+            self._apologize()
 
         text, checkpoint = _text(result), None
         if step.variable:
@@ -254,17 +262,21 @@ class DialogTurn:
             self._entries.append(Entry(by="action", form=step.action, text=text[:_MAX_RESULT_NOW]))
         try:
             self._notify(done)
-            checkpoint = self._checkpoint(only_waiting=False)
+            checkpoint = self._checkpoint(in_action=False)
         finally:
             await self._record(Message.tool(call.id, text, name=call.name), checkpoint)
 
-    def _checkpoint(self, *, only_waiting: bool) -> State | None:
+    def _apologize(self) -> NoReturn:
+        self._speak(_ACTION_FAILED, self._scripted(_ACTION_FAILED) or "")
+        self.finish_reason = "error"
+        raise _Stopped
+
+    def _checkpoint(self, *, in_action: bool) -> State | None:
         """Where to go on from if this turn gets no further. A rail simply runs again."""
         if self._rail:
             return None
-        unfinished = self._serving if self._flows.actor and not only_waiting else None
-        runs = self._flows.saved(only_waiting=only_waiting)
-        return self._state().model_copy(update={"runs": runs, "unfinished": unfinished})
+        runs = self._flows.saved(only_waiting=in_action)
+        return self._state().model_copy(update={"runs": runs, "in_action": in_action})
 
     async def _record(self, message: Message, state: State | None) -> None:
         await self._generator.context.record(
@@ -282,6 +294,7 @@ class DialogTurn:
                 for name, value in self._variables.items()
                 if name not in self._given_names
             },
+            unfinished=None if spoken else self._acted_for,
             intent=heard.form,
             heard=heard.text if heard.text != self._conversation.text else None,
             done=tuple(

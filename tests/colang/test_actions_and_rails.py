@@ -100,20 +100,43 @@ async def test_a_dialog_fails_over_before_any_action(payment, chat, model):
     assert await chat(routes, fallbacks={"script": ["spare"]}).texts("other") == ["spare"]
 
 
-async def test_an_action_that_was_cut_off_is_not_repeated(terse, chat):
+@pytest.mark.parametrize("rest", ["", "$x = ...", "bot describe it"])
+async def test_a_responders_action_is_not_repeated_with_a_turn_that_failed(
+    terse, chat, model, charges, rest
+):
+    source = f"define flow\n  user pay\n  execute charge\n  {rest}"
+    script = terse(source, actions={"charge": lambda: charges.append(10)})
+    bot = chat({"open": model}, responders=[script])
+    model.answers = [OverloadedError("busy")] * 4
+    for _ in range(2):
+        with pytest.raises(OverloadedError):
+            await bot.reply("pay")
+    await bot.reply("pay")
+    assert charges == [10]
+    await bot.texts("pay", "pay")
+    assert charges == [10] * 3
+
+
+@pytest.mark.parametrize(
+    ("source", "before"),
+    [(PAYMENT, ["pay"]), ("define flow\n  user yes\n  execute charge card(amount=1)", [])],
+)
+async def test_an_action_that_was_cut_off_is_not_repeated(terse, chat, source, before):
     started = asyncio.Event()
 
     async def charge_card(amount):
+        assert not started.is_set()
         started.set()
         await asyncio.Event().wait()
 
-    bot = chat(terse(PAYMENT, actions=[charge_card]))
-    await bot.reply("pay")
+    bot = chat(terse(source, actions=[charge_card]))
+    await bot.texts(*before)
     turn = asyncio.create_task(bot.reply("yes"))
     await started.wait()
     turn.cancel()
     await asyncio.wait([turn])
-    assert await bot.texts("yes") == ["FALLBACK"]
+    (message,) = (await bot.reply("yes")).messages  # No second call is on record.
+    assert message.text == "I'm sorry, an internal error has occurred."
 
 
 async def test_a_failed_action_ends_the_flows_and_is_on_record(terse, chat, caplog):
@@ -141,11 +164,24 @@ async def test_a_mistake_after_an_action_does_not_trap_the_session(terse, chat):
     [
         ((), r"flows\.co:5: The action `charge card` is not registered"),
         ({"charge card": lambda total: 0}, r"flows\.co:5: .* does not fit"),
-        ([lambda amount: 0], "not a named function"),
-        (print, "list of functions"),
     ],
 )
-def test_actions_are_checked_before_the_first_turn(terse, actions, cause):
+def test_a_dialog_loads_without_its_actions_but_no_client_takes_it(
+    terse, chat, model, actions, cause
+):
+    script = terse(PAYMENT, actions=actions)
+    assert list(script.triggers) == ["pay"]
+    with pytest.raises(ColangError, match=cause):
+        chat(script)
+    with pytest.raises(ColangError, match=cause):
+        chat(model, responders=[script])
+
+
+@pytest.mark.parametrize(
+    ("actions", "cause"),
+    [([lambda amount: 0], "not a named function"), (print, "list of functions")],
+)
+def test_actions_must_be_named_functions(terse, actions, cause):
     with pytest.raises(ConfigurationError, match=cause):
         terse(PAYMENT, actions=actions)
 

@@ -92,6 +92,11 @@ def test_arguments():
         ("$order.items[0] to $order.to.city!", "tea to Oslo!"),
         ("[$missing][$missing.more]", "[][]"),
         ("{{ name | upper }}{% if n > 1 %} and $n more{% endif %}", "ADA and 2 more"),
+        ("{$name}", "{Ada}"),
+        (
+            "{% for item in order.items %}{{ loop.index }}/{{ loop.length }} $item {% endfor %}",
+            "1/2 tea 2/2 jam ",
+        ),
         (r"a \"b\"\nc", 'a "b"\nc'),
     ],
 )
@@ -104,7 +109,18 @@ def test_a_value_is_never_read_as_a_template():
     assert Utterance.parse("$said", AT).render({"said": text, "n": 1}) == text
 
 
-@pytest.mark.parametrize("source", ["{{ name * 10 ** 9 }}", "{{ name.__class__.mro() }}"])
-def test_a_template_is_sandboxed(source):
-    with pytest.raises(ColangError, match="could not be filled in"):
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{ name * 10 ** 9 }}",
+        "{{ name.__class__.mro() }}",
+        "$name.upper()",
+        "{% for a in name %}" * 19 + "{% endfor %}" * 19,
+        "{% for a in name recursive %}{{ loop(name) }}{% endfor %}",
+        "{% macro again() %}{{ again() }}{% endmacro %}",
+        "{% include 'other' %}",
+    ],
+)
+def test_a_template_is_sandboxed_and_bounded(source):
+    with pytest.raises(ColangError, match=r"^a\.co:3: .*(not be filled in|Only `if`)"):
         Utterance.parse(source, AT).render(VARIABLES)

@@ -157,6 +157,17 @@ async def test_two_responders_keep_their_own_state(terse, chat):
     assert await bot.texts("book", "quiz", "date") == ["WHEN", "ASK", "Booked for s"]
 
 
+async def test_a_responder_keeps_its_state_when_its_folder_moves(terse, chat, tmp_path):
+    folders = [tmp_path / release / "config" for release in ("v1", "v2")]
+    for folder in folders:
+        folder.parent.mkdir()
+    before = chat({"open": OPEN}, responders=[terse(BOOKING, name=folders[0])])
+    await before.reply("book")
+    responders = [terse(BOOKING, name=folders[1])]
+    after = chat({"open": OPEN}, responders=responders, history=before.history)
+    assert await after.texts("date") == ["Booked for s"]
+
+
 async def test_a_responder_guards_every_route(dialog, chat, model):
     source = 'define subflow guard\n  if "secret" in $user_message\n    bot "No."\n    stop'
     bot = chat({"open": OPEN}, responders=[dialog(source, "rails: {input: {flows: [guard]}}")])

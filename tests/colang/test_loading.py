@@ -103,7 +103,13 @@ def test_a_message_can_be_defined_at_its_step():
         ('define flow\n  """Open\n  user a', 2, "never closed"),
         ('define user a\n  "hi\n  "hello"', 2, "no closing quote"),
         ('define user a\n  "hi\ndefine bot b\n  "hello"', 2, "no closing quote"),
+        ('define flow\n  bot a\n    "hi\n  user b\n  bot "yes"', 3, "no closing quote"),
         ("define user a\n  “hi”", 2, "straight double quotes"),
+        ("define flow\n  user a\n  bot “Hi there”", 3, "straight double quotes"),
+        ("define flow\n  when user 'hi'\n    stop", 2, "straight double quotes"),
+        ("define flow\n  user …", 2, "three full stops"),
+        ("define flow\n  user a\n  bot b or bot c", 3, "several utterances"),
+        ("define flow\n  user a\n  execute f(a=1,\n    b=2)", 3, "Close the bracket"),
         ('define user\n  "hi"', 1, "a name"),
         ('define bot a\n  "{% if %}"', 2, "not a valid template"),
         ("define flow\n" + "".join(f"{' ' * n}if 1\n" for n in range(1, 999)), 51, "nested over"),
@@ -169,6 +175,8 @@ def test_a_folder_is_read_whole(write):
         ("rails:\n  inptu:\n    flows: [guard]", 2, "not supported"),
         ("rails:\n  dialog:\n    single_call: maybe", 3, "boolean"),
         ("rails:\n  input: [guard]", 2, "key: value"),
+        ("rails:\n  input: {flows: [guard]}\nrails:\n  dialog:", 3, "`rails` stands twice"),
+        ("rails:\n  input: {flows: [guard]}\n  input:", 3, "`input` stands twice"),
         ("a: 1\nb: [\n", 3, "not valid YAML"),
         ("a: !!python/name:os.getcwd", 1, "not valid YAML"),
     ],
@@ -189,6 +197,20 @@ def test_what_has_no_effect_is_a_warning(dialog):
         dialog(source + "\ndefine flow\n  $x = 1", "models:\n  - engine: openai\nstreaming: false")
     places = [str(warning.message).split(": ")[0].rpartition("/")[2] for warning in caught]
     assert sorted(places) == ["config.yml:1", "flows.co:3", "flows.co:5", "flows.co:7"]
+
+
+def test_a_form_that_nearly_matches_a_defined_one_is_a_warning(write):
+    source = "define flow\n  user Greet\n  bot say_hi\n  bot new\n"
+    source += 'define user greet\n  "hi"\ndefine bot say hi\n  "Hi"'
+    assert [(w.location.line, w.message) for w in Dialog.load(write(source)).warnings] == [
+        (2, "`Greet` is not defined. Did you mean `greet`?"),
+        (3, "`say_hi` is not defined. Did you mean `say hi`?"),
+    ]
+
+
+def test_none_is_no_fallback_intent(write):
+    config = "rails: {dialog: {user_messages: {embeddings_only_fallback_intent: None}}}"
+    assert Dialog.load(write("", config)).config.fallback_intent is None
 
 
 def test_unreadable_paths(tmp_path):

@@ -129,9 +129,16 @@ async def test_prompts_can_be_replaced(dialog, chat, model):
         ({"intent": ""}, "no prompt for the task"),
         ({INTENT: "{{ histroy }}"}, "uses histroy"),
         ({INTENT: "{% if %}"}, "not valid Jinja"),
+        ({INTENT: None}, "text of a Jinja template"),
+        ({INTENT: "{{ history.last.text }}"}, "could not be filled in"),
     ]:
         with pytest.raises(ConfigurationError, match=cause):
-            dialog(SHOP, prompts=prompts)
+            await chat(dialog(SHOP, prompts=prompts)).reply("hi")
+
+
+async def test_a_quoted_user_step_is_its_own_example(terse, chat):
+    bot = chat(terse('define flow\n  user "Good morning to you"\n  bot hello'))
+    assert await bot.texts("good morning!") == ["HELLO"]
 
 
 async def test_a_prompt_that_is_too_long_loses_its_oldest_turns(dialog, chat):
