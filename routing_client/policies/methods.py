@@ -68,8 +68,8 @@ class Blend:
 
     Two voters say which intent fits best: a logistic regression over all examples, and a kernel
     ridge regression over the nearest few. The second is solved for each message, so memory
-    stays linear in the examples. Votes favour some intent however far off the message is, so a score is
-    the geometric mean of an intent's votes and its closeness to the message.
+    stays linear in the examples. Votes favour some intent however far off the message is, so a
+    score is the geometric mean of an intent's votes and its closeness to the message.
     """
 
     def __init__(
