@@ -1,18 +1,10 @@
 """One model call: a route with its retries, then each of its fallbacks."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    retry_if_exception,
-    stop_after_attempt,
-    stop_after_delay,
-)
-from tenacity.stop import stop_base
 
 from routing_adapters.errors import (
     BadRequestError,
@@ -243,24 +235,16 @@ class Call:
         return plan
 
     async def _send_with_retries(self, route: Route, request: ChatRequest) -> Completion:
-        policy = self._turn.setup.retry
-
-        def wait(state: RetryCallState) -> float:
-            error = state.outcome and state.outcome.exception()
-            return policy.delay(state.attempt_number, getattr(error, "retry_after", None))
-
-        stop: stop_base = stop_after_attempt(policy.retries + 1)
-        if self._untried:
-            stop |= stop_after_delay(policy.patience)
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(
-                lambda error: isinstance(error, PASSING_FAULTS) and self._may_repeat(error)
-            ),
-            stop=stop,
-            wait=wait,
-            reraise=True,
-        )
-        return await retrying(self._attempt, route, request)
+        policy, started, failures = self._turn.setup.retry, time.monotonic(), 0
+        while True:
+            try:
+                return await self._attempt(route, request)
+            except PASSING_FAULTS as error:
+                failures += 1
+                too_slow = self._untried and time.monotonic() - started >= policy.patience
+                if failures > policy.retries or too_slow or not self._may_repeat(error):
+                    raise
+                await asyncio.sleep(policy.delay(failures, error.retry_after))
 
     def _may_repeat(self, error: BaseException) -> bool:
         return self._turn.effects == self._effects and error not in self._turn.given_up

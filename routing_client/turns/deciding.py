@@ -48,9 +48,10 @@ async def decide(turn: TurnState, override: str | None) -> tuple[Decision, Compl
             return _answered(verdict, verdict.message, responder)
         passed_on = verdict if verdict.intent is not None else passed_on
     decision = await _choose_route(turn, override)
-    if decision.intent is None and passed_on.intent is not None:
-        reason = "; ".join(filter(None, (decision.reason, passed_on.reason)))
-        decision = replace(decision, intent=passed_on.intent, score=passed_on.score, reason=reason)
+    if decision.by != "router" and passed_on.intent is not None:
+        decision = replace(
+            decision, intent=passed_on.intent, score=passed_on.score, reason=passed_on.reason
+        )
     return decision, None
 
 

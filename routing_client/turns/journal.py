@@ -59,7 +59,7 @@ class Journal:
 
     async def save(self) -> None:
         """Commit, unless another process has written to the session first."""
-        await uninterrupted(self._save(keep_if_late=False))
+        await self._save(keep_if_late=False)
 
     async def save_results(self) -> None:
         """Commit tool results. What a tool did has happened, so they are kept even if late."""

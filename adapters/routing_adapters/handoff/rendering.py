@@ -1,5 +1,6 @@
 """A whole history, rendered turn by turn, with the finished turns cached."""
 
+import sys
 import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache
 
 from routing_adapters.handoff.repair import TurnRepair
-from routing_adapters.handoff.tokens import estimate_messages
+from routing_adapters.handoff.tokens import estimate_messages, estimate_text
 from routing_adapters.handoff.visibility import Numbered, Target, visible_messages
 from routing_adapters.protocol import Change, Turn
 from routing_history.limits import MIB, message_size
@@ -63,18 +64,18 @@ class Rendering:
     ) -> None:
         start = len(self.source)
         self.source += stored
-        if finished and _is_plain_exchange(stored, self.target):
-            messages = stored
+        if finished and (text := _plain_exchange(stored, self.target)):
+            messages, size, tokens = stored, sys.getsizeof(text), estimate_text(text, messages=2)
         else:
-            numbered = list(enumerate(stored, start))
-            messages = self._rewrite(numbered, finished, passages)
+            messages = self._rewrite(list(enumerate(stored, start)), finished, passages)
+            size, tokens = sum(map(message_size, stored)), estimate_messages(messages)
         # Twice the content: once in the messages, and once as the adapter encodes them.
-        self.size += len(stored) * _BYTES_PER_MESSAGE + 2 * sum(map(message_size, stored))
+        self.size += len(stored) * _BYTES_PER_MESSAGE + 2 * size
         if messages or not finished:
             self.turns.append(Turn(messages))
             self.starts.append(start)
             self.tokens_before.append(self.tokens)
-            self.tokens += estimate_messages(messages)
+            self.tokens += tokens
 
     def _rewrite(
         self, turn: Sequence[Numbered], finished: bool, passages: Sequence[Passage]
@@ -140,15 +141,17 @@ def _opening(messages: Sequence[Message], target: Target) -> Rendering:
     return rendering
 
 
-def _is_plain_exchange(turn: Sequence[Message], target: Target) -> bool:
-    """A question and its answer, in text alone. Most turns are, and every target takes them."""
+def _plain_exchange(turn: Sequence[Message], target: Target) -> str | None:
+    """The text of a turn that is a question and its answer, and no more. It needs no repair."""
     if len(turn) != 2 or turn[0].role != "user" or turn[1].role != "assistant":
-        return False
+        return None
+    text = ""
     for m in turn:
         if m.name or m.refused or m.private or m.passages or m.state is not None:
-            return False
+            return None
         if len(m.parts) != 1 or (part := m.parts[0]).type != "text" or not part.text.strip():
-            return False
+            return None
         if part.opaque is not None and (target.reasoning_from or not target.issued(m)):
-            return False
-    return True
+            return None
+        text += part.text
+    return text

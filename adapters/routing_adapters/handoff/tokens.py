@@ -9,9 +9,9 @@ _PER_MESSAGE = 4
 _PER_ATTACHMENT = 800
 
 
-def estimate_text(text: str) -> int:
+def estimate_text(text: str, *, messages: int = 0) -> int:
     size = len(text) if text.isascii() else len(text.encode(errors="replace"))
-    return int(size / BYTES_PER_TOKEN)
+    return int(size / BYTES_PER_TOKEN) + messages * _PER_MESSAGE
 
 
 def estimate_messages(messages: Iterable[Message]) -> int:

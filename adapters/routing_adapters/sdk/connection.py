@@ -24,6 +24,11 @@ from routing_adapters.sdk.vendors import Vendor
 from routing_history.errors import ConfigurationError
 
 _DEFAULT_TIMEOUT = 600.0
+# The SDKs' usage statistics. Each header is copied and checked several times on its way out.
+_STATISTICS = [
+    f"X-Stainless-{name}"
+    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+]
 _CONNECT_TIMEOUT = 5.0
 
 
@@ -88,7 +93,7 @@ class Connection:
             api_key="set-on-each-call",  # Without one, the SDK would look for the vendor's own.
             base_url=address._replace(query="").geturl(),
             default_query=dict(parse_qsl(address.query)),
-            default_headers=dict.fromkeys(self._withheld_headers(), sdk.omit),
+            default_headers=dict.fromkeys([*_STATISTICS, *self._withheld_headers()], sdk.omit),
             max_retries=0,
             timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_TIMEOUT)),
             http_client=sdk.DefaultAsyncHttpxClient(limits=limits, verify=tls),

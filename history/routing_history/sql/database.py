@@ -1,8 +1,9 @@
 """Connections and transactions, with failures turned into errors of ours."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, Engine
@@ -10,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from routing_history.errors import HistoryError, InvalidInputError
 from routing_history.sql import migrations
+from routing_history.sql.prepared import Statement, Values
 
 LOCKED = "Another connection has held a lock for too long. End its transaction and try again."
 FULL = "Free some disk space and try again."
@@ -28,6 +30,8 @@ class Database(ABC):
     threads: int
     has_writer_thread = False
     """Writes queue on one more thread, which is fairer and faster than polling for a lock."""
+    reads_never_wait = False
+    """A connection is open, in this process, and no writer can hold up its reads."""
     lives_in_connection = False
     """Closing the connection would erase the data."""
 
@@ -70,9 +74,14 @@ class Database(ABC):
             yield connection
             connection.commit()
 
+    def run(self, connection: Connection, statement: Statement, *each: Values) -> Sequence[Any]:
+        """Run one of the statements that every turn needs, once for each set of values."""
+        result = connection.execute(statement, each)
+        return result.all() if result.returns_rows else ()
+
     def disconnect(self) -> None:
         """Close idle connections. Whatever is there on the next call is checked afresh."""
-        self._prepared = False
+        self._prepared = self.reads_never_wait = False
         if self._owned and not self.lives_in_connection:
             self._engine.dispose()
 

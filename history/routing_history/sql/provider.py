@@ -46,6 +46,9 @@ class SqlHistoryProvider:
         return f"SqlHistoryProvider({self._database.name!r})"
 
     async def load(self, session_id: str) -> Snapshot:
+        # Handing one row's read to a thread would cost more than the read.
+        if self._workers.may_read_in_place() and (cached := self._store.load_cached(session_id)):
+            return cached
         return await self._workers.read(self._store.load, session_id)
 
     async def load_head(self, session_id: str) -> SessionHead | None:

@@ -4,9 +4,10 @@ import shutil
 import sqlite3
 import stat
 import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, cast
+from typing import Any, Self, cast
 from urllib.parse import unquote, urlsplit
 
 from sqlalchemy import URL, Connection, Engine, QueuePool, StaticPool, create_engine, event
@@ -14,6 +15,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
 from routing_history.errors import ConfigurationError
 from routing_history.sql.database import DAMAGED, FULL, LOCKED, READ_ONLY, Database
+from routing_history.sql.prepared import Prepared, Statement, Values
 
 _READERS = 3
 _REMEDIES = {
@@ -33,6 +35,7 @@ class SqliteDatabase(Database):
     def __init__(self, engine: Engine, *, owned: bool, timeout: float) -> None:
         super().__init__(engine, owned=owned, timeout=timeout)
         self._file = _file_of(engine.url)
+        self._statements: dict[Statement, Prepared] = {}
         self.name = f"sqlite:///{self._file or ':memory:'}"
         self.location = self._file or engine
         self.lives_in_connection = self._file is None
@@ -57,6 +60,13 @@ class SqliteDatabase(Database):
         weakref.finalize(database, engine.dispose)  # Nothing else closes a database in memory.
         return database
 
+    def run(self, connection: Connection, statement: Statement, *each: Values) -> Sequence[Any]:
+        if not self._owned:  # The application's engine may have listeners and logging.
+            return super().run(connection, statement, *each)
+        if statement not in self._statements:
+            self._statements[statement] = Prepared(statement, list(each[0]), self._engine.dialect)
+        return self._statements[statement].run(_driver(connection), each)
+
     def drop_inherited_connections(self) -> None:
         # While one stays open, SQLite believes that this process holds its parent's file locks.
         self.disconnect()
@@ -65,6 +75,10 @@ class SqliteDatabase(Database):
         if self._file:
             _free_side_files(self._file)
         super()._prepare()
+        if self._owned:
+            with self._engine.connect() as connection:
+                journal = connection.exec_driver_sql("PRAGMA journal_mode").scalar()
+            self.reads_never_wait = journal == "wal"
 
     def _set_up(self, connection: Connection) -> None:
         if getattr(_driver(connection), "autocommit", None) is True:

@@ -21,15 +21,22 @@ class Store:
         self._database = database
         self._cache = TranscriptCache(cache_bytes)
 
-    def load(self, session_id: str) -> Snapshot:
+    def load_cached(self, session_id: str) -> Snapshot | None:
+        """The session, if it is cached and its one row shows that the cache is current."""
         known = self._cache.get(session_id)
         if known.messages:
             with self._database.connect() as connection:
-                row = _find(connection, session_id)
+                row = self._find(connection, session_id)
                 if row and _mark(row) == known.mark:
                     return Snapshot(rows.head_from(row), known.messages)
+        return None
+
+    def load(self, session_id: str) -> Snapshot:
+        if cached := self.load_cached(session_id):
+            return cached
+        known = self._cache.get(session_id)
         with self._database.reading() as connection:
-            row = _find(connection, session_id)
+            row = self._find(connection, session_id)
             if row is None:
                 self._cache.forget(session_id)
                 return Snapshot()
@@ -39,26 +46,26 @@ class Store:
 
     def load_head(self, session_id: str) -> SessionHead | None:
         with self._database.connect() as connection:
-            row = _find(connection, session_id)
+            row = self._find(connection, session_id)
             return rows.head_from(row) if row else None
 
     def commit(self, commit: Commit) -> SessionHead:
         session_id = commit.session_id
         bodies = [rows.encode_message(message) for message in commit.messages]
         with self._database.writing(session_id) as connection:
-            row = _find(connection, session_id)
+            row = self._find(connection, session_id)
             head = (rows.head_from(row) if row else SessionHead.new(session_id)).after(commit)
             before, now = _mark(row) if row else LogMark(), head.updated_at
             mark = _mark_at(
                 head, before.log_length + len(bodies), now if bodies else before.appended_at
             )
-            key = _save_head(connection, row, head, mark)
+            key = self._save_head(connection, row, head, mark)
             if retract := min(commit.retract, before.message_count):
                 connection.execute(
                     queries.RETRACT, {"session": key, "count": retract, "retracted_at": now}
                 )
-            _append(connection, key, before.log_length, [(body, now, None) for body in bodies])
-            _add_usage(connection, key, commit.usage)
+            self._append(connection, key, before.log_length, [(body, now, None) for body in bodies])
+            self._add_usage(connection, key, commit.usage)
         known = self._cache.get(session_id) if before.message_count else Transcript(before)
         if known.mark == before:
             self._cache.put(session_id, known.advanced(mark, commit.messages, bodies))
@@ -71,7 +78,7 @@ class Store:
 
     def read_record(self, session_id: str) -> SessionRecord | None:
         with self._database.reading() as connection:
-            row = _find(connection, session_id)
+            row = self._find(connection, session_id)
             if row is None:
                 return None
             session = {"session": row.key}
@@ -94,16 +101,16 @@ class Store:
         ]
         mark = _mark_at(head, len(log), record.log[-1].created_at if log else None)
         with self._database.writing(record.id) as connection:
-            if _find(connection, record.id):
+            if self._find(connection, record.id):
                 raise SessionExistsError(record.id)
-            key = _save_head(connection, None, head, mark)
-            _append(connection, key, 0, log)
-            _add_usage(connection, key, record.usage)
+            key = self._save_head(connection, None, head, mark)
+            self._append(connection, key, 0, log)
+            self._add_usage(connection, key, record.usage)
         return head
 
     def delete(self, session_id: str) -> bool:
         with self._database.writing(session_id) as connection:
-            if row := _find(connection, session_id):
+            if row := self._find(connection, session_id):
                 for statement in queries.DELETE_SESSION:
                     connection.execute(statement, {"session": row.key})
         self._cache.forget(session_id)
@@ -137,9 +144,45 @@ class Store:
             )
         return transcript
 
+    def _find(self, connection: Connection, session_id: str) -> AnyRow | None:
+        return next(iter(self._database.run(connection, queries.SESSION, {"id": session_id})), None)
 
-def _find(connection: Connection, session_id: str) -> AnyRow | None:
-    return connection.execute(queries.SESSION, {"id": session_id}).first()
+    def _save_head(
+        self, connection: Connection, row: AnyRow | None, head: SessionHead, mark: LogMark
+    ) -> int:
+        """Update the session's row, or add one, and return its key."""
+        columns = rows.head_columns(head) | mark._asdict()
+        if row:
+            self._database.run(connection, queries.UPDATE_SESSION, {**columns, "session": row.key})
+            return int(row.key)
+        columns |= {"id": head.id, "created_at": head.created_at}
+        added = connection.execute(queries.ADD_SESSION, columns).inserted_primary_key
+        return cast(tuple[int], added)[0]
+
+    def _append(
+        self,
+        connection: Connection,
+        key: int,
+        start: int,
+        log: Sequence[tuple[str, datetime, datetime | None]],
+    ) -> None:
+        entries = [
+            {
+                "session_key": key,
+                "position": position,
+                "body": body,
+                "created_at": created_at,
+                "retracted_at": retracted_at,
+            }
+            for position, (body, created_at, retracted_at) in enumerate(log, start)
+        ]
+        if entries:
+            self._database.run(connection, queries.ADD_MESSAGE, *entries)
+
+    def _add_usage(self, connection: Connection, key: int, calls: Sequence[UsageRecord]) -> None:
+        if calls:
+            entries = [{"session_key": key, **rows.usage_columns(call)} for call in calls]
+            self._database.run(connection, queries.ADD_USAGE, *entries)
 
 
 def _mark(row: AnyRow) -> LogMark:
@@ -157,40 +200,3 @@ def _log_passes_through(connection: Connection, row: AnyRow, mark: LogMark) -> b
         return False
     last = {"session": row.key, "at": mark.log_length - 1}
     return bool(connection.scalar(queries.APPENDED_AT, last) == mark.appended_at)
-
-
-def _save_head(connection: Connection, row: AnyRow | None, head: SessionHead, mark: LogMark) -> int:
-    """Update the session's row, or add one, and return its key."""
-    columns = rows.head_columns(head) | mark._asdict()
-    if row:
-        connection.execute(queries.UPDATE_SESSION, {**columns, "session": row.key})
-        return int(row.key)
-    columns |= {"id": head.id, "created_at": head.created_at}
-    added = connection.execute(queries.ADD_SESSION, columns).inserted_primary_key
-    return cast(tuple[int], added)[0]
-
-
-def _append(
-    connection: Connection,
-    key: int,
-    start: int,
-    log: Sequence[tuple[str, datetime, datetime | None]],
-) -> None:
-    entries = [
-        {
-            "session_key": key,
-            "position": position,
-            "body": body,
-            "created_at": created_at,
-            "retracted_at": retracted_at,
-        }
-        for position, (body, created_at, retracted_at) in enumerate(log, start)
-    ]
-    if entries:
-        connection.execute(queries.ADD_MESSAGE, entries)
-
-
-def _add_usage(connection: Connection, key: int, calls: Sequence[UsageRecord]) -> None:
-    if calls:
-        entries = [{"session_key": key, **rows.usage_columns(call)} for call in calls]
-        connection.execute(queries.ADD_USAGE, entries)

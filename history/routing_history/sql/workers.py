@@ -60,6 +60,10 @@ class Workers:
         self._lock = threading.Lock()
         self._open_queues()
 
+    def may_read_in_place(self) -> bool:
+        self._notice_fork()
+        return self._database.reads_never_wait
+
     async def read(self, work: Callable[..., T], *args: Any) -> T:
         self._notice_fork()
         with self._lock:
@@ -74,8 +78,9 @@ class Workers:
             return await asyncio.wrap_future(job)
         except asyncio.CancelledError:
             # A write that has begun must not land in the middle of the session's next turn.
-            if not job.cancel():
-                with suppress(Exception):
+            job.cancel()
+            while not job.done():
+                with suppress(Exception, asyncio.CancelledError):
                     await asyncio.wrap_future(job)
             raise
 
