@@ -270,6 +270,9 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         for decider in (self._setup.router, *self._setup.responders):
             if check := getattr(decider, "check_routes", None):
                 check(routes)
+        for responder in self._setup.responders:
+            if check := getattr(responder, "check_responders", None):
+                check(self._setup.responders)
         for name, adapter in routes.items():
             if check := getattr(adapter, "check_as_route", None):
                 check(name, routes)

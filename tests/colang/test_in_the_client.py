@@ -157,6 +157,11 @@ async def test_two_responders_keep_their_own_state(terse, chat):
     assert await bot.texts("book", "quiz", "date") == ["WHEN", "ASK", "Booked for s"]
 
 
+def test_two_responders_with_one_name_are_refused(terse, chat):
+    with pytest.raises(ConfigurationError, match=r"named 'dialog'.* another `name`"):
+        chat({"open": OPEN}, responders=[terse(BOOKING), terse(BOOKING)])
+
+
 async def test_a_responder_keeps_its_state_when_its_folder_moves(terse, chat, tmp_path):
     folders = [tmp_path / release / "config" for release in ("v1", "v2")]
     for folder in folders:
