@@ -126,7 +126,7 @@ def test_a_router_without_a_classifier_is_told_so(user):
 
 
 def test_the_example_program_resumes_its_task_after_a_curated_answer():
-    said = subprocess.check_output([sys.executable, BANK / "assistant.py"], text=True)
+    said = subprocess.check_output([sys.executable, BANK / "main.py"], text=True)
     assert "40 euros would now go to Sam Carter" in said
     assert "Our branches are open" in said
     assert "[fees.md]" in said

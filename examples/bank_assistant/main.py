@@ -1,8 +1,8 @@
 """A bank assistant with curated answers, refusals, retrieval and a router. It needs no API key.
 
-python assistant.py                  plays a short conversation
-python assistant.py "Hi" "Pay Sam"   plays yours
-python assistant.py --llm MODEL      lets a model route, and answer from the help pages
+python main.py                  plays a short conversation
+python main.py "Hi" "Pay Sam"   plays yours
+python main.py --llm MODEL      lets a model route, and answer from the help pages
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """A scripted booking beside open conversation, with a router between them. It needs no key.
 
     pip install ".[colang,local]"
-    python examples/coexistence/restaurant.py
+    python examples/coexistence/main.py
 
 routing.toml is the same setup, for `routing-client chat` in this folder.
 """
