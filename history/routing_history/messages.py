@@ -198,9 +198,14 @@ class Message(Value):
 
     @classmethod
     def assistant(
-        cls, *content: str | Part, state: JsonValue = None, finished: bool = False
+        cls,
+        *content: str | Part,
+        state: JsonValue = None,
+        finished: bool = False,
+        refused: bool = False,
     ) -> Self:
-        return cls(role="assistant", parts=_as_parts(content), state=state, finished=finished)
+        parts = _as_parts(content)
+        return cls(role="assistant", parts=parts, state=state, finished=finished, refused=refused)
 
     @classmethod
     def tool(

@@ -29,7 +29,7 @@ class ByFirstWord:
 class Gate:
     async def respond(self, request):
         if "attack" in request.text:
-            return Verdict(Message.assistant("No.").model_copy(update={"refused": True}))
+            return Verdict(Message.assistant("No.", refused=True))
         if "hours" in request.text:
             return Verdict(Message.assistant("Nine to five."), intent="hours", score=0.8)
         return Verdict(passages=[Passage(source="fees.md", text=f"About {request.text}")])
