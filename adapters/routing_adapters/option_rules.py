@@ -79,7 +79,7 @@ def override_profile(profile: P, overrides: Mapping[str, Any] | None) -> P:
         return profile
     if not isinstance(overrides, Mapping):
         raise ConfigurationError('`profile` is a mapping, such as {"supports_tools": False}.')
-    types = {field.name: field.type for field in dataclasses.fields(profile)}
+    types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(profile)}
     checked = {}
     for name, value in overrides.items():
         if name not in types:

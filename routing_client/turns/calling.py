@@ -198,7 +198,7 @@ class Call:
 
     async def _plan(self, route: Route, spec: CallSpec, memory: RouteMemory) -> RequestPlan:
         turn, journal = self._turn, self._journal
-        session_id = journal and journal.session_id
+        session_id = journal.session_id if journal else None
         summarizer = turn.setup.summarizer if session_id else None
         plan = RequestPlan(
             turn.setup.renderer,

@@ -59,12 +59,14 @@ def note_outcome(
     turn: TurnState, decision: Decision, answer: Message, left_to_caller: Sequence[ToolCallPart]
 ) -> None:
     """Note what the answer means for the choice of the next turn's route."""
-    journal, route = turn.journal, answer.origin and answer.origin.route
-    session_route = decision.route if decision.sticky else journal.head and journal.head.route
-    if answer.finished and route is not None and route == session_route:
-        journal.route_change = RouteChange(None, "router")  # The store spares an application's.
-        if decision.sticky or (journal.head and journal.head.route_set_by == "router"):
-            session_route = None
+    journal, route = turn.journal, answer.origin.route if answer.origin else None
+    session_route, set_by = (
+        (journal.head.route, journal.head.route_set_by) if journal.head else (None, None)
+    )
+    if decision.sticky:
+        session_route, set_by = decision.route, "router"
+    if answer.finished and set_by == "router" and route == session_route:
+        journal.route_change, session_route = RouteChange(None, "router"), None
     if left_to_caller:
         awaited: dict[str, Any] = {
             "ids": [call.id for call in left_to_caller],
