@@ -151,6 +151,7 @@ class ChatAdapter(Protocol):
     - `stream(request)`: an async generator of `Delta`s that ends with the `Completion`
     - `preview(request)`: the `Change`s that the call would report, without making it
     - `check_as_route(name, routes)`: raises if it cannot work among these routes
+    - `prepare()`: a coroutine that does the slow loading, awaited before each call that is timed
     - `aclose()`: a coroutine that releases connections
     - `protocol`, `endpoint`, `model`: strings that say who issued a message
     - `profile`: the `Profile` to hand off to

@@ -64,7 +64,6 @@ def build_client(llm: str | None) -> RoutePersistingRoutingChatClient:
             sticky={"payments": "The user wants to send money or pay a bill."},
             non_sticky={"help": "A question about the bank.", "chat": "A greeting or thanks."},
             fallback="help",
-            timeout=600 if llm.startswith("local:") else 7,  # Its first call downloads it.
         )
     else:
         router = IntentBasedRouter(

@@ -6,11 +6,13 @@ import re
 import string
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
+from routing_adapters.route_settings import route_options
+from routing_adapters.threads import call_function
 from routing_client.deciders import RouteChoice, RoutingRequest
 from routing_client.errors import UnknownRouteError
 from routing_history.errors import ConfigurationError
@@ -65,10 +67,12 @@ class LLMBasedRouter:
         prompt: str = DEFAULT_PROMPT,
         timeout: float = 7,
         logit_bias: Mapping[int, int] | Mapping[str, int] | None = None,
-        options: ChatOptions | None = None,
+        options: ChatOptions | Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(timeout, int | float) or not timeout > 0:
             raise ConfigurationError(f"`timeout` must be above 0 seconds, not {timeout!r}.")
+        if not isinstance(logit_bias, Mapping | None):
+            raise ConfigurationError("`logit_bias` must be `{token id: bias}`.")
         self.fallback = fallback
         self.timeout = timeout
         self._llm = llm if isinstance(llm, str) else resolve_adapter(llm)
@@ -81,7 +85,7 @@ class LLMBasedRouter:
             max_tokens=1,
             reasoning_effort="none",
             extra_body={"logit_bias": bias} if bias else None,
-        ).overlaid(options)
+        ).overlaid(route_options(options, None))
 
     def check_routes(self, routes: Mapping[str, ChatAdapter]) -> None:
         for route in (*(choice.route for choice in self._choices.values()), self.fallback):
@@ -93,7 +97,10 @@ class LLMBasedRouter:
         if not (message := request.text.strip()[:_MESSAGE_CHARACTERS]):
             return RouteChoice(self.fallback, reason="the message has no text")
         model, prompt = self._model(request.routes), self._template.render(user_message=message)
+        adapter = request.routes[model] if isinstance(model, str) else model
         try:
+            if prepare := getattr(adapter, "prepare", None):
+                await call_function(prepare)  # A cold start is no outage, so it is not timed.
             async with asyncio.timeout(self.timeout):
                 answer = await request.context.ask(
                     model, prompt, task="choose_route", options=self._options

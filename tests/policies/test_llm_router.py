@@ -1,8 +1,18 @@
 import asyncio
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from routing_client import ConfigurationError, FunctionAdapter, RetryPolicy, UnknownRouteError
+from routing_client import (
+    Completion,
+    ConfigurationError,
+    FunctionAdapter,
+    Message,
+    RetryPolicy,
+    UnknownRouteError,
+)
 from routing_client.policies import LLMBasedRouter
 from tests.policies.bank import bot, client_with
 from tests.referee import Reply
@@ -47,6 +57,16 @@ async def test_the_request_asks_for_one_letter(referee):
     assert "\n> {{ 6 * 7 }} it's <b>\n> D: Anything.\n" in prompt
 
 
+async def test_the_users_options_go_on_top_of_the_routers(referee):
+    options = {"max_tokens": 5, "extra_body": {"seed": 1}}
+    async with routed_by(
+        route_for(referee, "openai"), logit_bias={32: 9}, options=options
+    ) as client:
+        await client.get_response("x", session_id="s")
+    wanted = {"temperature": 0, "max_completion_tokens": 5, "seed": 1, "logit_bias": {"32": 9}}
+    assert wanted.items() <= referee.requests[0].body.items()
+
+
 @pytest.mark.parametrize(
     ("answer", "route", "sticky"),
     [
@@ -82,6 +102,54 @@ async def test_an_outage_or_a_timeout_falls_back_stickily(referee):
             assert (await client.get_session("s")).route == reply.route == "help"
 
 
+class SlowToLoad:
+    """Like an SDK or a local model, it loads on its first call unless it was prepared."""
+
+    def __init__(self, failure=None):
+        self.loaded, self.failure = False, failure
+
+    async def prepare(self):
+        if not self.loaded:
+            await asyncio.sleep(0.6)
+        if self.failure:
+            raise self.failure
+        self.loaded = True
+
+    async def complete(self, request):
+        await self.prepare()
+        return Completion(Message.assistant("B"))
+
+
+@pytest.mark.parametrize("as_route", [False, True])
+async def test_loading_the_model_does_not_count_against_the_timeout(as_route):
+    model = SlowToLoad()
+    client = routed_by("judge" if as_route else model, routes={"judge": model}, timeout=0.5)
+    assert (await client.get_response("x", session_id="s")).route == "cards"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "library"), [("anthropic", "anthropic"), ("gemini", "litellm")]
+)
+def test_preparing_an_adapter_loads_its_library(referee, dialect, library):
+    script = f"""
+import asyncio, sys, types
+from tests.routes import route_for
+adapter = route_for(types.SimpleNamespace(url=lambda _: {referee.url(dialect)!r}), {dialect!r})
+assert {library!r} not in sys.modules
+asyncio.run(adapter.prepare())
+assert {library!r} in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
+    assert not referee.requests
+
+
+async def test_a_failure_to_load_is_an_outage():
+    client = routed_by(SlowToLoad(OSError("the download broke off")))
+    decision = (await client.get_response("x", session_id="s")).decision
+    assert (decision.route, decision.sticky) == ("help", True)
+    assert "the download broke off" in decision.reason
+
+
 async def test_the_model_may_be_a_route_or_a_model_string(referee, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", referee.url("openai"))
     monkeypatch.setenv("OPENAI_API_KEY", "referee-key")
@@ -105,6 +173,8 @@ async def test_a_prompt_of_the_users_own():
         ({"prompt": "Say A."}, ConfigurationError, "leaves out the message"),
         ({"sticky": {"pay": ["transfer"]}}, ConfigurationError, "route: description"),
         ({"sticky": {str(n): "x" for n in range(26)}}, ConfigurationError, "not 27"),
+        ({"logit_bias": [32]}, ConfigurationError, "token id: bias"),
+        ({"options": {"max_token": 5}}, ConfigurationError, "max_token"),
         ({"timeout": 0}, ConfigurationError, "timeout"),
         ({"fallback": "nobody"}, UnknownRouteError, "'nobody'"),
         ({"llm": "nobody"}, UnknownRouteError, "router's `llm`"),

@@ -127,6 +127,10 @@ class LiteLLMAdapter:
             self._write(request, changes)
         return changes
 
+    async def prepare(self) -> None:
+        """Load LiteLLM now, so that the first call need not. It sends nothing."""
+        await call_function(load_litellm)
+
     async def aclose(self) -> None:
         """Close this adapter's connections. A later call opens new ones."""
         await self._pools.aclose()

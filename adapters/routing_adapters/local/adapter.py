@@ -89,6 +89,11 @@ class LocalAdapter:
             generation.stop()
         raise StreamCutError("The local model stopped before the end of its answer.")
 
+    async def prepare(self) -> None:
+        """Download and load the model now, so that the first call need not."""
+        if self._engine is None:
+            await call_function(self._load)
+
     async def aclose(self) -> None:
         """Free the model's memory. The next call loads it again."""
         self._engine = None

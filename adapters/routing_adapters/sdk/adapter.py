@@ -139,6 +139,11 @@ class SdkAdapter(ABC, Generic[P, R]):
         """The options and schemas that a call would translate or leave out."""
         return self._prepare(request, stream=False)[0].changes
 
+    async def prepare(self) -> None:
+        """Load the SDK now, so that the first call need not. It sends nothing."""
+        with self._translating_errors():
+            await self._connection.lane()
+
     async def aclose(self) -> None:
         """Close this adapter's connections. A later call opens new ones."""
         await self._connection.aclose()
