@@ -149,6 +149,8 @@ def tune(
         show(f"# {line}")
         if point.deserved and point.cautious_precision < share:
             show(f"#   No threshold safely reaches {share:.1%}. Add examples, or ask for less.")
+    if method:
+        show(f'# These hold only with method = "{method}" in the [classifier] table.')
     show("# Put these in the [[responders]] table, above its [responders.*] headings:")
     show(f"intent_threshold = {subject.responder.intent_threshold}")
     show(f"refusal_threshold = {subject.responder.refusal_threshold}")

@@ -56,6 +56,11 @@ class Embedder(Protocol):
 def resolve_embedder(model: str | Embedder) -> Embedder:
     """The embedder for "openai:MODEL" or for a name from fastembed's catalogue."""
     if not isinstance(model, str):
+        if not (hasattr(model, "name") and hasattr(model, "embed")):
+            raise ConfigurationError(
+                f"A {type(model).__name__} is not an embedder. Pass a model's name, or an object "
+                "with a `name` and `embed(texts)`."
+            )
         return model
     if model.startswith("openai:"):
         return OpenAIEmbedder(model.removeprefix("openai:"))

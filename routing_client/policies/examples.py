@@ -23,6 +23,8 @@ def labelled_examples(examples: Any) -> tuple[tuple[str, str], ...]:
     """The distinct (text, intent) pairs to learn from, in their given order."""
     if isinstance(examples, str | PathLike):
         raise InvalidInputError("To read examples from a file, use `IntentClassifier.from_file`.")
+    if not isinstance(examples, Iterable):
+        raise InvalidInputError("Give the examples as `{intent: [texts]}` or (text, intent) pairs.")
     pairs: dict[tuple[str, str], None] = {}
     for example in _limited(_pairs(examples) if isinstance(examples, Mapping) else examples):
         match example:
@@ -45,6 +47,8 @@ def _pairs(examples: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def read_examples(*paths: str | PathLike[str], allow_unlabelled: bool = False) -> list[Example]:
     """Every example in these files and folders. An unlabelled one has the intent None."""
+    if not all(isinstance(path, str | PathLike) for path in paths):
+        raise InvalidInputError("Give each path as an argument of its own: `from_file(*paths)`.")
     examples: list[Example] = []
     for path in (Path(path).expanduser() for path in paths):
         found = _limited(_read_path(path, allow_unlabelled))

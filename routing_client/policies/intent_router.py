@@ -47,6 +47,8 @@ class IntentBasedRouter:
         listed: dict[str, tuple[str, bool]] = {}
         for is_sticky, table in ((True, sticky), (False, non_sticky)):
             for route, intents in table.items():
+                if not isinstance(intents, Iterable):
+                    raise ConfigurationError(f"Give route {route!r} a list of intents.")
                 for intent in [intents] if isinstance(intents, str) else intents:
                     if listed.setdefault(intent, (route, is_sticky)) != (route, is_sticky):
                         raise ConfigurationError(

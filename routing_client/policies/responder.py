@@ -62,10 +62,8 @@ class PartialIntentResponder:
         prediction = await classify(self.classifier, request.text)
         action, intent, score = self.action(prediction), prediction.intent, prediction.confidence
         if action == "refuse":
-            intent, score = (
-                max(self.refusals, key=prediction.score),
-                prediction.score(*self.refusals),
-            )
+            intent = max(self.refusals, key=prediction.score)
+            score = prediction.score(*self.refusals)
             refusal = Message(
                 role="assistant", parts=(TextPart(text=self.refusals[intent]),), refused=True
             )

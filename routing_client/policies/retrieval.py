@@ -69,6 +69,8 @@ class FolderRetriever:
     ) -> None:
         if not isinstance(limit, int) or limit < 1:
             raise ConfigurationError(f"`limit` must be at least 1, not {limit!r}.")
+        if not isinstance(min_score, int | float) or not min_score <= 1:
+            raise ConfigurationError(f"`min_score` is a cosine, at most 1, not {min_score!r}.")
         self._limit, self._min_score, self._cache_dir = limit, min_score, cache_dir
         self._embedder = resolve_embedder(embedder)
         self._passages = _read_folder(Path(folder).expanduser())

@@ -68,10 +68,12 @@ def _key(embedder: Embedder, text: str) -> bytes:
 def _embed(embedder: Embedder, texts: list[str], label: str) -> Iterator[dict[str, bytes]]:
     if not texts:
         return
+    logger.info("%s: %d new texts", label, len(texts))
     batches = [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
     try:
-        with tqdm(total=len(texts), desc=label, unit=" texts", mininterval=0.5) as progress:
+        # With `disable=None` it is drawn only on a terminal, and stays out of logs and pipes.
+        with tqdm(total=len(texts), desc=label, unit=" texts", disable=None) as progress:
             for batch, vectors in zip(batches, pool.map(embedder.embed, batches), strict=True):
                 rows = np.asarray(vectors, np.float32)
                 yield {text: row.tobytes() for text, row in zip(batch, rows, strict=True)}

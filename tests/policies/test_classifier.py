@@ -134,7 +134,9 @@ def test_thousands_of_examples(tmp_path):
     assert classifier.predict("fed 12345").confidence > 0.8
 
 
-def test_only_new_examples_are_embedded_and_shown_as_progress(tmp_path, capsys):
+def test_only_new_examples_are_embedded_and_shown_as_progress(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+
     def start(examples):
         embedder = CountingEmbedder()
         prediction = IntentClassifier(examples, embedder=embedder, cache_dir=tmp_path).predict("hi")
@@ -145,6 +147,13 @@ def test_only_new_examples_are_embedded_and_shown_as_progress(tmp_path, capsys):
     assert "6/6" in progress
     assert start(TWO_INTENTS) == (set(), "", first)
     assert start(TWO_INTENTS | {"greet": ["hello"]})[0] == {"hello"}
+
+
+def test_without_a_terminal_progress_is_a_log_line(tmp_path, capsys, caplog):
+    with caplog.at_level("INFO", "routing_client"):
+        IntentClassifier(TWO_INTENTS, cache_dir=tmp_path).prepare()
+    assert capsys.readouterr().err == ""
+    assert "Embedding examples: 6 new texts" in caplog.messages
 
 
 def test_a_relabelled_example_is_not_answered_from_the_cache(tmp_path):
@@ -209,3 +218,19 @@ def test_unknown_methods_and_models_are_named(cache):
         IntentClassifier(TWO_INTENTS, method="forest")
     with pytest.raises(ConfigurationError, match="no embedding model 'made-up'"):
         IntentClassifier(TWO_INTENTS, embedder="made-up", cache_dir=cache).prepare()
+
+
+@pytest.mark.parametrize(
+    ("build", "remedy"),
+    [
+        (lambda: IntentClassifier(None), "Give the examples as"),
+        (lambda: IntentClassifier.from_file(["a.csv", "b.csv"]), "an argument of its own"),
+        (lambda: IntentClassifier(TWO_INTENTS, embedder=len), "is not an embedder"),
+        (lambda: IntentBasedRouter(str, sticky={"a": None}, fallback="a"), "a list of intents"),
+        (lambda: policies.FolderRetriever(".", min_score=None), "is a cosine"),
+        (lambda: policies.FolderRetriever(".", min_score=25), "is a cosine"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_names_its_remedy(build, remedy):
+    with pytest.raises((ConfigurationError, InvalidInputError), match=remedy):
+        build()

@@ -37,6 +37,12 @@ def test_the_examples_thresholds_are_those_that_tune_prints(user):
     assert printed == pytest.approx({key: configured[key] for key in printed}, abs=0.03)
 
 
+def test_thresholds_for_another_method_say_so(user):
+    printed = user.run("intents", "tune", "validation.csv", "--method", "neighbours").stdout
+    assert 'only with method = "neighbours"' in printed
+    assert tomllib.loads(printed)["intent_threshold"] > 1
+
+
 def test_evaluate_lists_each_kind_of_mistake(user):
     (user.folder / "v.csv").write_text(
         "text,intent\nI lost my card,fees\nwhat are your fees,lost_card\n"
@@ -110,7 +116,7 @@ classifier.cache_dir = "cache"
     referee.script(Reply(text="A"))
     with user.client() as client:
         reply = client.get_response("hi", session_id="s")
-    assert (reply.route, reply.decision.intent) == ("b", "small_talk")
+    assert (reply.route, reply.decision.by) == ("b", "router")
     assert reply.model_calls[0].prompt == "Route: hi"
     assert referee.requests[0].body["logit_bias"] == {"32": 100}
     assert endpoint.requests
