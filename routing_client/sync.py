@@ -54,6 +54,9 @@ def run_blocking(work: Awaitable[T]) -> T:
         loop = _loop(os.getpid())
     future = asyncio.run_coroutine_threadsafe(run(), loop)
     try:
+        while not future.done():
+            with suppress(TimeoutError):  # An endless wait can sleep through Ctrl-C.
+                future.exception(timeout=0.25)
         return future.result()
     finally:
         future.cancel()

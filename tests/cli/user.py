@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -70,6 +71,8 @@ class Terminal:
             env=env | {"COLUMNS": str(columns), "LINES": str(rows)},
             dimensions=(rows, columns),
             encoding="utf-8",
+            # Tests that run in the background inherit a Ctrl-C that is ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self._screen.write_process_input = self._child.send
 

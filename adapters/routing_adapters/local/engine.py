@@ -1,6 +1,7 @@
 """The blocking side: a model loaded into mistral.rs, and one answer being generated."""
 
 import re
+import threading
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -28,6 +29,7 @@ class Engine:
         folder = files.fetch(model)
         tokens = "|".join(map(re.escape, files.control_tokens(folder)))
         self._control_token = re.compile(tokens) if tokens else None
+        self._sending = threading.Lock()
         self._request_type: Any = mistralrs.ChatCompletionRequest
         which: Any = mistralrs.Which.Plain(model_id=str(folder.resolve()))
         try:
@@ -43,7 +45,8 @@ class Engine:
         """An iterator of chunks. The engine generates until the last reference to it is gone."""
         chat = [{"role": role, "content": self._as_text(text)} for role, text in messages]
         request = self._request_type(messages=chat, model="default", stream=True, **settings)
-        return self._runner.send_chat_completion_request(request)
+        with self._sending:  # The runner refuses a second thread while it takes a request.
+            return self._runner.send_chat_completion_request(request)
 
     def _as_text(self, text: str) -> str:
         """Break up control tokens, with which a message could end its turn and forge another."""
