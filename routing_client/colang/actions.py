@@ -2,16 +2,32 @@
 
 import copy
 import inspect
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from routing_adapters.threads import call_function
+from routing_adapters.threads import call_function, is_async
 from routing_client.colang import values
 from routing_client.colang.errors import ColangError, Problem, excerpt
 from routing_client.colang.script import Execute, Script
+from routing_client.tools import error_result
 from routing_history.errors import ConfigurationError
+from routing_history.messages import Message, ToolCallPart
 
 Action = Callable[..., Any]
+
+logger = logging.getLogger(__name__)
+
+
+class Outcome(NamedTuple):
+    message: Message
+    """The result or the error, for the record."""
+    value: Any = None
+    """The result as JSON data, which is all that a variable can keep."""
+
+    @property
+    def failed(self) -> bool:
+        return self.message.tool_results[0].is_error
 
 
 class Actions:
@@ -51,12 +67,18 @@ class Actions:
                 except TypeError as error:
                     yield Problem(step.location, f"The action {name} does not fit: {error}.")
 
-    async def run(self, name: str, arguments: Mapping[str, Any], context: Mapping[str, Any]) -> Any:
-        """The action's result as JSON data, which is all that a variable can keep."""
-        function = self._functions[_identifier(name)]
-        given = copy.deepcopy(_with_context(function, arguments, context))
-        result = await call_function(function, **given)
-        return values.bounded(values.as_data(result))
+    def blocks(self, step: Execute) -> bool:
+        return not is_async(self._functions[_identifier(step.action)])
+
+    async def run(self, step: Execute, call: ToolCallPart, context: Mapping[str, Any]) -> Outcome:
+        function = self._functions[_identifier(step.action)]
+        given = copy.deepcopy(_with_context(function, call.arguments, context))
+        try:
+            value = values.bounded(values.as_data(await call_function(function, **given)))
+        except Exception as error:
+            logger.exception("%s: the action %s failed", step.location, step.action)
+            return Outcome(error_result(call, f"{type(error).__name__}: {error}"))
+        return Outcome(Message.tool(call.id, values.as_text(value), name=call.name), value)
 
 
 def _identifier(name: str) -> str:

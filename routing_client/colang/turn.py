@@ -1,12 +1,9 @@
 """One turn of a dialog: the input rails, the user's intent, and then whatever the flows do."""
 
-import logging
 import random
 import secrets
 from collections.abc import Iterable
 from typing import Any, Literal, NoReturn
-
-from pydantic_core import to_json
 
 from routing_adapters.protocol import FinishReason
 from routing_client.colang import script as steps
@@ -15,11 +12,11 @@ from routing_client.colang.errors import ColangError
 from routing_client.colang.flows import Event, Flows, Frame, Run, event_of
 from routing_client.colang.generation import Generator
 from routing_client.colang.limits import MAX_ACTS
+from routing_client.colang.recorder import Recorder
 from routing_client.colang.state import Entry, State
 from routing_client.colang.transcript import as_colang
+from routing_client.colang.values import as_text
 from routing_history.messages import Message, ToolCallPart
-
-logger = logging.getLogger(__name__)
 
 _REMOVE_LAST = "(remove last message)"
 _ACTION_FAILED = "inform internal error occurred"
@@ -49,6 +46,7 @@ class DialogTurn:
         self._dialog = generator.dialog
         self._conversation = conversation = generator.conversation
         self._actions = actions
+        self._recorder = Recorder(generator.context)
         self._passes_on = passes_on
         spoken = [entry.text for entry in conversation.earlier if entry.by == "bot"]
         given = {
@@ -95,8 +93,10 @@ class DialogTurn:
 
     async def play(self) -> None:
         try:
-            await self._run_rails("input", self._dialog.config.input_rails)
-            heard = self._variables["last_user_message"] = _text(self._variables["user_message"])
+            async with self._recorder.awaiting_verdict():
+                await self._run_rails("input", self._dialog.config.input_rails)
+            heard = as_text(self._variables["user_message"])
+            self._variables["last_user_message"] = heard
             self._entries[0] = Entry(by="user", text=heard)
             await self._converse()
         except _Stopped:
@@ -186,9 +186,9 @@ class DialogTurn:
         if (scripted := self._scripted(form)) is not None:
             self._speak(form, scripted)
         elif value is not None:
-            await self._utter(form, _text(value))
+            await self._utter(form, as_text(value))
         else:
-            passages = _text(self._variables["relevant_chunks"])
+            passages = as_text(self._variables["relevant_chunks"])
             text = await self._generator.bot_message(self._entries, form, instruction, passages)
             await self._utter(form, text)
         self._notify(Event("bot", form))
@@ -203,7 +203,7 @@ class DialogTurn:
         self._variables["bot_message"] = text or _NOTHING_TO_SAY
         if not self._rail:
             await self._run_rails("output", self._dialog.config.output_rails)
-        self._add_message(form, _text(self._variables["bot_message"]))
+        self._add_message(form, as_text(self._variables["bot_message"]))
 
     def _speak(self, form: str | None, text: str) -> None:
         if text != _REMOVE_LAST:
@@ -220,7 +220,7 @@ class DialogTurn:
     async def _fill(self, step: steps.Fill) -> None:
         instruction = step.instruction
         if not isinstance(instruction, str):
-            instruction = " ".join(_text(instruction.evaluate(self._variables)).splitlines())
+            instruction = " ".join(as_text(instruction.evaluate(self._variables)).splitlines())
         value = await self._generator.value(self._entries, step.variable or "value", instruction)
         if step.variable:
             self._variables[step.variable] = value
@@ -229,42 +229,41 @@ class DialogTurn:
         data = step.arguments.evaluate(self._variables)
         if step.name.endswith("Exception"):
             self._entries = [entry for entry in self._entries if entry.by != "bot"]
-            self._add_message(step.name, _text(data.get("message", step.name)))
+            self._add_message(step.name, as_text(data.get("message", step.name)))
             raise _Stopped
         if step.name == "StartUtteranceBotAction":
-            self._add_message(None, _text(data.get("script")))
+            self._add_message(None, as_text(data.get("script")))
         elif step.name == "BotMessage":
-            await self._utter(None, _text(data.get("text")))
+            await self._utter(None, as_text(data.get("text")))
         self._variables["event"] = {"type": step.name, **data}
         self._notify(Event("custom", step.name, data))
 
     async def _execute(self, step: steps.Execute, done: Event) -> None:
-        arguments = step.arguments.evaluate(self._variables)
+        arguments = as_text(step.arguments.evaluate(self._variables))
         call = ToolCallPart(
-            id=f"call_{secrets.token_hex(12)}", name=step.action, raw_arguments=_text(arguments)
+            id=f"call_{secrets.token_hex(12)}", name=step.action, raw_arguments=arguments
         )
         if not self._rail:
             self._acted_for = self._serving
         # If the process dies in the action, its flow is gone, so no later message can repeat it.
         await self._record(Message.assistant(call), self._checkpoint(in_action=True))
-        try:
-            result = await self._actions.run(step.action, arguments, self._variables)
-        except Exception as error:
-            logger.exception("%s: the action %s failed", step.location, step.action)
-            failure = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
-            await self._record(Message.tool(call.id, failure, name=call.name, is_error=True), None)
+        running = self._actions.run(step, call, self._variables)
+        blocks = self._actions.blocks(step)
+        outcome = await (self._recorder.wait_for_thread(running) if blocks else running)
+        if outcome.failed:
+            await self._record(outcome.message, None)
             self._apologize()
 
-        text, checkpoint = _text(result), None
+        text, checkpoint = outcome.message.text, None
         if step.variable:
-            self._variables[step.variable] = result
+            self._variables[step.variable] = outcome.value
         if not self._rail:
             self._entries.append(Entry(by="action", form=step.action, text=text[:_MAX_RESULT_NOW]))
         try:
             self._notify(done)
             checkpoint = self._checkpoint(in_action=False)
         finally:
-            await self._record(Message.tool(call.id, text, name=call.name), checkpoint)
+            await self._record(outcome.message, checkpoint)
 
     def _apologize(self) -> NoReturn:
         self._speak(_ACTION_FAILED, self._scripted(_ACTION_FAILED) or "")
@@ -279,7 +278,7 @@ class DialogTurn:
         return self._state().model_copy(update={"runs": runs, "in_action": in_action})
 
     async def _record(self, message: Message, state: State | None) -> None:
-        await self._generator.context.record(
+        await self._recorder.add(
             message.model_copy(update={"state": state.to_json()}) if state else message
         )
         self._on_record = state or self._on_record
@@ -305,9 +304,3 @@ class DialogTurn:
                 if spoken or entry.by != "bot"
             ),
         )
-
-
-def _text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else to_json(value, inf_nan_mode="null").decode()

@@ -52,6 +52,12 @@ def as_data(value: Any) -> Any:
     return from_json(to_json(value, inf_nan_mode="null", fallback=str))
 
 
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else to_json(value, inf_nan_mode="null").decode()
+
+
 def check_size(size: int) -> None:
     if size > MAX_VALUE_SIZE:
         raise ValueError(f"the value has over {MAX_VALUE_SIZE:,} characters or items")

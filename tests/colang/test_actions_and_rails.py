@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from dataclasses import dataclass
 from datetime import date
 
@@ -38,6 +39,7 @@ RAILS = """
       bot booked
 """
 BOTH = "rails: {input: {flows: [no secrets in]}, output: {flows: [no secrets out]}}"
+ECHO = FunctionAdapter(lambda messages: " ".join(m.text for m in messages))
 
 
 @pytest.fixture
@@ -139,6 +141,43 @@ async def test_an_action_that_was_cut_off_is_not_repeated(terse, chat, source, b
     assert message.text == "I'm sorry, an internal error has occurred."
 
 
+async def cancel_once_started(turn, started):
+    task = asyncio.create_task(turn)
+    assert await asyncio.to_thread(started.wait, 30)
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled()
+
+
+@pytest.mark.parametrize("ends", ["before", "during", "after"])
+async def test_a_blocking_action_outlives_its_turn_and_fails_no_other(terse, chat, ends):
+    started, release = threading.Event(), threading.Event()
+
+    def charge_card(amount):
+        started.set()
+        release.wait(30)
+        return "receipt"
+
+    async def end_action(moment):
+        if moment == ends:
+            release.set()
+            await bot.client.aclose()  # It waits for the action.
+
+    async def answer(messages):
+        await end_action("during")
+        return " ".join(message.text for message in messages)
+
+    bot = chat({"script": terse(PAYMENT, actions=[charge_card]), "echo": FunctionAdapter(answer)})
+    await bot.reply("pay")
+    await cancel_once_started(bot.reply("yes"), started)
+    await end_action("before")
+    assert "receipt" not in (await bot.reply("hi", route="echo")).text
+    await bot.reply("pay")
+    await end_action("after")
+    stored = await bot.client.get_messages("s")
+    assert [(m.text, m.private) for m in stored if m.role == "tool"] == [("receipt", True)]
+
+
 async def test_a_failed_action_ends_the_flows_and_is_on_record(terse, chat, caplog):
     bot = chat(terse(PAYMENT, actions={"charge card": lambda amount: 1 / 0}))
     await bot.reply("pay")
@@ -187,8 +226,7 @@ def test_actions_must_be_named_functions(terse, actions, cause):
 
 
 async def test_an_input_rail_blocks_and_no_model_sees_the_message(terse, chat, model):
-    echo = FunctionAdapter(lambda messages: " ".join(m.text for m in messages))
-    bot = chat({"script": terse(RAILS, BOTH), "echo": echo})
+    bot = chat({"script": terse(RAILS, BOTH), "echo": ECHO})
     await bot.reply("book")
     blocked = await bot.reply("my secret")
     assert (blocked.text, blocked.finish_reason) == ("Strike 1", "stop")
@@ -223,6 +261,61 @@ async def test_a_rail_whose_action_fails_blocks(terse, chat):
     source, config = "define subflow guard\n  execute scan", "rails: {input: {flows: [guard]}}"
     reply = await chat(terse(source, config, actions={"scan": lambda: 1 / 0})).reply("other")
     assert (reply.messages[-1].refused, reply.model_calls) == (True, [])
+
+
+SCAN = """
+    define subflow guard
+      $bad = execute scan
+      if $user_message == "puzzling secret"
+        $bad = ...
+      if $bad
+        bot refuse to respond
+        stop
+"""
+GUARD = "rails: {input: {flows: [guard]}}"
+
+
+@pytest.mark.parametrize("place", ["route", "responder"])
+@pytest.mark.parametrize("blocking", [True, False])
+async def test_a_message_whose_rail_was_cancelled_reaches_no_model(dialog, chat, place, blocking):
+    started, release = threading.Event(), threading.Event()
+
+    def scan(context):
+        started.set()
+        return "secret" in context["user_message"] and release.wait(30)
+
+    async def scan_async(context):
+        started.set()
+        return "secret" in context["user_message"] and await asyncio.Event().wait()
+
+    guard = dialog(SCAN, GUARD, actions={"scan": scan if blocking else scan_async})
+    bot = (
+        chat({"script": guard, "echo": ECHO})
+        if place == "route"
+        else chat({"echo": ECHO}, responders=[guard])
+    )
+    await cancel_once_started(bot.reply("a secret"), started)
+    release.set()
+    await bot.client.aclose()
+    stored = await bot.client.get_messages("s")
+    assert [m.role for m in stored] == ["user", "assistant", *["tool"] * blocking]
+    assert (await bot.reply("hi", route="echo")).text == "hi"
+
+
+async def test_a_message_is_stored_only_with_its_rails_verdict(dialog, chat, model):
+    async def scan(context):
+        assert context["user_message"] not in [m.text for m in await bot.client.get_messages("s")]
+        return "secret" in context["user_message"]
+
+    routes = {"script": dialog(SCAN, GUARD, actions=[scan]), "echo": ECHO}
+    bot = chat(routes, fallbacks={"script": ["echo"]})
+    model.answers = ["Hello.", OverloadedError("busy"), OverloadedError("busy")]
+    assert await bot.texts("hello") == ["Hello."]
+    async with bot.client.get_streaming_response("a secret", session_id="s") as stream:
+        assert (await anext(stream)).text.startswith("I'm sorry, I can't")
+    with pytest.raises(OverloadedError):
+        await bot.reply("puzzling secret")
+    assert (await bot.reply("hi", route="echo")).text == "hello Hello. hi"
 
 
 def test_a_rail_cannot_wait(terse):
