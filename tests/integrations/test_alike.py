@@ -115,6 +115,13 @@ async def test_a_callers_mistake_is_both_ours_and_the_frameworks(ask):
     assert isinstance(caught.value, ERRORS[ask][1])
 
 
+@pytest.mark.parametrize("ask", [with_pydantic_ai, with_langchain])
+@pytest.mark.parametrize("timeout", ["soon", -1])
+async def test_a_timeout_must_be_seconds(ask, timeout):
+    with pytest.raises(InvalidInputError, match="`timeout` must be"):
+        await ask(client_for({"bot": Bot()}), "Hi", timeout=timeout)
+
+
 @pytest.mark.parametrize("ask", [with_agent_framework, with_langchain, with_openai])
 async def test_a_model_name_that_is_no_route_says_what_to_use(ask):
     with pytest.raises(UnknownRouteError, match=r"'bot'\. 'auto' follows the session"):

@@ -5,9 +5,16 @@ import base64
 import threading
 from functools import partial
 
+import httpx2
 import pytest
 
-from routing_client import Message, Passage, RateLimitError, ServiceManagedHistoryError
+from routing_client import (
+    Message,
+    Passage,
+    ProviderTimeoutError,
+    RateLimitError,
+    ServiceManagedHistoryError,
+)
 from routing_client.policies import IntentBasedRouter, LLMBasedRouter
 from tests.bots import Bot, client_for
 from tests.integrations.drivers.base import INSTRUCTIONS
@@ -19,6 +26,7 @@ from tests.integrations.drivers.routes import (
     PNG,
     PNG_BASE64,
     City,
+    Endless,
     claude_and_gpt,
     dialects,
     guard,
@@ -230,6 +238,15 @@ async def test_a_failure_is_the_frameworks_own_error(chat_on, client, referee, s
 
     assert isinstance(caught.value, RateLimitError)
     assert len(referee.requests) == 1
+
+
+@pytest.mark.parametrize("sync", [False, True], ids=["async", "sync"])
+@pytest.mark.parametrize("timeout", [0.02, httpx2.Timeout(None, read=0.02)])
+async def test_a_timeout_ends_the_wait(chat_on, sync, timeout):
+    chat = chat_on(client_for({"slow": Endless()}), sync=sync)
+
+    with pytest.raises(ProviderTimeoutError, match=r"`timeout` of 0\.02 s"):
+        await chat.say("Hi", settings={"timeout": timeout})
 
 
 async def test_a_cut_stream_is_an_error_and_no_second_answer(framework, referee, tmp_path):

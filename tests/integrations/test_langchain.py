@@ -1,6 +1,10 @@
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.structured_output import StructuredOutputValidationError, ToolStrategy
+from langchain.agents.structured_output import (
+    ProviderStrategy,
+    StructuredOutputValidationError,
+    ToolStrategy,
+)
 from langchain_core import exceptions
 from langchain_core.load import dumps, loads
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, trim_messages
@@ -266,6 +270,33 @@ def test_a_structured_agents_thread_goes_on_once_its_refusal_is_added(model, ref
 
     assert state["structured_response"] == OSLO
     assert "weapon" not in sent(referee.requests[0])
+
+
+@pytest.mark.parametrize("mode", ["values", "messages"])
+@pytest.mark.parametrize("strategy", [ProviderStrategy, ToolStrategy])
+def test_a_thread_goes_on_without_the_replies_that_it_dropped(referee, tmp_path, strategy, mode):
+    saver = InMemorySaver()
+
+    def say(text):  # Each time after a restart.
+        client = claude_and_gpt(referee, responders=[guard()], history=f"sqlite:///{tmp_path}/h")
+        model = RoutingChatModel(client)
+        agent = create_agent(model, response_format=strategy(City), checkpointer=saver)
+        with client.sync:
+            list(agent.stream({"messages": [text]}, MOVED, stream_mode=mode))
+            assert "weapon" not in str(client.sync.export_session("moved"))
+        return agent.get_state(MOVED).values["structured_response"]
+
+    for text in ("A weapon", "Your hours?", "A weapon"):
+        with pytest.raises((StructuredOutputValidationError, exceptions.ModelRefusalError)):
+            say(text)
+    call = Reply(calls=[("City", OSLO.model_dump())], reasoning="Hm")
+    answer = call if strategy is ToolStrategy else Reply(OSLO.model_dump_json(), reasoning="Hm")
+    referee.script(answer, answer)
+
+    assert [say("A city?"), say("Again")] == [OSLO, OSLO]
+    assert dialects(referee) == ["anthropic"] * 2
+    for request in map(sent, referee.requests):
+        assert "weapon" not in request and request.count("Nine to five.") == 1
 
 
 def test_a_tool_may_return_blocks_of_its_own(model, referee):

@@ -294,6 +294,19 @@ async def test_a_session_goes_on_after_a_refusal_in_place_of_an_output_type(driv
     assert "weapon" not in sent(referee.requests[0])
 
 
+async def test_the_sdks_own_session_goes_on_after_a_refusal_that_it_dropped(driver, referee):
+    driver.our_store = False
+    referee.script(*[Reply(OSLO_CITY.model_dump_json(), reasoning="Hm")] * 2)
+    async with claude_and_gpt(referee, responders=[guard()]) as client:
+        for _ in range(2):
+            with pytest.raises(agents.ModelRefusalError, match="Not that"):
+                await driver.run(client, "A weapon", output_type=City)
+        for text in ("A city?", "Again"):
+            assert (await driver.run(client, text, output_type=City)).text == OSLO_CITY
+        assert await roles(client) == []
+    assert not any("weapon" in sent(request) for request in referee.requests)
+
+
 @pytest.mark.parametrize("our_store", [True, False])
 async def test_a_handled_refusal_is_stored_once(driver, referee, our_store):
     handled = agents.RunErrorHandlerResult(OSLO_CITY, include_in_history=False)

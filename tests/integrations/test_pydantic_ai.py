@@ -91,6 +91,14 @@ async def test_what_a_tool_asks_is_outside_the_session(client, referee, run):
     assert [total.calls for total in await client.get_usage("moved")] == [2]
 
 
+async def test_a_request_without_an_agent_has_its_instructions(client, referee):
+    request = ModelRequest.user_text_prompt("Hi", instructions="Be brief.")
+
+    await RoutingModel(client).request([request], None, ModelRequestParameters())
+
+    assert sent(referee.requests[0]).count("Be brief.") == 1
+
+
 async def test_thinking_text_and_calls_share_a_response(client, referee, run):
     referee.script(Reply("Looking.", calls=[("weather", {"city": "Oslo"})], reasoning="Hm"))
     agent = Agent(RoutingModel(client), tools=[weather])

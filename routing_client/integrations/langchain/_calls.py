@@ -1,61 +1,90 @@
 """Calls to `dispatch` that keep LangChain's promises, about errors and about forced tools."""
 
-from collections.abc import AsyncGenerator
-from dataclasses import replace
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core import exceptions
 
+from routing_adapters.options import ChatOptions
+from routing_adapters.protocol import OutputSchema
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.integrations._dropped import keep_if_dropped, with_dropped
 from routing_client.integrations._errors import raised_as
+from routing_client.integrations._timeout import within
 from routing_client.integrations.langchain._errors import model_error
 from routing_client.integrations.langchain._messages import write_message
 from routing_client.response import ChatResponse, ChatUpdate
+from routing_client.tools import Tool
 from routing_history.messages import Message
 
 
-async def answer(client: RoutePersistingRoutingChatClient, call: dict[str, Any]) -> ChatResponse:
-    with raised_as(model_error):
-        reply = await client.dispatch(**call)
-        if _forces_tool(call) and reply.finish_reason == "stop":
-            return await _insist(client, call, reply)
-        return reply
+@dataclass(kw_only=True)
+class Call:
+    client: RoutePersistingRoutingChatClient
+    session_id: str | None
+    messages: list[Message]
+    route: str | None
+    tools: Sequence[Tool]
+    options: ChatOptions
+    output_type: OutputSchema | None
+    timeout: float | None
 
+    async def answer(self) -> ChatResponse:
+        with raised_as(model_error):
+            await self._restore_dropped()
+            reply = await self._dispatch()
+            await self._keep_if_dropped(reply)
+            if self._forces_tool and reply.finish_reason == "stop":
+                return await self._insist(reply)
+            return reply
 
-async def updates(
-    client: RoutePersistingRoutingChatClient, call: dict[str, Any]
-) -> AsyncGenerator[ChatUpdate, None]:
-    if _forces_tool(call):  # Calls arrive whole, and an answer without one must not be shown.
-        reply = await answer(client, call)
-        yield ChatUpdate(reply.text, reply.messages[-1].reasoning)
-        yield ChatUpdate(response=reply)
-        return
-    with raised_as(model_error):
-        async with client.dispatch_streaming(**call) as stream:
-            async for update in stream:
-                if update.tool_call is None:
-                    yield update
+    async def updates(self) -> AsyncGenerator[ChatUpdate, None]:
+        if self._forces_tool:  # Calls arrive whole, and an answer without one must not be shown.
+            reply = await self.answer()
+            yield ChatUpdate(reply.text, reply.messages[-1].reasoning)
+            yield ChatUpdate(response=reply)
+            return
+        with raised_as(model_error):
+            await self._restore_dropped()
+            async with self.client.dispatch_streaming(**self._arguments) as stream:
+                while update := await within(self.timeout, anext(stream, None)):
+                    if update.response:
+                        await self._keep_if_dropped(update.response)
+                    if update.tool_call is None:
+                        yield update
 
+    @property
+    def _forces_tool(self) -> bool:
+        return bool(self.tools) and self.options.tool_choice not in (None, "auto", "none")
 
-def _forces_tool(call: dict[str, Any]) -> bool:
-    return bool(call["tools"]) and call["options"].tool_choice not in (None, "auto", "none")
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        names = ("messages", "session_id", "route", "tools", "options", "output_type")
+        return {name: getattr(self, name) for name in names}
 
+    async def _dispatch(self, **changes: Any) -> ChatResponse:
+        return await within(self.timeout, self.client.dispatch(**self._arguments | changes))
 
-async def _insist(
-    client: RoutePersistingRoutingChatClient, call: dict[str, Any], reply: ChatResponse
-) -> ChatResponse:
-    """Remind a model that cannot be forced. Given no call, an agent would ask again without end."""
-    if reply.route is not None and not reply.messages[-1].refused:
-        choice = call["options"].tool_choice
-        tool = "one of the tools" if choice == "required" else f"the tool {choice}"
-        reminder = Message.system(f"Give your answer by calling {tool}, and not as text.")
-        messages = [*call["messages"], *reply.messages, reminder]
-        again: dict[str, Any] = {"messages": messages, "route": reply.route}
-        second = await client.dispatch(**call | again)
-        if second.finish_reason != "stop":
-            return replace(second, decision=reply.decision, usage=reply.usage + second.usage)
-        reply = second
-    raise exceptions.ModelRefusalError(
-        f"A tool call was required, but the answer was: {reply.text}",
-        raw_message=write_message(reply),
-    )
+    async def _restore_dropped(self) -> None:
+        self.messages = await with_dropped(self.client, self.session_id, self.messages)
+
+    async def _keep_if_dropped(self, reply: ChatResponse) -> None:
+        if self.output_type or self._forces_tool:
+            await keep_if_dropped(self.client, self.session_id, self.messages, reply)
+
+    async def _insist(self, reply: ChatResponse) -> ChatResponse:
+        """Remind a model that cannot be forced. Given no call, an agent would ask without end."""
+        if reply.route is not None and not reply.messages[-1].refused:
+            choice = self.options.tool_choice
+            tool = "one of the tools" if choice == "required" else f"the tool {choice}"
+            reminder = Message.system(f"Give your answer by calling {tool}, and not as text.")
+            messages = [*self.messages, *reply.messages, reminder]
+            second = await self._dispatch(messages=messages, route=reply.route)
+            if second.finish_reason != "stop":
+                return replace(second, decision=reply.decision, usage=reply.usage + second.usage)
+            reply = second
+        raise exceptions.ModelRefusalError(
+            f"A tool call was required, but the answer was: {reply.text}",
+            raw_message=write_message(reply),
+        )

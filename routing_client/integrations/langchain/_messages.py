@@ -1,7 +1,7 @@
 """LangChain's messages, to and from ours."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import (
@@ -40,12 +40,18 @@ def read_message(message: BaseMessage) -> Message:
         role = getattr(message, "role", "function")
         return from_openai({"role": role, "content": message.content, "name": message.name})
     if isinstance(message, ToolMessage):
-        result, failed = map(_read_result_block, message.content_blocks), message.status == "error"
+        result, failed = map(_read_result_block, _blocks(message)), message.status == "error"
         return Message.tool(message.tool_call_id, *result, name=message.name, is_error=failed)
-    content = tuple(map(_read_block, message.content_blocks))
+    content = tuple(map(_read_block, _blocks(message)))
     if isinstance(message, SystemMessage):
         return Message(role="system", parts=content)
     return Message.user(*content, name=message.name)
+
+
+def _blocks(message: BaseMessage) -> Sequence[Mapping[str, Any]]:
+    if message.content and isinstance(message.content, str):  # `content_blocks` is slow.
+        return [{"type": "text", "text": message.content}]
+    return message.content_blocks
 
 
 def _read_reply(message: AIMessage) -> Message:

@@ -30,7 +30,8 @@ from routing_client.integrations._shared import (
     read_route,
     refuse_service_history,
 )
-from routing_client.integrations.langchain._calls import answer, updates
+from routing_client.integrations._timeout import read_timeout
+from routing_client.integrations.langchain._calls import Call
 from routing_client.integrations.langchain._errors import model_error
 from routing_client.integrations.langchain._messages import read_message, write_chunk, write_message
 from routing_client.integrations.langchain._structured import AnswerParser, read_schema
@@ -40,7 +41,15 @@ from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 
 _HISTORY_LINKS = ("use_previous_response_id",)
-_READ_HERE = ("session_id", "model", "tools", "response_format", "stream", "stream_usage")
+_READ_HERE = (
+    "session_id",
+    "model",
+    "tools",
+    "response_format",
+    "timeout",
+    "stream",
+    "stream_usage",
+)
 
 
 class RoutingChatModel(BaseChatModel):
@@ -171,8 +180,7 @@ class RoutingChatModel(BaseChatModel):
         run_manager: object = None,
         **kwargs: Any,
     ) -> ChatResult:
-        call = self._call(messages, stop, kwargs)
-        return _result(run_blocking(answer(self.client, call)))
+        return _result(run_blocking(self._call(messages, stop, kwargs).answer()))
 
     async def _agenerate(
         self,
@@ -181,7 +189,7 @@ class RoutingChatModel(BaseChatModel):
         run_manager: object = None,
         **kwargs: Any,
     ) -> ChatResult:
-        return _result(await answer(self.client, self._call(messages, stop, kwargs)))
+        return _result(await self._call(messages, stop, kwargs).answer())
 
     def _stream(
         self,
@@ -191,7 +199,7 @@ class RoutingChatModel(BaseChatModel):
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         call = self._call(messages, stop, kwargs)
-        with closing(iterate_blocking(updates(self.client, call))) as stream:
+        with closing(iterate_blocking(call.updates())) as stream:
             for update in stream:
                 yield ChatGenerationChunk(message=write_chunk(update))
 
@@ -202,7 +210,7 @@ class RoutingChatModel(BaseChatModel):
         run_manager: object = None,
         **kwargs: Any,
     ) -> AsyncIterator[ChatGenerationChunk]:
-        async with aclosing(updates(self.client, self._call(messages, stop, kwargs))) as stream:
+        async with aclosing(self._call(messages, stop, kwargs).updates()) as stream:
             async for update in stream:
                 yield ChatGenerationChunk(message=write_chunk(update))
 
@@ -215,21 +223,23 @@ class RoutingChatModel(BaseChatModel):
     @raised_as(model_error)
     def _call(
         self, messages: list[BaseMessage], stop: list[str] | None, kwargs: dict[str, Any]
-    ) -> dict[str, Any]:
+    ) -> Call:
         layers = (self._identifying_params, self.model_kwargs, {"stop": stop})
         settings: dict[str, Any] = {
             k: v for layer in layers for k, v in layer.items() if v is not None
         }
         settings |= self._with_session(kwargs)
         refuse_service_history(settings, *_HISTORY_LINKS)
-        return {
-            "messages": list(map(read_message, messages)),
-            "session_id": settings["session_id"],
-            "route": read_route(self.client, settings["model"]),
-            "tools": settings.get("tools") or (),
-            "options": read_options(settings, harmless=_READ_HERE),
-            "output_type": read_schema(settings.get("response_format")),
-        }
+        return Call(
+            client=self.client,
+            session_id=settings["session_id"],
+            messages=list(map(read_message, messages)),
+            route=read_route(self.client, settings["model"]),
+            tools=settings.get("tools") or (),
+            options=read_options(settings, harmless=_READ_HERE),
+            output_type=read_schema(settings.get("response_format")),
+            timeout=read_timeout(settings.get("timeout")),
+        )
 
 
 def _thread_id(config: RunnableConfig | None) -> str | None:

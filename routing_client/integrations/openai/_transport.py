@@ -1,6 +1,5 @@
 """The SDK's HTTP requests, answered without a socket."""
 
-import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Generator, Iterator
 from contextlib import aclosing
@@ -15,6 +14,7 @@ from routing_adapters import errors
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import refuse_service_history
+from routing_client.integrations._timeout import within
 from routing_client.integrations.openai._completions import Exchange
 from routing_client.integrations.openai._errors import sdk_error, status_error
 from routing_client.sync import iterate_blocking, run_blocking
@@ -91,12 +91,7 @@ async def _events(exchange: Exchange, request: httpx2.Request) -> AsyncGenerator
 async def _wait(step: Awaitable[T], request: httpx2.Request) -> T:
     """Wait for as long as the SDK would wait for a server's next bytes."""
     with raised_as(partial(sdk_error, request)):
-        try:
-            async with asyncio.timeout(request.extensions.get("timeout", {}).get("read")):
-                return await step
-        except TimeoutError as error:
-            problem = "No answer came within the SDK's `timeout`. Raise it, or use a faster route."
-            raise errors.ProviderTimeoutError(problem) from error
+        return await within(request.extensions.get("timeout", {}).get("read"), step)
 
 
 def _check_endpoint(request: httpx2.Request) -> None:

@@ -69,8 +69,7 @@ async def store_refusal(
 ) -> None:
     """Answer the input, if a `RoutingSession` has stored it.
 
-    The SDK raises on a refusal without storing it. Left unanswered, the input would be part of
-    every later turn's, and those would be refused too.
+    The SDK raises on a refusal without storing it, and whatever continues the log needs it.
     """
     if await _ends_with(client, session_id, [asked]):
         await client.add_messages(session_id, refusal)

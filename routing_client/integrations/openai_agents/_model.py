@@ -17,6 +17,7 @@ from openai.types.responses.response_usage import InputTokensDetails, OutputToke
 from routing_adapters.openai_format import Json
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._carrying import reply_carrier
+from routing_client.integrations._dropped import keep_if_dropped, with_dropped
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import (
     refuse_service_history,
@@ -70,7 +71,7 @@ class RoutingModel(agents.Model):
     ) -> agents.ModelResponse:
         with raised_as(sdk_error), agents.generation_span(disabled=tracing.is_disabled()) as span:
             _refuse_stored(previous_response_id, conversation_id, prompt)
-            call = _arguments(input, model_settings, tools, output_schema, handoffs)
+            call = await self._arguments(input, model_settings, tools, output_schema, handoffs)
             reply = await self._client.dispatch(
                 session_id=self.session_id, instructions=system_instructions, **call
             )
@@ -99,7 +100,7 @@ class RoutingModel(agents.Model):
     ) -> AsyncIterator[TResponseStreamEvent]:
         with raised_as(sdk_error), agents.generation_span(disabled=tracing.is_disabled()) as span:
             _refuse_stored(previous_response_id, conversation_id, prompt)
-            call = _arguments(input, model_settings, tools, output_schema, handoffs)
+            call = await self._arguments(input, model_settings, tools, output_schema, handoffs)
             writer = EventWriter(_new_response_id())
             events = [writer.start()]  # Held back until a route answers, so a retry stays possible.
             async with self._client.dispatch_streaming(
@@ -120,7 +121,25 @@ class RoutingModel(agents.Model):
                         yield event
                     events = []
 
+    async def _arguments(
+        self,
+        input: str | list[agents.TResponseInputItem],
+        model_settings: agents.ModelSettings,
+        tools: list[agents.Tool],
+        output_schema: agents.AgentOutputSchemaBase | None,
+        handoffs: list[agents.Handoff[Any, Any]],
+    ) -> dict[str, Any]:
+        messages = without_retries(read_items(input))
+        return {
+            "messages": await with_dropped(self._client, self.session_id, messages),
+            "options": _options.read_settings(model_settings),
+            "tools": _options.read_tools(tools, handoffs),
+            "output_type": _options.read_output_schema(output_schema),
+        }
+
     async def _note_refusal(self, call: dict[str, Any], reply: ChatResponse) -> None:
+        if call["output_type"] is not None:
+            await keep_if_dropped(self._client, self.session_id, call["messages"], reply)
         if self.session_id is not None and _declines(call, reply):
             await store_refusal(
                 self._client, self.session_id, call["messages"][-1], *reply.messages
@@ -143,21 +162,6 @@ def _new_response_id() -> str:
     # Without an id, `auto_previous_response_id` would silently send only the newest items. With
     # one, the next call names it and is refused.
     return f"routing_{uuid4().hex}"
-
-
-def _arguments(
-    input: str | list[agents.TResponseInputItem],
-    model_settings: agents.ModelSettings,
-    tools: list[agents.Tool],
-    output_schema: agents.AgentOutputSchemaBase | None,
-    handoffs: list[agents.Handoff[Any, Any]],
-) -> dict[str, Any]:
-    return {
-        "messages": without_retries(read_items(input)),
-        "options": _options.read_settings(model_settings),
-        "tools": _options.read_tools(tools, handoffs),
-        "output_type": _options.read_output_schema(output_schema),
-    }
 
 
 def _write_output(reply: ChatResponse, input: str | list[Any], call: dict[str, Any]) -> list[Json]:

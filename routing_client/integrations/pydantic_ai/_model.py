@@ -7,9 +7,15 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai._run_context import get_current_run_context
+from pydantic_ai._run_context import get_current_run_context  # It has no public name.
 from pydantic_ai.exceptions import ContentFilterError
-from pydantic_ai.messages import ModelMessage, ModelResponse, ModelResponseStreamEvent
+from pydantic_ai.messages import (
+    InstructionPart,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ModelResponseStreamEvent,
+)
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings, ToolChoice, ToolOrOutput
@@ -24,6 +30,7 @@ from routing_client.integrations._shared import (
     refuse_service_history,
     stands_in_for_json,
 )
+from routing_client.integrations._timeout import read_timeout, within
 from routing_client.integrations.pydantic_ai._errors import model_error
 from routing_client.integrations.pydantic_ai._messages import (
     PROVIDER,
@@ -51,7 +58,7 @@ _HISTORY_LINKS = (
     "google_cached_content",
     "google_previous_interaction_id",
 )
-_APPLIED_BY_THE_FRAMEWORK = ("request_timeout", "first_event_timeout", "framing_announcement")
+_APPLIED_ELSEWHERE = ("timeout", "request_timeout", "first_event_timeout", "framing_announcement")
 
 
 class RoutingModel(Model[Any]):
@@ -92,7 +99,8 @@ class RoutingModel(Model[Any]):
         settings, parameters = self.prepare_request(model_settings, model_request_parameters)
         with raised_as(model_error):
             arguments = self._arguments(messages, settings or {}, parameters)
-            return _response(await self._client.dispatch(**arguments), parameters)
+            timeout = read_timeout((settings or {}).get("timeout"))
+            return _response(await within(timeout, self._client.dispatch(**arguments)), parameters)
 
     @asynccontextmanager
     async def request_stream(
@@ -105,11 +113,12 @@ class RoutingModel(Model[Any]):
         settings, parameters = self.prepare_request(model_settings, model_request_parameters)
         with raised_as(model_error):
             arguments = self._arguments(messages, settings or {}, parameters)
+            timeout = read_timeout((settings or {}).get("timeout"))
             updates = self._client.dispatch_streaming(**arguments)
         async with updates:
             with raised_as(model_error):  # `FallbackModel` moves on only if opening fails.
-                first = await anext(updates)
-            yield _Stream(parameters, first, updates)
+                first = await within(timeout, anext(updates))
+            yield _Stream(parameters, first, updates, timeout)
 
     def _arguments(
         self,
@@ -122,13 +131,12 @@ class RoutingModel(Model[Any]):
         thinking: Any = parameters.thinking
         effort = {True: "medium", False: "none"}.get(thinking, thinking)
         translated = {**settings, "tool_choice": choice, "reasoning_effort": effort}
-        instructions = self._get_instruction_parts(messages, parameters) or ()
         return {
             "messages": list(read_messages(messages)),
             "session_id": self.session_id or _conversation_id(messages),
-            "instructions": "\n\n".join(part.content for part in instructions),
+            "instructions": _instructions(messages, parameters),
             "tools": list(map(_read_tool, tools)),
-            "options": read_options(translated, harmless=_APPLIED_BY_THE_FRAMEWORK),
+            "options": read_options(translated, harmless=_APPLIED_ELSEWHERE),
             "output_type": _read_output(parameters),
         }
 
@@ -139,6 +147,13 @@ def _conversation_id(messages: list[ModelMessage]) -> str | None:
     if run is not None and run.tool_name is None:  # A tool's own request is no part of the run.
         return run.conversation_id
     return messages[-1].conversation_id if messages else None
+
+
+def _instructions(messages: list[ModelMessage], parameters: ModelRequestParameters) -> str | None:
+    if parameters.instruction_parts is not None:
+        return InstructionPart.join(parameters.instruction_parts)
+    # No agent has made this request.
+    return next((m.instructions for m in reversed(messages) if isinstance(m, ModelRequest)), None)
 
 
 def _offered_tools(
@@ -183,6 +198,7 @@ def _response(reply: ChatResponse, parameters: ModelRequestParameters) -> ModelR
 class _Stream(StreamedResponse):
     _first: ChatUpdate
     _updates: ResponseStream
+    _timeout: float | None
     _model_name: str = AUTO
     _timestamp: datetime = field(default_factory=lambda: datetime.now(UTC))
 
@@ -198,8 +214,9 @@ class _Stream(StreamedResponse):
                 for event in parts.handle_text_delta(vendor_part_id=None, content=update.text):
                     yield event
             with raised_as(model_error):
-                if (following := await anext(self._updates, None)) is None:
-                    return  # The caller has cancelled the stream.
+                following = await within(self._timeout, anext(self._updates, None))
+            if following is None:
+                return  # The caller has cancelled the stream.
             update = following
         # Before the calls, since an agent may stop reading at the call of its output tool.
         whole = _response(update.response, self.model_request_parameters)
