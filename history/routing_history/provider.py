@@ -24,7 +24,8 @@ class ChatHistoryProvider(Protocol):
     async def commit(self, commit: Commit) -> SessionHead:
         """Apply a commit atomically and durably, by the rules of `SessionHead.after`.
 
-        A session that does not exist starts from `SessionHead.new`.
+        A session that does not exist starts from `SessionHead.new`. A cancelled commit is
+        finished or rolled back by the time that it raises.
         """
 
     async def list_heads(self, *, after: str | None, limit: int) -> Sequence[SessionHead]:
