@@ -10,7 +10,9 @@ from tests.bots import Bot, calling, client_for, texts
 from tests.integrations.drivers.routes import (
     Endless,
     claude_and_gpt,
+    dialects,
     sent,
+    thoughts,
     weather,
 )
 from tests.integrations.drivers.storing import AgentFramework
@@ -80,6 +82,29 @@ async def test_a_nested_agent_has_a_session_of_its_own():
     await run(agent_on(client, tools=[agent_on(client, name="expert").as_tool()]), "Go")
     assert inner.last_texts == ["Think"]
     assert texts(await client.get_messages("s")) == ["Go", "", "Thought.", "Done."]
+
+
+@both_ways
+async def test_each_agent_of_a_workflow_follows_its_own_session(client, referee, stream):
+    writer, critic = (
+        af.AgentExecutor(
+            agent_on(client, name=name, tools=[weather]), session=af.AgentSession(session_id=name)
+        )
+        for name in ("writer", "critic")
+    )
+    workflow = af.WorkflowBuilder(start_executor=writer).add_edge(writer, critic).build()
+    await client.set_active_route("critic", "gpt")
+    for _ in range(2):
+        referee.script(Reply(calls=[OSLO], reasoning="Private."), Reply("Draft"), Reply("Fine"))
+        running = workflow.run("Weather?", stream=stream)
+        await (running.get_final_response() if stream else running)
+
+    assert dialects(referee) == ["anthropic", "anthropic", "responses"] * 2
+    assert thoughts(referee.requests[-2]) == ["Private."] * 2
+    assert "Private." not in sent(referee.requests[-1])
+    written = ["Weather?", "", "Sunny in Oslo", "Draft"]
+    assert texts(await client.get_messages("writer")) == written * 2
+    assert texts(await client.get_messages("critic")) == [*written, "Fine"] * 2
 
 
 @both_ways

@@ -10,6 +10,7 @@ from pydantic_ai import (
     PromptedOutput,
     RunContext,
     ToolOutput,
+    capture_run_messages,
     exceptions,
 )
 from pydantic_ai.direct import model_request
@@ -181,6 +182,16 @@ async def test_a_responder_ends_a_run_that_needs_structure(client, referee, run,
         await run(Agent(RoutingModel(client), output_type=City), text)
 
     assert referee.requests == []
+
+
+async def test_a_refused_runs_messages_can_be_continued(client, referee, run):
+    agent = Agent(RoutingModel(client), output_type=City)
+    with capture_run_messages() as history, pytest.raises(exceptions.ContentFilterError):
+        await run(agent, "A weapon")
+    referee.script(Reply(OSLO.model_dump_json()))
+
+    assert (await run(agent, "A city?", message_history=history)).output == OSLO
+    assert "weapon" not in sent(referee.requests[0])
 
 
 async def test_a_tools_failure_and_its_image_reach_the_model(client, referee):

@@ -1,9 +1,10 @@
 """A Pydantic AI request, as a call to `dispatch`."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from pydantic_ai import RunContext
@@ -23,6 +24,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from routing_adapters.protocol import OutputSchema, ToolDeclaration
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.integrations._dropped import keep_if_dropped, with_dropped
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import (
     AUTO,
@@ -98,9 +100,11 @@ class RoutingModel(Model[Any]):
     ) -> ModelResponse:
         settings, parameters = self.prepare_request(model_settings, model_request_parameters)
         with raised_as(model_error):
-            arguments = self._arguments(messages, settings or {}, parameters)
+            arguments = await self._arguments(messages, settings or {}, parameters)
             timeout = read_timeout((settings or {}).get("timeout"))
-            return _response(await within(timeout, self._client.dispatch(**arguments)), parameters)
+            reply = await within(timeout, self._client.dispatch(**arguments))
+            await self._raise_if_declined(arguments, parameters, reply)
+        return write_response(reply)
 
     @asynccontextmanager
     async def request_stream(
@@ -112,15 +116,16 @@ class RoutingModel(Model[Any]):
     ) -> AsyncGenerator[StreamedResponse]:
         settings, parameters = self.prepare_request(model_settings, model_request_parameters)
         with raised_as(model_error):
-            arguments = self._arguments(messages, settings or {}, parameters)
+            arguments = await self._arguments(messages, settings or {}, parameters)
             timeout = read_timeout((settings or {}).get("timeout"))
             updates = self._client.dispatch_streaming(**arguments)
         async with updates:
             with raised_as(model_error):  # `FallbackModel` moves on only if opening fails.
                 first = await within(timeout, anext(updates))
-            yield _Stream(parameters, first, updates, timeout)
+            check = partial(self._raise_if_declined, arguments, parameters)
+            yield _Stream(parameters, first, updates, timeout, check)
 
-    def _arguments(
+    async def _arguments(
         self,
         messages: list[ModelMessage],
         settings: Mapping[str, Any],
@@ -131,14 +136,26 @@ class RoutingModel(Model[Any]):
         thinking: Any = parameters.thinking
         effort = {True: "medium", False: "none"}.get(thinking, thinking)
         translated = {**settings, "tool_choice": choice, "reasoning_effort": effort}
+        session_id = self.session_id or _conversation_id(messages)
         return {
-            "messages": list(read_messages(messages)),
-            "session_id": self.session_id or _conversation_id(messages),
+            "messages": await with_dropped(self._client, session_id, list(read_messages(messages))),
+            "session_id": session_id,
             "instructions": _instructions(messages, parameters),
             "tools": list(map(_read_tool, tools)),
             "options": read_options(translated, harmless=_APPLIED_ELSEWHERE),
             "output_type": _read_output(parameters),
         }
+
+    async def _raise_if_declined(
+        self, arguments: dict[str, Any], parameters: ModelRequestParameters, reply: ChatResponse
+    ) -> None:
+        """End a run that needs structure, or the agent would ask again and a model answer."""
+        takes_text = parameters.allow_text_output and parameters.output_object is None
+        declines = reply.messages[-1].refused or stands_in_for_json(reply.route, reply.text)
+        if takes_text or reply.tool_calls or not declines:
+            return
+        await keep_if_dropped(self._client, arguments["session_id"], arguments["messages"], reply)
+        raise ContentFilterError(reply.text)
 
 
 def _conversation_id(messages: list[ModelMessage]) -> str | None:
@@ -186,19 +203,12 @@ def _read_output(parameters: ModelRequestParameters) -> OutputSchema | None:
     return OutputSchema(output.name or "answer", output.json_schema | described)
 
 
-def _response(reply: ChatResponse, parameters: ModelRequestParameters) -> ModelResponse:
-    takes_text = parameters.allow_text_output and parameters.output_object is None
-    declines = reply.messages[-1].refused or stands_in_for_json(reply.route, reply.text)
-    if declines and not takes_text and not reply.tool_calls:
-        raise ContentFilterError(reply.text)  # Else the agent would ask again, and a model answer.
-    return write_response(reply)
-
-
 @dataclass
 class _Stream(StreamedResponse):
     _first: ChatUpdate
     _updates: ResponseStream
     _timeout: float | None
+    _check: Callable[[ChatResponse], Awaitable[None]]
     _model_name: str = AUTO
     _timestamp: datetime = field(default_factory=lambda: datetime.now(UTC))
 
@@ -219,10 +229,12 @@ class _Stream(StreamedResponse):
                 return  # The caller has cancelled the stream.
             update = following
         # Before the calls, since an agent may stop reading at the call of its output tool.
-        whole = _response(update.response, self.model_request_parameters)
+        whole = write_response(update.response)
         self._model_name, self._usage = whole.model_name or AUTO, whole.usage
         self.provider_details, self.metadata = whole.provider_details, whole.metadata
         self.finish_reason = whole.finish_reason
+        with raised_as(model_error):  # After the envelope, since a failed run keeps its response.
+            await self._check(update.response)
         for call in whole.tool_calls:
             yield parts.handle_tool_call_part(
                 vendor_part_id=call.tool_call_id,
