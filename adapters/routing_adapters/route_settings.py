@@ -10,7 +10,7 @@ from routing_adapters.options import ChatOptions
 from routing_history.errors import ConfigurationError
 
 
-def route_options(options: object, extra_body: object) -> ChatOptions:
+def route_options(options: object, extra_body: object = None) -> ChatOptions:
     try:
         extras = ChatOptions.model_validate({"extra_body": extra_body})
         return ChatOptions.model_validate(options or {}).overlaid(extras)
@@ -20,7 +20,18 @@ def route_options(options: object, extra_body: object) -> ChatOptions:
         raise ConfigurationError(f"The route's `{name}` is not valid: {first['msg']}.") from None
 
 
-def check_positive(name: str, value: Any, *types: type) -> None:
+def checked_model(adapter: object, model: object) -> str:
+    if not isinstance(model, str) or not model.strip():
+        raise ConfigurationError(f"{type(adapter).__name__} needs a model's name, not {model!r}.")
+    return model.strip()
+
+
+def check_limits(context_window: object, timeout: object = None) -> None:
+    _check_positive("context_window", context_window, int)
+    _check_positive("timeout", timeout, int, float)
+
+
+def _check_positive(name: str, value: Any, *types: type) -> None:
     if value is not None and not (type(value) in types and value > 0):
         raise ConfigurationError(f"`{name}` must be a positive number, not {value!r}.")
 

@@ -212,3 +212,9 @@ async def test_an_unknown_architecture(folder, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"architectures": ["Unheard"]}))
     with pytest.raises(ConfigurationError, match="cannot load"):
         await LocalAdapter(tmp_path).complete(ask("Hi"))
+
+
+@pytest.mark.parametrize("wrong", [{"model": None}, {"context_window": 0}, {"options": {"a": 1}}])
+def test_a_wrong_argument_is_refused_at_once(wrong):
+    with pytest.raises(ConfigurationError):
+        LocalAdapter(**{"model": "owner/name"} | wrong)

@@ -7,21 +7,26 @@ from functools import partial
 from typing import Any
 
 from routing_adapters.credentials import hiding
-from routing_adapters.failures import cut_stream
 from routing_adapters.litellm.access import Access
 from routing_adapters.litellm.arguments import call_arguments
-from routing_adapters.litellm.failures import diagnose
+from routing_adapters.litellm.failures import diagnose, forestall_resend
 from routing_adapters.litellm.library import load_litellm
 from routing_adapters.litellm.messages import MessageWriter
 from routing_adapters.litellm.models import Model
 from routing_adapters.litellm.profiles import litellm_profile
 from routing_adapters.litellm.replies import LiteLLMReply
+from routing_adapters.litellm.stream_end import StreamEnd
 from routing_adapters.openai_format import Json
 from routing_adapters.option_rules import override_profile
 from routing_adapters.options import ChatOptions
 from routing_adapters.pricing import find_listing
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
-from routing_adapters.route_settings import check_positive, checked_headers, route_options
+from routing_adapters.route_settings import (
+    check_limits,
+    checked_headers,
+    checked_model,
+    route_options,
+)
 from routing_adapters.sdk.lanes import Lanes
 from routing_adapters.service_state import refuse_service_state, service_managed_field
 from routing_adapters.threads import call_function
@@ -29,7 +34,7 @@ from routing_history.errors import ConfigurationError, RoutingClientError
 
 _DEFAULT_TIMEOUT = 600.0
 _CONNECT_TIMEOUT = 5.0
-# The others share LiteLLM's own connections, since they want a client of their SDK's type.
+# So does Responses. The rest share LiteLLM's connections, as some want their SDK's kind of client.
 _TAKE_AN_HTTP_CLIENT = ("anthropic", "bedrock", "deepseek", "gemini", "mistral", "vertex_ai")
 _SET_ELSEWHERE = {
     **dict.fromkeys(("api_base", "base_url", "aws_bedrock_runtime_endpoint"), "Use `base_url`"),
@@ -66,11 +71,8 @@ class LiteLLMAdapter:
         profile: Mapping[str, Any] | None = None,
         litellm_params: Mapping[str, Any] | None = None,
     ) -> None:
-        if not isinstance(model, str) or not model.strip():
-            raise ConfigurationError(f"LiteLLMAdapter needs a model's name, not {model!r}.")
-        check_positive("context_window", context_window, int)
-        check_positive("timeout", timeout, int, float)
-        self.model = model.strip()
+        self.model = checked_model(self, model)
+        check_limits(context_window, timeout)
         self.options = route_options(options, extra_body)
         self._model = target = Model.parse(self.model)
         self._params = _checked_params(litellm_params, target)
@@ -112,12 +114,11 @@ class LiteLLMAdapter:
         reply = LiteLLMReply(self._model, self._listing)
         async with self._calling(request, changes, stream=True) as chunks:
             async with aclosing(chunks):
+                end = StreamEnd(chunks)
                 async for chunk in chunks:
                     if delta := reply.feed(_as_json(chunk)):
                         yield delta
-            if not _was_finished(chunks):
-                raise cut_stream()
-            completion = reply.completion()
+            completion = reply.completion(end.reason())
         yield replace(completion, changes=changes)
 
     def preview(self, request: ChatRequest) -> Sequence[Change]:
@@ -143,7 +144,8 @@ class LiteLLMAdapter:
             arguments = await call_function(self._prepare, request, changes)
             if stream:
                 arguments |= {"stream": True, "stream_options": {"include_usage": True}}
-            if self._model.provider in _TAKE_AN_HTTP_CLIENT and "ssl_verify" not in arguments:
+            pooled = self._model.provider in _TAKE_AN_HTTP_CLIENT or self._model.api == "responses"
+            if pooled and "ssl_verify" not in arguments:
                 arguments.setdefault("client", held.enter_context(await self._pools.take()).handler)
             yield await load_litellm().acompletion(**arguments)
 
@@ -190,14 +192,14 @@ class LiteLLMAdapter:
 
 
 class _Pool:
-    """A route's own connections. Given them, LiteLLM also does not retry a failed connect."""
+    """A route's own connections. On them, LiteLLM repeats no failed connect or request."""
 
     def __init__(self, timeout: float) -> None:
         import httpx
         from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=100)
-        client = httpx.AsyncClient(limits=limits)
+        client = httpx.AsyncClient(limits=limits, event_hooks={"response": [forestall_resend]})
         self.handler = AsyncHTTPHandler(_timeouts(timeout), client=client, follow_redirects=False)
         self.close = client.aclose
 
@@ -210,11 +212,6 @@ def _timeouts(seconds: float) -> Any:
 
 def _as_json(response: Any) -> Json:
     return dict(response.model_dump(exclude_none=True, warnings=False))
-
-
-def _was_finished(chunks: Any) -> bool:
-    """For some providers, LiteLLM ends a stream that was cut with a "stop" of its own."""
-    return bool(chunks.received_finish_reason or chunks.intermittent_finish_reason)
 
 
 def _checked_params(params: Mapping[str, Any] | None, model: Model) -> Json:

@@ -15,11 +15,28 @@ _EARLY_END = re.compile(r"ended (before|without)|before any terminal event")
 _LITELLM_PREFIX = re.compile(r"litellm\.\w+: ")
 
 
+class RawProviderError(Exception):
+    """Carries a provider's error out through LiteLLM, which would act on it or skip it."""
+
+    def __init__(self, status: int | None, body: object) -> None:
+        super().__init__("The provider reported an error.")
+        self.status, self.body = status, body
+
+
+async def forestall_resend(response: Any) -> None:
+    """An httpx hook. Shown a 400 about old reasoning, LiteLLM would edit the request and resend."""
+    if response.status_code == 400:
+        await response.aread()
+        raise RawProviderError(400, _body(response, response.text))
+
+
 def diagnose(error: Exception, endpoint: str, *, streamed: bool) -> RoutingClientError:
     """Our error for one that LiteLLM raised."""
     causes = list(_causes(error))
     for cause in causes:
         kind = type(cause)
+        if isinstance(cause, RawProviderError):
+            return classify(cause.status, cause.body)
         if kind.__module__ in _NETWORK_LIBRARIES or kind.__name__ == "MaskedHTTPStatusError":
             return _from_network(cause, causes, endpoint, streamed=streamed)
         if isinstance(cause, ImportError):
@@ -47,7 +64,8 @@ def _from_network(
     cause: Exception, causes: list[Exception], endpoint: str, *, streamed: bool
 ) -> RoutingClientError:
     if (response := getattr(cause, "response", None)) is not None:
-        return classify(response.status_code, _body(response, causes), response.headers)
+        body = _body(response, _LITELLM_PREFIX.sub("", str(causes[0])))
+        return classify(response.status_code, body, response.headers)
     failure = translate(cause, endpoint) or malformed_reply(cause)
     unconnected = type(cause).__name__ == "ConnectError"
     if streamed and isinstance(failure, ProviderConnectionError) and not unconnected:
@@ -55,11 +73,11 @@ def _from_network(
     return failure
 
 
-def _body(response: Any, causes: list[Exception]) -> object:
+def _body(response: Any, as_text: str) -> object:
     try:
         return response.json()
     except (ValueError, RuntimeError):  # It is not JSON, or was streamed and not kept.
-        return _LITELLM_PREFIX.sub("", str(causes[0]))
+        return as_text
 
 
 def _causes(error: BaseException | None) -> Iterator[Exception]:

@@ -33,6 +33,7 @@ _MODEL_FAILED = (
     "MISSING_THOUGHT_SIGNATURE",
     "TOO_MANY_TOOL_CALLS",
     "UNEXPECTED_TOOL_CALL",
+    "schema_enforcement_failed",
 )
 
 
@@ -52,16 +53,16 @@ class LiteLLMReply:
     def feed(self, chunk: Json) -> Delta | None:
         return self._chat.feed(self._take_extras(chunk, "delta"))
 
-    def completion(self) -> Completion:
+    def completion(self, stream_reason: str | None = None) -> Completion:
         completion = self._chat.completion()
-        said = completion.message
-        if self._native_reason in _MODEL_FAILED and not said.text:
-            raise classify(None, f"it stopped with {self._native_reason!r}")
+        said, reason = completion.message, self._native_reason or stream_reason
+        if reason in _PROVIDER_FAILED or (reason in _MODEL_FAILED and not said.text):
+            raise classify(None, f"it stopped with {reason!r}")
         parts = [*self._reasoning(said), *self._server_steps(), *self._text(said)]
         parts += [
             media_from_url(i["image_url"]["url"], "image/png") for i in self._extras["images"]
         ]
-        if self._native_reason in _MODEL_FAILED:  # Its calls must not be run.
+        if reason in _MODEL_FAILED:  # Its calls must not be run.
             return replace(completion, message=Message.assistant(*parts), finish_reason="error")
         return replace(completion, message=Message.assistant(*parts, *said.tool_calls))
 
@@ -71,8 +72,6 @@ class LiteLLMReply:
         for choice in (body.get("choices") or ())[:1]:
             native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
             self._native_reason = native or self._native_reason
-            if native in _PROVIDER_FAILED:
-                choice["finish_reason"] = "error"
             self._take_from_message(choice.get(key) or {})
         return body
 

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing
 from os import PathLike, fspath
 from typing import Any
@@ -13,8 +13,8 @@ from routing_adapters.local.files import context_window_on_disk
 from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
+from routing_adapters.route_settings import check_limits, checked_model, route_options
 from routing_adapters.threads import call_function
-from routing_history.errors import ConfigurationError
 from routing_history.messages import Message, Part, ReasoningPart, TextPart
 from routing_history.usage import Usage
 
@@ -40,13 +40,12 @@ class LocalAdapter:
         self,
         model: str | PathLike[str],
         *,
-        options: ChatOptions | None = None,
+        options: ChatOptions | Mapping[str, Any] | None = None,
         context_window: int | None = None,
     ) -> None:
-        self.model = fspath(model).strip()
-        if not self.model:
-            raise ConfigurationError("A local route needs a Hugging Face repository id or folder.")
-        self.options = ChatOptions(max_tokens=DEFAULT_MAX_TOKENS).overlaid(options)
+        self.model = checked_model(self, fspath(model) if isinstance(model, PathLike) else model)
+        check_limits(context_window)
+        self.options = ChatOptions(max_tokens=DEFAULT_MAX_TOKENS).overlaid(route_options(options))
         self._profile = _profile(context_window)
         self._engine: Engine | None = None
         self._loading = threading.Lock()

@@ -15,7 +15,12 @@ from routing_adapters.option_rules import ModelProfile, override_profile
 from routing_adapters.options import ChatOptions
 from routing_adapters.pricing import find_listing
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
-from routing_adapters.route_settings import check_positive, checked_headers, route_options
+from routing_adapters.route_settings import (
+    check_limits,
+    checked_headers,
+    checked_model,
+    route_options,
+)
 from routing_adapters.sdk.connection import BorrowedConnection, Connection, translate
 from routing_adapters.sdk.events import EventSplitter
 from routing_adapters.sdk.payload import Payload
@@ -63,10 +68,8 @@ class SdkAdapter(ABC, Generic[P, R]):
         timeout: float | None = None,
         profile: Mapping[str, Any] | None = None,
     ) -> None:
-        if not isinstance(model, str) or not model.strip():
-            raise ConfigurationError(f"{type(self).__name__} needs a model's name, not {model!r}.")
-        check_positive("context_window", context_window, int)
-        check_positive("timeout", timeout, int, float)
+        self.model = checked_model(self, model)
+        check_limits(context_window, timeout)
         headers = checked_headers(extra_headers)
         self._connection: Connection | BorrowedConnection
         if client is None:
@@ -87,7 +90,6 @@ class SdkAdapter(ABC, Generic[P, R]):
             self._connection = BorrowedConnection(
                 self._vendor, client, headers=headers, timeout=timeout
             )
-        self.model = model.strip()
         self.endpoint = self._connection.endpoint
         self.options = route_options(options, extra_body)
         self.service_managed_history = service_managed_field(self._api, self.options.extra_body)

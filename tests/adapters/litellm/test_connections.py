@@ -61,11 +61,9 @@ async def test_gemini_gives_its_wait_and_its_quota_in_the_body(referee, streamed
 @each_dialect
 @pytest.mark.parametrize("end", ["drop", "eof", "error"])
 async def test_a_fault_inside_a_stream(referee, dialect, end):
-    # LiteLLM skips Mistral's error event, so all that shows is the early end.
-    is_reported = end == "error" and dialect != "mistral"
     for cut in (0, 1):
         referee.script(Reply("Hello", cut=cut, end=end))
-        with pytest.raises(errors.OverloadedError if is_reported else errors.StreamCutError):
+        with pytest.raises(errors.OverloadedError if end == "error" else errors.StreamCutError):
             await ask(through_litellm(referee, dialect), streamed=True)
     assert len(referee.requests) == 2
 

@@ -4,7 +4,13 @@ import json
 
 import pytest
 
-from routing_client import BadRequestError, Message, OverloadedError
+from routing_client import (
+    BadRequestError,
+    Message,
+    OverloadedError,
+    ReasoningRejectedError,
+    StreamCutError,
+)
 from tests.adapters.calls import ask, each_mode, results_for, sse
 from tests.adapters.litellm.targets import through_litellm
 from tests.bots import answer, client_for
@@ -122,15 +128,53 @@ async def test_an_image_that_gemini_draws_is_kept(referee, streamed):
     assert (text.text, drawn.data[:4]) == ("Here.", b"\x89PNG")
 
 
-@pytest.mark.parametrize(
-    ("dialect", "reason"), [("mistral", "error"), ("deepseek", "insufficient_system_resource")]
+each_chat_provider = pytest.mark.parametrize(
+    "provider", ["mistral", "deepseek", "openai", "openrouter", "hosted_vllm"]
 )
-async def test_an_answer_that_the_provider_gave_up_on(referee, dialect, reason):
-    said = {"message": {"role": "assistant", "content": "Half"}}
-    body = {"id": "1", "created": 1, "choices": [{"index": 0, "finish_reason": reason, **said}]}
-    referee.script(Reply(body=body))
+
+
+def half_an_answer(reason, streamed):
+    said = {"delta" if streamed else "message": {"role": "assistant", "content": "Half"}}
+    choice = {"index": 0, "finish_reason": reason, **said}
+    body = {"id": "1", "created": 1, "model": "m", "choices": [choice]}
+    return Reply(body=sse(body) + "data: [DONE]\n\n" if streamed else body)
+
+
+@each_mode
+@each_chat_provider
+@pytest.mark.parametrize("reason", ["error", "insufficient_system_resource"])
+async def test_an_answer_that_the_provider_gave_up_on(referee, provider, reason, streamed):
+    referee.script(half_an_answer(reason, streamed))
     with pytest.raises(OverloadedError):
-        await ask(through_litellm(referee, dialect))
+        await ask(through_litellm(referee, "openai", f"{provider}/m"), streamed=streamed)
+
+
+@each_chat_provider
+async def test_a_stream_that_is_closed_without_a_reason_is_cut(referee, provider):
+    referee.script(half_an_answer(None, streamed=True))
+    with pytest.raises(StreamCutError):
+        await ask(through_litellm(referee, "openai", f"{provider}/m"), streamed=True)
+
+
+@each_mode
+@pytest.mark.parametrize(
+    ("dialect", "refusal"),
+    [
+        ("gemini", "Corrupted thought signature."),
+        ("responses", "The encrypted content for item rs_1 could not be verified."),
+    ],
+)
+async def test_only_the_client_repeats_a_request_whose_reasoning_is_refused(
+    referee, dialect, refusal, streamed
+):
+    thought = "hmm" if dialect == "responses" else None  # Gemini signs its text as well.
+    referee.script(Reply(reasoning=thought), Reply(refusal, status=400))
+    async with client_for({"a": through_litellm(referee, dialect)}) as client:
+        await answer(client, "one", stream=streamed)
+        reply = await answer(client, "two", stream=streamed)
+    assert [type(a.error) for a in reply.attempts] == [ReasoningRejectedError, type(None)]
+    assert [change.kind for change in reply.changes] == ["reasoning"]
+    assert len(referee.requests) == 3
 
 
 async def test_an_unlisted_model_has_no_cost(referee):
