@@ -121,6 +121,14 @@ async def test_a_paused_turn_is_resumed_as_one_reply(referee, streamed):
     assert referee.requests[-1].body["messages"][1]["content"] == [SEARCH, FOUND, TEXT]
 
 
+async def test_unsigned_thinking_is_left_out_and_listed(referee):
+    adapter = route_for(referee, "anthropic")
+    referee.script(answer(False, "end_turn", {"type": "thinking", "thinking": "hmm"}, TEXT))
+    completion = await ask(adapter, HI, (await ask(adapter)).message, NEXT)
+    assert "without a signature" in reported(completion)
+    assert "hmm" not in json.dumps(referee.requests[-1].body)
+
+
 async def test_endless_pauses_end_and_the_open_step_is_retold(referee):
     adapter = route_for(referee, "anthropic")
     referee.script(*[answer(False, "pause_turn", SEARCH)] * 11)

@@ -53,6 +53,20 @@ async def test_reasoning_that_led_to_nothing_is_left_out(referee):
     assert items == [{"role": "assistant", "content": "So far"}]
 
 
+async def test_reasoning_that_cannot_be_replayed_is_listed(referee):
+    adapter = route_for(referee, "responses")
+    referee.script(Reply("Done", reasoning="hmm"))
+    thought, text = (await ask(adapter)).message.parts
+    bare = ReasoningPart(opaque={"type": "reasoning", "id": "rs_1"})
+    for parts, kinds in (
+        ((thought, text), []),
+        ((bare, text), ["reasoning"]),
+        (("So far", thought), ["reasoning"]),
+    ):
+        completion = await ask(adapter, HI, Message.assistant(*parts), NEXT)
+        assert [change.kind for change in completion.changes] == kinds
+
+
 async def test_phases_are_kept(referee):
     adapter = route_for(referee, "responses")
     referee.script(answer(False, said("A", phase="commentary"), said("B", phase="final_answer")))

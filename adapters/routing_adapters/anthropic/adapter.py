@@ -63,9 +63,7 @@ def _write_history(
 ) -> list[bytes]:
     encoder = turn_encoder(undeclared)
     encoded = [turn.encoded(encoder) for turn in turns]
-    if any(turn.has_retold_steps for turn in encoded):
-        detail = "sent as text the steps of server tools that are unfinished or no longer declared"
-        changes.append(Change("server_tool", detail))
+    changes += dict.fromkeys([change for turn in encoded for change in turn.changes])
     history = [turn.json for turn in encoded]
     if mark and turns and (last := write_messages(turns[-1].messages, undeclared)):
         last[-1]["content"][-1] |= mark

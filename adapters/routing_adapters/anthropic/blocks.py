@@ -5,16 +5,23 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from routing_adapters.openai_format import Json, media_base64
+from routing_adapters.protocol import Change
 from routing_adapters.sdk.payload import encode_items
 from routing_history.messages import MediaPart, Message, Part, ToolResultPart
 
 FRAGILE_TOOLS = ("advisor", "tool_search")
 """Server tools whose old blocks are refused once the tool is no longer declared."""
 
+_RETOLD = Change(
+    "server_tool",
+    "sent as text the steps of server tools that are unfinished or no longer declared",
+)
+_UNSIGNED = Change("reasoning", "left out reasoning that came without a signature")
+
 
 class EncodedTurn(NamedTuple):
     json: bytes
-    has_retold_steps: bool
+    changes: tuple[Change, ...]
 
 
 @cache
@@ -24,12 +31,18 @@ def turn_encoder(undeclared: tuple[str, ...]) -> Callable[[Sequence[Message]], E
 
 
 def _encode_turn(undeclared: tuple[str, ...], messages: Sequence[Message]) -> EncodedTurn:
-    retold = bool(_refused_steps(messages, undeclared))
-    return EncodedTurn(encode_items(write_messages(messages, undeclared)), retold)
+    refused = _refused_steps(messages, undeclared)
+    changes: tuple[Change, ...] = (_RETOLD,) if refused else ()
+    if [p for m in messages for p in m.parts if p.type == "reasoning" and not p.opaque]:
+        changes += (_UNSIGNED,)
+    return EncodedTurn(encode_items(_write_messages(messages, refused)), changes)
 
 
 def write_messages(messages: Sequence[Message], undeclared: tuple[str, ...]) -> list[Json]:
-    refused = _refused_steps(messages, undeclared)
+    return _write_messages(messages, _refused_steps(messages, undeclared))
+
+
+def _write_messages(messages: Sequence[Message], refused: Sequence[Part]) -> list[Json]:
     written: list[Json] = []
     for message in messages:
         role = "user" if message.role == "tool" else message.role

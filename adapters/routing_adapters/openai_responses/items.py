@@ -8,14 +8,20 @@ from routing_adapters.sdk.payload import encode_items
 from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart
 
 
+class LacksReasoning(bytes):
+    """An encoded turn whose reasoning could not all be replayed."""
+
+
 def encode_turn(messages: Sequence[Message]) -> bytes:
-    return encode_items(item for message in messages for item in _write_message(message))
+    left_out: list[Json] = []
+    encoded = encode_items(item for m in messages for item in _write_message(m, left_out))
+    return LacksReasoning(encoded) if left_out else encoded
 
 
-def _write_message(message: Message) -> Iterator[Json]:
+def _write_message(message: Message, left_out: list[Json]) -> Iterator[Json]:
     if message.role == "assistant":
         for reasoning, outputs in _steps(message.parts):
-            yield from _write_step(reasoning, outputs)
+            yield from _write_step(reasoning, outputs, left_out)
     elif message.role == "tool":
         yield from map(_write_result, message.tool_results)
     else:
@@ -38,13 +44,15 @@ def _steps(parts: Sequence[Part]) -> list[tuple[list[Json], list[Part]]]:
     return steps
 
 
-def _write_step(reasoning: list[Json], outputs: list[Part]) -> Iterator[Json]:
+def _write_step(reasoning: list[Json], outputs: list[Part], left_out: list[Json]) -> Iterator[Json]:
     """The API takes reasoning only with the item after it, and that item's id only with both."""
     # With nothing stored, an item that is only an id cannot be looked up.
     readable = all(item.get("encrypted_content") or item.get("content") for item in reasoning)
     linked = bool(reasoning and readable and outputs and _opaque(outputs[0]).get("id"))
     if linked:
         yield from reasoning
+    else:
+        left_out += reasoning
     for part in outputs:
         yield from _write_output(part, linked=linked)
 
