@@ -207,6 +207,7 @@ class Call:
             self._messages,
             memory,
             session_id=session_id,
+            input_from=journal.input_from if journal else 0,
             passages=turn.passages if journal else (),
             summarizes=summarizer is not None,
         )

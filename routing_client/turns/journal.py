@@ -33,6 +33,7 @@ class Journal:
         self.head = head
         """The session as the turn found it."""
         self.messages = list(messages)
+        self.input_from = len(messages)
         self.stores_messages = stores_messages
         self.route_change: RouteChange | None = None
         self._history = history

@@ -27,6 +27,7 @@ async def preview(setup: Setup, session_id: str, route: Route, spec: CallSpec) -
         journal.messages,
         RouteMemory.load(journal, route),
         session_id=session_id,
+        input_from=journal.input_from,
         summarizes=setup.summarizer is not None,
     )
     request, changes = plan.build(Context(TurnState(setup, journal), route.origin))

@@ -34,6 +34,7 @@ class RequestPlan:
         memory: RouteMemory,
         *,
         session_id: str | None = None,
+        input_from: int = 0,
         passages: Sequence[Passage] = (),
         summarizes: bool = False,
     ) -> None:
@@ -42,7 +43,11 @@ class RequestPlan:
         self._options = route.options.overlaid(spec.options)
         target = Target(route.origin.issuer, self._profile, memory.reasoning_from.find(messages))
         self.rendering = renderer.render(
-            messages, target, cache_key=session_id and (session_id, route.name), passages=passages
+            messages,
+            target,
+            cache_key=session_id and (session_id, route.name),
+            passages=passages,
+            input_from=input_from,
         )
         self._fixed_tokens = self._estimate_fixed_tokens()
         window = self._profile.context_window
@@ -75,7 +80,7 @@ class RequestPlan:
     def next_cut(self) -> Mark | None:
         """Where to start after the provider has found this request too long, if anything can go."""
         rendering = self.rendering
-        if self.left_out == len(rendering.turns) - 1:
+        if self.left_out >= rendering.older_turns:
             return None
         turns = turns_to_leave_out(rendering, int(self._turn_tokens * _SHRINK))
         return Mark.at(rendering.source, rendering.starts[max(turns, self.left_out + 1)])
@@ -88,9 +93,8 @@ class RequestPlan:
     def never_fits(self, evidence: str, status: int | None = None) -> ContextOverflowError:
         return ContextOverflowError(
             f"This turn does not fit route {self._route.label!r} even without earlier turns: with "
-            "its tools, system messages and any stored input that has no reply yet, it takes about "
-            f"{self.tokens:,} tokens, and {evidence}. Shorten it, take stored input back with "
-            "`retract_messages`, or use a route with a larger window.",
+            f"its tools and system messages, it takes about {self.tokens:,} tokens, and "
+            f"{evidence}. Shorten it, or use a route with a larger window.",
             status=status,
         )
 

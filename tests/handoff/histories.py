@@ -137,6 +137,7 @@ HISTORIES = {
         {"role": "function", "name": "stock", "content": "RES1"},
     ),
     "image-of-another-type": [user("ASK1", image("image/jpeg")), assistant("SAID1"), user("ASK2")],
+    "result-has-false-image": _one_call("RES1", file("image/png", "PGh0bWw+")),
     "old-audio": [user("ASK1", AUDIO), assistant("SAID1"), user("ASK2")],
     "old-pdf": [user("ASK1", file()), assistant("SAID1"), user("ASK2")],
     "old-spreadsheet": [

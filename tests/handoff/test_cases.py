@@ -88,9 +88,14 @@ async def test_a_model_without_a_system_role_still_gets_its_instructions(referee
 
 
 @pytest.mark.parametrize(
-    ("name", "remedy"), [("sales.csv", "Save it as UTF-8"), ("sales.csv.gz", "application/gzip")]
+    ("name", "remedy"),
+    [
+        ("sales.csv", "Save it as UTF-8"),
+        ("sales.csv.gz", "application/gzip"),
+        ("sales.png", "not a PNG"),
+    ],
 )
-async def test_a_file_that_is_not_utf8_text_is_refused_and_not_garbled(
+async def test_a_file_that_is_not_what_it_seems_is_refused_and_not_garbled(
     referee, tmp_path, name, remedy
 ):
     (tmp_path / name).write_text("a,é", encoding="utf-16")

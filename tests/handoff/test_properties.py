@@ -42,6 +42,7 @@ histories = st.lists(
 )
 profiles = st.builds(
     Profile,
+    context_window=st.sampled_from([None, 8]),
     supports_media_in_results=st.booleans(),
     supports_later_system=st.booleans(),
     supports_tools=st.booleans(),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from routing_adapters.errors import UnsupportedInputError
-from routing_adapters.profile import Profile
+from routing_adapters.profile import IMAGES, Profile
 from routing_history.messages import MediaPart, Message, TextPart
 
 _SIGNATURES = {
@@ -28,11 +28,18 @@ def readable_form(media: MediaPart, profile: Profile) -> MediaPart | TextPart | 
         except UnicodeDecodeError:
             return None
         return TextPart(text=f"[Attachment: {describe(media)}]\n{text}")
-    # Anthropic refuses an image whose bytes are of another type than it says.
-    actual = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, media.data))
-    if (media_type := next(actual, media.media_type)) != media.media_type:
-        media = media.model_copy(update={"media_type": media_type})
-    return media if media.data and _is_among(media_type, profile.media_types) else None
+    media_type = _actual_type(media.data, media.media_type)
+    if not (media_type and media.data and _is_among(media_type, profile.media_types)):
+        return None
+    if media_type != media.media_type:
+        return media.model_copy(update={"media_type": media_type})
+    return media
+
+
+def _actual_type(data: bytes, stated: str) -> str | None:
+    """None for a false image, such as an error page: it would fail this and every later request."""
+    found = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, data))
+    return next(found, None if stated in IMAGES else stated)
 
 
 def check_readable(new_input: Iterable[Message], profile: Profile, route: str) -> None:
@@ -44,7 +51,9 @@ def check_readable(new_input: Iterable[Message], profile: Profile, route: str) -
             remedy = "The attachment is empty"
         elif part.data and _is_among(part.media_type, _TEXT_TYPES):
             remedy = "Save it as UTF-8"
-        elif _is_among(part.media_type, profile.media_types):
+        elif part.data and not _actual_type(part.data, part.media_type):
+            remedy = "Its bytes are not a PNG, JPEG, GIF or WebP image"
+        elif part.data is None and _is_among(part.media_type, profile.media_types):
             remedy = "It does not fetch URLs, so pass the bytes"
         else:
             readable = ", ".join(["text", *sorted(profile.media_types)])

@@ -2,11 +2,13 @@
 
 import sys
 import threading
+from bisect import bisect_right
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
+from routing_adapters.handoff.backlog import split_backlog
 from routing_adapters.handoff.repair import TurnRepair
 from routing_adapters.handoff.tokens import estimate_messages, estimate_text
 from routing_adapters.handoff.visibility import Numbered, Target, visible_messages
@@ -37,6 +39,8 @@ class Rendering:
     changes: list[Change] = field(default_factory=list)
     call_ids: set[str] = field(default_factory=set)
     size: int = _BYTES_PER_RENDERING
+    older_turns: int = 0
+    """How many turns come before the new input, and so may be left out."""
 
     def copy(self) -> "Rendering":
         return Rendering(
@@ -62,13 +66,17 @@ class Rendering:
     def add_turn(
         self, stored: Sequence[Message], *, finished: bool, passages: Sequence[Passage] = ()
     ) -> None:
-        start = len(self.source)
-        self.source += stored
         if finished and (text := _plain_exchange(stored, self.target)):
             messages, size, tokens = stored, sys.getsizeof(text), estimate_text(text, messages=2)
         else:
-            messages = self._rewrite(list(enumerate(stored, start)), finished, passages)
+            if len(stored) > 1 and stored[1].role != "assistant":
+                *backlog, stored = split_backlog(stored, self.target.profile.context_window)
+                for piece in backlog:
+                    self.add_turn(piece, finished=True)
+            messages = self._rewrite(list(enumerate(stored, len(self.source))), finished, passages)
             size, tokens = sum(map(message_size, stored)), estimate_messages(messages)
+        start = len(self.source)
+        self.source += stored
         # Twice the content: once in the messages, and once as the adapter encodes them.
         self.size += len(stored) * _BYTES_PER_MESSAGE + 2 * size
         if messages or not finished:
@@ -102,8 +110,12 @@ class Renderer:
         *,
         cache_key: Hashable | None = None,
         passages: Sequence[Passage] = (),
+        input_from: int = 0,
     ) -> Rendering:
-        """`passages` belong to the last turn. A cached start is checked, so any key is safe."""
+        """`passages` belong to the last turn. A cached start is checked, so any key is safe.
+
+        Unanswered messages before `input_from` are not new input, and so may be left out.
+        """
         rendering = self._cached_start(messages, target, cache_key) or _opening(messages, target)
         start, answered = len(rendering.source), False
         for index, message in enumerate(messages[start:], start):
@@ -116,6 +128,7 @@ class Renderer:
             with self._lock:
                 self._cache[cache_key] = rendering.copy()
         rendering.add_turn(messages[start:], finished=False, passages=passages)
+        rendering.older_turns = max(bisect_right(rendering.starts, max(start, input_from)) - 1, 0)
         return rendering
 
     def _cached_start(

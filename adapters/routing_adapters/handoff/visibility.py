@@ -45,21 +45,25 @@ def visible_messages(
             passages = ()
         if target.issued(message):
             if index < target.reasoning_from:
-                message = _without_opaque(message, index, "that the route has refused", changes)
+                message = _without_opaque(message, index, changes, refused=True)
         elif message.private:
             continue
         elif message.role == "assistant":
-            message = _without_opaque(message, index, "from another model", changes)
+            message = _without_opaque(message, index, changes, refused=False)
         visible.append((index, message))
     return visible
 
 
-def _without_opaque(message: Message, index: int, why: str, changes: list[Change]) -> Message:
+def _without_opaque(
+    message: Message, index: int, changes: list[Change], *, refused: bool
+) -> Message:
     if message.state is None and all(map(_is_public, message.parts)):
         return message
     kinds = {part.type for part in message.parts}
-    if "reasoning" in kinds:
-        changes.append(Change("reasoning", f"left out reasoning {why}", index))
+    if refused:  # Gemini's may be no more than a signature on its text or call.
+        changes.append(Change("reasoning", "left out reasoning that the route has refused", index))
+    elif "reasoning" in kinds:
+        changes.append(Change("reasoning", "left out reasoning from another model", index))
     if "server_tool" in kinds:
         changes.append(Change("server_tool", "gave a provider-run tool's work as text", index))
     update: dict[str, Any] = {"parts": public_parts(message.parts), "state": None}

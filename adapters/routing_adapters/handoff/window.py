@@ -12,7 +12,7 @@ def input_limit(context_window: int, max_tokens: int | None) -> int:
 
 
 def turns_to_leave_out(rendering: Rendering, budget: int) -> int:
-    """How many of the oldest turns must go for the rest to fit. The last turn always stays."""
+    """How many of the oldest turns must go for the rest to fit. The new input always stays."""
     excess = rendering.tokens - budget
     if excess <= 0:
         return 0
@@ -20,4 +20,4 @@ def turns_to_leave_out(rendering: Rendering, budget: int) -> int:
     # keeps its prefix for many turns, and a small change of budget does not move the cut.
     step = 1 << (max(budget // 2, 1).bit_length() - 1)
     cut = -(-excess // step) * step
-    return min(bisect_left(rendering.tokens_before, cut), len(rendering.turns) - 1)
+    return min(bisect_left(rendering.tokens_before, cut), rendering.older_turns)
