@@ -113,8 +113,7 @@ class LiteLLMAdapter:
         changes: list[Change] = []
         reply = LiteLLMReply(self._model, self._listing)
         async with self._calling(request, changes, stream=True) as chunks:
-            async with aclosing(chunks):
-                end = StreamEnd(chunks)
+            async with aclosing(StreamEnd(chunks)) as end:
                 async for chunk in chunks:
                     if delta := reply.feed(_as_json(chunk)):
                         yield delta

@@ -13,6 +13,7 @@ class StreamEnd:
         self._chunks = chunks
         self._reason: str | None = None
         self._is_chat = False
+        self._source: Any = getattr(chunks.completion_stream, "streaming_response", None)
         # Gemini's chunks and the openai SDK's come another way, and keep their reason.
         if parse := getattr(chunks.completion_stream, "chunk_parser", None):
             chunks.completion_stream.chunk_parser = lambda chunk: parse(self._note(chunk))
@@ -25,6 +26,11 @@ class StreamEnd:
         if not reason:
             raise cut_stream()
         return reason
+
+    async def aclose(self) -> None:
+        await self._chunks.aclose()
+        if hasattr(self._source, "aclose"):  # LiteLLM's bridge to Responses leaves it open.
+            await self._source.aclose()
 
     def _note(self, event: Any) -> Any:
         match event:
