@@ -67,9 +67,10 @@ async def check_replay(record, message):
         try:
             await ask(adapter_for(referee, record), Message.user("Hi"), message, *following)
         except BadRequestError as error:
-            assert "ANT-9" in str(error) or "RSP-7" in str(error)
-    assert check(referee.requests[0]) == []
-    sent = json.dumps(referee.requests[0].body)
+            assert any(rule in str(error) for rule in ("ANT-9", "GEM-7", "RSP-7"))
+    (request,) = referee.requests
+    assert check(request) == []
+    sent = json.dumps(request.body)
     secrets = [
         word for word in str([p.opaque for p in message.parts]).split("'") if is_secret(word)
     ]
