@@ -11,7 +11,7 @@ from routing_adapters.anthropic.tools import declare
 from routing_adapters.openai_format import Json
 from routing_adapters.protocol import Change, ChatRequest, Turn
 from routing_adapters.sdk.adapter import SdkAdapter
-from routing_adapters.sdk.payload import Payload, encode_items
+from routing_adapters.sdk.payload import Payload, encode_history, encode_items
 from routing_adapters.sdk.vendors import ANTHROPIC
 
 
@@ -61,10 +61,7 @@ def _undeclared_tools(fields: Json) -> tuple[str, ...]:
 def _write_history(
     turns: Sequence[Turn], undeclared: tuple[str, ...], mark: Json, changes: list[Change]
 ) -> list[bytes]:
-    encoder = turn_encoder(undeclared)
-    encoded = [turn.encoded(encoder) for turn in turns]
-    changes += dict.fromkeys([change for turn in encoded for change in turn.changes])
-    history = [turn.json for turn in encoded]
+    history = encode_history(turns, turn_encoder(undeclared), changes)
     if mark and turns and (last := write_messages(turns[-1].messages, undeclared)):
         last[-1]["content"][-1] |= mark
         history[-1] = encode_items(last)

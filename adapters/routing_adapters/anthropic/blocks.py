@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from typing import NamedTuple
 
 from routing_adapters.openai_format import Json, media_base64
 from routing_adapters.protocol import Change
-from routing_adapters.sdk.payload import encode_items
+from routing_adapters.sdk.payload import EncodedTurn, encode_items
 from routing_history.messages import MediaPart, Message, Part, ToolResultPart
 
 FRAGILE_TOOLS = ("advisor", "tool_search")
@@ -17,11 +16,6 @@ _RETOLD = Change(
     "sent as text the steps of server tools that are unfinished or no longer declared",
 )
 _UNSIGNED = Change("reasoning", "left out reasoning that came without a signature")
-
-
-class EncodedTurn(NamedTuple):
-    json: bytes
-    changes: tuple[Change, ...]
 
 
 @cache

@@ -31,7 +31,7 @@ def readable_form(media: MediaPart, profile: Profile) -> MediaPart | TextPart | 
     media_type = _actual_type(media.data, media.media_type)
     if not (media_type and media.data and _is_among(media_type, profile.media_types)):
         return None
-    if media_type != media.media_type:
+    if media_type != media.media_type:  # Anthropic refuses an image that is not of its stated type.
         return media.model_copy(update={"media_type": media_type})
     return media
 

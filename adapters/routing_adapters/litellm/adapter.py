@@ -34,7 +34,7 @@ from routing_history.errors import ConfigurationError, RoutingClientError
 
 _DEFAULT_TIMEOUT = 600.0
 _CONNECT_TIMEOUT = 5.0
-# So does Responses. The rest share LiteLLM's connections, as some want their SDK's kind of client.
+# These and Responses get our pool. The rest share LiteLLM's, as some want their SDK's own client.
 _TAKE_AN_HTTP_CLIENT = ("anthropic", "bedrock", "deepseek", "gemini", "mistral", "vertex_ai")
 _SET_ELSEWHERE = {
     **dict.fromkeys(("api_base", "base_url", "aws_bedrock_runtime_endpoint"), "Use `base_url`"),

@@ -3,11 +3,11 @@
 from routing_adapters.openai_format import Json
 from routing_adapters.openai_options import TOOL_MODES, fit_options, fit_output, write_function
 from routing_adapters.openai_profiles import OpenAIProfile, responses_profile
-from routing_adapters.openai_responses.items import LacksReasoning, encode_turn
+from routing_adapters.openai_responses.items import encode_turn
 from routing_adapters.openai_responses.replies import ResponsesReply
 from routing_adapters.protocol import Change, ChatRequest
 from routing_adapters.sdk.adapter import SdkAdapter
-from routing_adapters.sdk.payload import Payload, encode_items, with_extras
+from routing_adapters.sdk.payload import Payload, encode_history, encode_items, with_extras
 from routing_adapters.sdk.vendors import OPENAI
 
 
@@ -47,10 +47,7 @@ class OpenAIResponsesAdapter(SdkAdapter[OpenAIProfile, ResponsesReply]):
         }
         if options.tool_choice not in (None, *TOOL_MODES):
             fields["tool_choice"] = {"type": "function", "name": options.tool_choice}
-        history = [turn.encoded(encode_turn) for turn in request.turns]
-        if LacksReasoning in map(type, history):
-            detail = "left out reasoning that lacks its content or the item that followed it"
-            changes.append(Change("reasoning", detail))
+        history = encode_history(request.turns, encode_turn, changes)
         if output_format == {"type": "json_object"}:  # It looks for the word JSON in `input` only.
             history.insert(0, encode_items([{"role": "system", "content": "Answer in JSON."}]))
         fields = with_extras(fields, options.extra_body) | {"store": False}

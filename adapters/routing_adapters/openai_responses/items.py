@@ -4,18 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from routing_adapters.openai_chat import result_text
 from routing_adapters.openai_format import Json, media_base64, media_filename, media_url
-from routing_adapters.sdk.payload import encode_items
+from routing_adapters.protocol import Change
+from routing_adapters.sdk.payload import EncodedTurn, encode_items
 from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart
 
+_UNLINKED = Change(
+    "reasoning", "left out reasoning that lacks its content or the item that followed it"
+)
 
-class LacksReasoning(bytes):
-    """An encoded turn whose reasoning could not all be replayed."""
 
-
-def encode_turn(messages: Sequence[Message]) -> bytes:
+def encode_turn(messages: Sequence[Message]) -> EncodedTurn:
     left_out: list[Json] = []
     encoded = encode_items(item for m in messages for item in _write_message(m, left_out))
-    return LacksReasoning(encoded) if left_out else encoded
+    return EncodedTurn(encoded, (_UNLINKED,) if left_out else ())
 
 
 def _write_message(message: Message, left_out: list[Json]) -> Iterator[Json]:

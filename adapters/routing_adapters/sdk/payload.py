@@ -1,14 +1,15 @@
 """A request body, joined from turns that were each encoded once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
 from routing_adapters.openai_format import Json
-from routing_adapters.protocol import Change
+from routing_adapters.protocol import Change, Turn
 from routing_history.errors import ConfigurationError, InvalidInputError
+from routing_history.messages import Message
 
 _OWN_FIELDS = ("messages", "input", "stream")
 _JOINED_LISTS = ("tools", "include")
@@ -34,6 +35,22 @@ class Payload:
         )
         pieces[-1] += b"]}"
         return b",".join(pieces)
+
+
+class EncodedTurn(NamedTuple):
+    json: bytes
+    changes: tuple[Change, ...]
+
+
+def encode_history(
+    turns: Iterable[Turn],
+    encoder: Callable[[Sequence[Message]], EncodedTurn],
+    changes: list[Change],
+) -> list[bytes]:
+    """Each turn's JSON. What the encoder changed is added to `changes`, once."""
+    encoded = [turn.encoded(encoder) for turn in turns]
+    changes += dict.fromkeys([change for turn in encoded for change in turn.changes])
+    return [turn.json for turn in encoded]
 
 
 def encode_items(items: Iterable[Json]) -> bytes:
