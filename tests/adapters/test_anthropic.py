@@ -46,6 +46,23 @@ async def test_every_option_is_accepted_on_every_model(referee, model):
             assert "temperature" in reported(completion)
 
 
+async def test_sampling_options_reach_a_compatible_server_once_its_profile_says_so(referee):
+    plain = await ask(route_for(referee, "anthropic", "qwen3"), temperature=0, top_p=0.5)
+    assert "supports_sampling" in reported(plain)
+    assert not {"temperature", "top_p"} & referee.requests[-1].body.keys()
+
+    adapter = route_for(
+        referee,
+        "anthropic",
+        "qwen3",
+        profile={"supports_sampling": True},
+        extra_headers={"anthropic-version": "2023-06-01"},  # The referee takes them with this.
+    )
+    assert not (await ask(adapter, temperature=0, top_p=0.5)).changes
+    sent = referee.requests[-1].body
+    assert (sent["temperature"], sent["top_p"]) == (0, 0.5)
+
+
 @pytest.mark.parametrize(
     ("model", "effort", "thinking", "level"),
     [

@@ -10,6 +10,9 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Change, ChatRequest, Turn
 from routing_adapters.sdk.payload import with_extras
 
+_NO_SAMPLING = (
+    "Anthropic's API refuses it; for a server that takes it, set `supports_sampling` in the profile"
+)
 _LEAST_BUDGET = 1_024
 _BUDGETS = {
     "minimal": _LEAST_BUDGET,
@@ -45,7 +48,7 @@ def option_fields(
         if profile.supports_sampling:
             fields[name] = getattr(options, name)
         elif getattr(options, name) is not None:
-            changes.append(option_change(f"left out {name}: this API refuses it"))
+            changes.append(option_change(f"left out {name}: {_NO_SAMPLING}"))
     fields = with_extras(fields, options.extra_body)
     thinking = fields.get("thinking")
     if isinstance(thinking, dict) and thinking.get("type") == "enabled":
