@@ -13,6 +13,7 @@ from routing_client import (
     OpenAIResponsesAdapter,
     RoutePersistingRoutingChatClient,
 )
+from tests.adapters.calls import reported
 
 SHORT = ChatOptions(max_tokens=12, temperature=0)
 QUESTION = "What is my name?"
@@ -36,7 +37,9 @@ def open_client(url, history):
     routes = {
         "chat": OpenAIChatAdapter("smollm2:135m", **settings),
         "responses": OpenAIResponsesAdapter(model, **settings),
-        "anthropic": AnthropicAdapter(model, base_url=url, options=SHORT),
+        "anthropic": AnthropicAdapter(
+            model, base_url=url, options=SHORT, profile={"supports_sampling": True}
+        ),
         "litellm": LiteLLMAdapter(f"openai/{model}", **settings),
     }
     return RoutePersistingRoutingChatClient(routes, history=history)
@@ -56,6 +59,7 @@ async def test_a_conversation_moves_between_dialects_and_survives_restarts(ollam
             updates = client.get_streaming_response(QUESTION, session_id="s")
             streamed = "".join([update.text async for update in updates])
             messages = await client.get_messages("s")
+        assert "temperature" not in reported(replies[-1]), "this route would answer at random"
         assert "Ada" in replies[-1].text
         assert "Ada" in streamed
         assert streamed == messages[-1].text
