@@ -9,6 +9,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
+from routing_adapters.threads import call_function
 from routing_client.errors import UnknownRouteError
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Origin
@@ -65,6 +66,12 @@ def origin_of(speaker: object, route: str | None) -> Origin:
     declared = {name: value for name, value in fields.items() if isinstance(value, str)}
     kind = type(speaker).__name__
     return Origin(route=route, **({"protocol": kind, "model": kind} | declared))
+
+
+async def warm_up(adapter: ChatAdapter) -> None:
+    """Load the adapter's SDK or model. A cold start is no outage, so this is never timed."""
+    if prepare := getattr(adapter, "prepare", None):
+        await call_function(prepare)
 
 
 class RouteTable:

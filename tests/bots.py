@@ -1,8 +1,10 @@
 """Small routes for tests that are not about a provider."""
 
+import asyncio
 import json
 
 from routing_client import (
+    Completion,
     FunctionAdapter,
     Message,
     RetryPolicy,
@@ -36,6 +38,25 @@ class Bot:
     @property
     def last_texts(self):
         return texts(self.seen[-1])
+
+
+class SlowToLoad:
+    """Like an SDK or a local model, it loads on its first call unless it was prepared."""
+
+    def __init__(self, *answers, failure=None):
+        self.bot, self.failure = Bot(*answers), failure
+        self.loaded = False
+
+    async def prepare(self):
+        if not self.loaded:
+            await asyncio.sleep(0.6)
+        if self.failure:
+            raise self.failure
+        self.loaded = True
+
+    async def complete(self, request):
+        await self.prepare()
+        return Completion(Message.assistant(await self.bot(request.messages)))
 
 
 def texts(messages):

@@ -14,6 +14,7 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.config.file import Config
 from routing_client.config.tables import RemoteRoute
 from routing_client.retry import RetryPolicy
+from routing_client.routes import warm_up
 from routing_client.sync import run_blocking
 from routing_history.errors import RoutingClientError
 
@@ -48,10 +49,11 @@ async def _all_answer(
     client: RoutePersistingRoutingChatClient, config: Config, timeout: float
 ) -> bool:
     async def answers(name: str) -> bool:
-        route, started = config.routes[name], time.monotonic()
+        route = config.routes[name]
         label = one_line(f"{name} ({route.model})")
         try:
-            # A model in this process may have to be downloaded first.
+            await warm_up(client.routes[name])
+            started = time.monotonic()
             async with asyncio.timeout(timeout if isinstance(route, RemoteRoute) else None):
                 await client.dispatch(_GREETING, route=name, options=_BRIEFLY)
         except (RoutingClientError, TimeoutError) as error:

@@ -12,9 +12,9 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
 from routing_adapters.route_settings import route_options
-from routing_adapters.threads import call_function
 from routing_client.deciders import RouteChoice, RoutingRequest
 from routing_client.errors import UnknownRouteError
+from routing_client.routes import warm_up
 from routing_history.errors import ConfigurationError
 from routing_history.extras import MissingExtraError, requires_extra
 
@@ -99,8 +99,7 @@ class LLMBasedRouter:
         model, prompt = self._model(request.routes), self._template.render(user_message=message)
         adapter = request.routes[model] if isinstance(model, str) else model
         try:
-            if prepare := getattr(adapter, "prepare", None):
-                await call_function(prepare)  # A cold start is no outage, so it is not timed.
+            await warm_up(adapter)
             async with asyncio.timeout(self.timeout):
                 answer = await request.context.ask(
                     model, prompt, task="choose_route", options=self._options

@@ -24,7 +24,7 @@ from routing_adapters.protocol import ChatAdapter, ChatRequest, Completion
 from routing_adapters.registry import resolve_adapter
 from routing_client import telemetry
 from routing_client.response import Attempt, ModelCall
-from routing_client.routes import Route
+from routing_client.routes import Route, warm_up
 from routing_client.turns.attempt import send, stamped
 from routing_client.turns.requests import RequestPlan
 from routing_client.turns.route_memory import Mark, RouteMemory
@@ -111,6 +111,7 @@ class Call:
         self._journal = None if self._is_side_call else turn.journal
         self._effects = turn.effects
         self._untried: list[Route] = []
+        self._patient_until = 0.0
 
     async def run(self, chosen: Route, first: Route | None = None) -> tuple[Route, Completion]:
         """The route that answered, with its answer."""
@@ -236,13 +237,14 @@ class Call:
         return plan
 
     async def _send_with_retries(self, route: Route, request: ChatRequest) -> Completion:
-        policy, started, failures = self._turn.setup.retry, time.monotonic(), 0
+        policy, failures = self._turn.setup.retry, 0
+        self._patient_until = time.perf_counter() + policy.patience
         while True:
             try:
                 return await self._attempt(route, request)
             except PASSING_FAULTS as error:
                 failures += 1
-                too_slow = self._untried and time.monotonic() - started >= policy.patience
+                too_slow = self._untried and time.perf_counter() >= self._patient_until
                 if failures > policy.retries or too_slow or not self._may_repeat(error):
                     raise
                 await asyncio.sleep(policy.delay(failures, error.retry_after))
@@ -254,6 +256,9 @@ class Call:
         turn, model, started = self._turn, route.origin.model, time.perf_counter()
         try:
             with telemetry.attempt_span(route.origin, self._spec.task) as span:
+                if self._untried:  # Patience matters only where there is a fallback.
+                    await warm_up(route.adapter)
+                    self._patient_until += time.perf_counter() - started
                 outlet = None if self._is_side_call else turn.outlet
                 completion = await send(turn, route, request, outlet)
                 telemetry.describe_attempt(span, request, completion)

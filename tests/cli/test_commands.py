@@ -159,6 +159,24 @@ def test_check_says_which_routes_answer_for_themselves(user, referee, slow):
         assert client.list_sessions() == []
 
 
+def test_check_does_not_blame_a_server_for_an_sdk_that_is_slow_to_load(user, referee, tmp_path):
+    user.config.write_text(
+        f'[routes.fast]\nmodel = "openai-chat:gpt-4.1"\nbase_url = "{referee.url("openai")}"\n'
+    )
+    (tmp_path / "sitecustomize.py").write_text("""
+import sys, time
+
+class SlowDisk:
+    def find_spec(name, *where):
+        if name == "openai.types":
+            time.sleep(6)
+
+sys.meta_path.insert(0, SlowDisk)
+""")
+    done = user.run("check", "--timeout", "5", env={"PYTHONPATH": str(tmp_path)})
+    assert "ok      fast" in done.stdout
+
+
 def test_check_offline_calls_nobody(user, referee):
     assert "valid, with 2 routes" in user.run("check", "--offline").stdout
     assert not referee.requests

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 import routing_client as rc
-from tests.bots import Bot, answer, calling, client_for, texts
+from tests.bots import Bot, SlowToLoad, answer, calling, client_for, texts
 from tests.referee import Reply
 from tests.routes import DIALECTS, route_for
 
@@ -191,3 +191,18 @@ async def test_a_slow_fault_is_not_retried_while_there_is_a_fallback():
     client = with_spare(Bot(rc.ProviderTimeoutError("slow")), spare, retry=retry)
     reply = await client.get_response("hi", session_id="s")
     assert [attempt.route for attempt in reply.attempts] == ["main", "spare", "spare"]
+
+
+async def test_loading_a_route_does_not_use_up_the_patience_for_it():
+    main = SlowToLoad(rc.OverloadedError("busy"), "main")
+    client = with_spare(main, retry=rc.RetryPolicy(patience=0.5, max_delay=0))
+    reply = await client.get_response("hi", session_id="s")
+    assert [attempt.route for attempt in reply.attempts] == ["main", "main"]
+
+
+async def test_a_route_that_fails_to_load_slowly_is_listed_and_fails_over():
+    main = SlowToLoad(failure=rc.ProviderConnectionError("the download broke off"))
+    client = with_spare(main, retry=rc.RetryPolicy(patience=0.5, max_delay=0))
+    reply = await client.get_response("hi", session_id="s")
+    assert [attempt.route for attempt in reply.attempts] == ["main", "spare"]
+    assert reply.attempts[0].error is main.failure

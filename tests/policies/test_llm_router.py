@@ -6,14 +6,13 @@ from pathlib import Path
 import pytest
 
 from routing_client import (
-    Completion,
     ConfigurationError,
     FunctionAdapter,
-    Message,
     RetryPolicy,
     UnknownRouteError,
 )
 from routing_client.policies import LLMBasedRouter
+from tests.bots import SlowToLoad
 from tests.policies.bank import bot, client_with
 from tests.referee import Reply
 from tests.routes import NATIVE, route_for
@@ -102,27 +101,9 @@ async def test_an_outage_or_a_timeout_falls_back_stickily(referee):
             assert (await client.get_session("s")).route == reply.route == "help"
 
 
-class SlowToLoad:
-    """Like an SDK or a local model, it loads on its first call unless it was prepared."""
-
-    def __init__(self, failure=None):
-        self.loaded, self.failure = False, failure
-
-    async def prepare(self):
-        if not self.loaded:
-            await asyncio.sleep(0.6)
-        if self.failure:
-            raise self.failure
-        self.loaded = True
-
-    async def complete(self, request):
-        await self.prepare()
-        return Completion(Message.assistant("B"))
-
-
 @pytest.mark.parametrize("as_route", [False, True])
 async def test_loading_the_model_does_not_count_against_the_timeout(as_route):
-    model = SlowToLoad()
+    model = SlowToLoad("B")
     client = routed_by("judge" if as_route else model, routes={"judge": model}, timeout=0.5)
     assert (await client.get_response("x", session_id="s")).route == "cards"
 
@@ -144,7 +125,7 @@ assert {library!r} in sys.modules
 
 
 async def test_a_failure_to_load_is_an_outage():
-    client = routed_by(SlowToLoad(OSError("the download broke off")))
+    client = routed_by(SlowToLoad(failure=OSError("the download broke off")))
     decision = (await client.get_response("x", session_id="s")).decision
     assert (decision.route, decision.sticky) == ("help", True)
     assert "the download broke off" in decision.reason
