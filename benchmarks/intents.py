@@ -27,10 +27,10 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from routing_client import RoutingRequest
+from routing_client.embeddings.cache import embed_cached
+from routing_client.embeddings.models import LocalEmbedder
 from routing_client.policies import IntentBasedRouter, IntentClassifier
-from routing_client.policies.classifier import predict_examples
-from routing_client.policies.embeddings import LocalEmbedder
-from routing_client.policies.vector_cache import embed_cached
+from routing_client.policies.intents.classifier import predict_examples
 
 Split = list[tuple[str, str | None]]
 Guesses = list[tuple[str | None, float]]

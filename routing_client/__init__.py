@@ -2,7 +2,6 @@
 
 import logging
 
-from routing_adapters.anthropic import AnthropicAdapter
 from routing_adapters.errors import (
     AuthenticationError,
     BadRequestError,
@@ -18,18 +17,19 @@ from routing_adapters.errors import (
     StreamCutError,
     UnsupportedInputError,
 )
-from routing_adapters.function import FunctionAdapter
-from routing_adapters.litellm import LiteLLMAdapter
-from routing_adapters.local import LocalAdapter
-from routing_adapters.openai_chat import OpenAIChatAdapter
-from routing_adapters.openai_responses import OpenAIResponsesAdapter
 from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatAdapter, ChatRequest, Completion, Delta
+from routing_adapters.providers.anthropic import AnthropicAdapter
+from routing_adapters.providers.function import FunctionAdapter
+from routing_adapters.providers.litellm import LiteLLMAdapter
+from routing_adapters.providers.local import LocalAdapter
+from routing_adapters.providers.openai.chat import OpenAIChatAdapter
+from routing_adapters.providers.openai.responses import OpenAIResponsesAdapter
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.deciders import Responder, RouteChoice, Router, RoutingRequest, Verdict
-from routing_client.errors import StructuredOutputError, ToolLimitError, UnknownRouteError
-from routing_client.response import (
+from routing_client.core.contracts import Responder, RouteChoice, Router, RoutingRequest, Verdict
+from routing_client.core.errors import StructuredOutputError, ToolLimitError, UnknownRouteError
+from routing_client.core.response import (
     Attempt,
     ChatResponse,
     ChatUpdate,
@@ -37,7 +37,7 @@ from routing_client.response import (
     ModelCall,
     RoutePreview,
 )
-from routing_client.retry import RetryPolicy
+from routing_client.core.retry import RetryPolicy
 from routing_history.errors import (
     ConfigurationError,
     HistoryError,

@@ -9,14 +9,14 @@ from typing import Any, Self
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
-from routing_client.deciders import Responder, Router, RoutingRequest
-from routing_client.response import ChatResponse, RoutePreview
-from routing_client.retry import RetryPolicy
-from routing_client.routes import RouteTable
-from routing_client.session_methods import SessionMethods
-from routing_client.streaming import ResponseStream
+from routing_client.core.contracts import Responder, Router, RoutingRequest
+from routing_client.core.response import ChatResponse, RoutePreview
+from routing_client.core.retry import RetryPolicy
+from routing_client.core.routes import RouteTable
+from routing_client.core.streaming import ResponseStream
+from routing_client.core.tools import Tool
+from routing_client.sessions.methods import SessionMethods
 from routing_client.sync import SyncClient
-from routing_client.tools import Tool
 from routing_client.turns.deciding import FunctionRouter
 from routing_client.turns.preview import preview
 from routing_client.turns.setup import Setup

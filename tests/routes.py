@@ -1,8 +1,8 @@
 """An adapter for each dialect that the referee plays."""
 
-from routing_adapters.anthropic import AnthropicAdapter
-from routing_adapters.openai_chat import OpenAIChatAdapter
-from routing_adapters.openai_responses import OpenAIResponsesAdapter
+from routing_adapters.providers.anthropic import AnthropicAdapter
+from routing_adapters.providers.openai.chat import OpenAIChatAdapter
+from routing_adapters.providers.openai.responses import OpenAIResponsesAdapter
 
 MODELS = {
     "openai": "gpt-4.1",
@@ -26,7 +26,7 @@ def route_for(referee, dialect, model=None, **settings):
     if dialect in NATIVE:
         adapter = _NATIVE_ADAPTERS[dialect]
     else:
-        from routing_adapters.litellm import LiteLLMAdapter
+        from routing_adapters.providers.litellm import LiteLLMAdapter
 
         adapter = LiteLLMAdapter
     defaults = {"base_url": referee.url(dialect)}

@@ -60,7 +60,7 @@ class OutputSchema:
     schema: Mapping[str, Any]
 
 
-class Turn:
+class RenderedTurn:
     """The handed-off messages of one turn. A finished turn is reused from request to request."""
 
     __slots__ = ("_encoded", "_encoder", "messages")
@@ -129,7 +129,7 @@ class ChatRequest:
 
     system: str | None
     """The instructions and the system messages that open the history."""
-    turns: Sequence[Turn]
+    turns: Sequence[RenderedTurn]
     """The rest of the history. The last turn is the one to answer."""
     tools: Sequence[ToolDeclaration] = ()
     options: ChatOptions = field(default_factory=ChatOptions)

@@ -8,11 +8,11 @@ from routing_adapters.threads import is_async
 from routing_history.errors import ConfigurationError
 
 ADAPTERS = {
-    "openai": "routing_adapters.openai_responses:OpenAIResponsesAdapter",
-    "openai-chat": "routing_adapters.openai_chat:OpenAIChatAdapter",
-    "anthropic": "routing_adapters.anthropic:AnthropicAdapter",
-    "litellm": "routing_adapters.litellm:LiteLLMAdapter",
-    "local": "routing_adapters.local:LocalAdapter",
+    "openai": "routing_adapters.providers.openai.responses:OpenAIResponsesAdapter",
+    "openai-chat": "routing_adapters.providers.openai.chat:OpenAIChatAdapter",
+    "anthropic": "routing_adapters.providers.anthropic:AnthropicAdapter",
+    "litellm": "routing_adapters.providers.litellm:LiteLLMAdapter",
+    "local": "routing_adapters.providers.local:LocalAdapter",
 }
 
 

@@ -13,9 +13,9 @@ from routing_client.cli.terminal import counted, one_line, show
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.config.file import Config
 from routing_client.config.tables import RemoteRoute
-from routing_client.retry import RetryPolicy
-from routing_client.routes import warm_up
-from routing_client.sync import run_blocking
+from routing_client.core.blocking import run_blocking
+from routing_client.core.retry import RetryPolicy
+from routing_client.core.routes import warm_up
 from routing_history.errors import RoutingClientError
 
 _GREETING = "Say hello."

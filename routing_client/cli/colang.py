@@ -31,8 +31,8 @@ def check(
 
 def _check(path: Path) -> bool:
     with requires_extra("colang"):
-        from routing_client.colang.dialog import Dialog
-        from routing_client.colang.script import Execute
+        from routing_client.colang.syntax.dialog import Dialog
+        from routing_client.colang.syntax.script import Execute
 
     try:
         dialog = Dialog.load(path)

@@ -11,8 +11,8 @@ from routing_client.cli.reports import show_preview, show_transcript, show_usage
 from routing_client.cli.terminal import note, one_line, show, show_table
 from routing_client.config.file import Config
 from routing_client.config.mistakes import did_you_mean
-from routing_client.errors import UnknownRouteError
-from routing_client.response import Attempt, ChatResponse
+from routing_client.core.errors import UnknownRouteError
+from routing_client.core.response import Attempt, ChatResponse
 from routing_client.sync import SyncClient
 from routing_history.errors import InvalidInputError, RoutingClientError
 

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from routing_adapters.local import LocalAdapter
-from routing_adapters.local.files import fetch, find_on_disk
 from routing_adapters.protocol import ChatAdapter
+from routing_adapters.providers.local import LocalAdapter
+from routing_adapters.providers.local.files import fetch, find_on_disk
 from routing_client.cli.terminal import note, one_line
 from routing_history.errors import RoutingClientError
 

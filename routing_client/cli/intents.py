@@ -11,7 +11,7 @@ from routing_client.cli.terminal import counted, note, one_line, show, show_tabl
 
 if TYPE_CHECKING:
     from routing_client.cli.intents_setup import Subject
-    from routing_client.policies.evaluation import Case, Point
+    from routing_client.policies.answers.evaluation import Case, Point
 
 app = typer.Typer(
     callback=accept_config,
@@ -108,7 +108,7 @@ def evaluate(
 ) -> None:
     """Count each kind of mistake at the present thresholds, and the intents most confused."""
     from routing_client.cli.intents_setup import load_subject
-    from routing_client.policies.evaluation import confusions, mistakes
+    from routing_client.policies.answers.evaluation import confusions, mistakes
 
     subject = load_subject(config, examples, answer, refuse, method)
     cases = subject.cases(validation)
@@ -175,7 +175,7 @@ def plot(
     It marks the present thresholds or, with --precision, those that `tune` would choose.
     """
     from routing_client.cli.intents_setup import load_subject
-    from routing_client.policies import plots
+    from routing_client.policies.answers import plots
 
     plots.check_image_path(output)
     subject = load_subject(config, examples, answer, refuse, method)
@@ -186,7 +186,7 @@ def plot(
 
 
 def _measure(subject: "Subject", cases: list["Case"]) -> list[tuple[str, "Point"]]:
-    from routing_client.policies.evaluation import answer_curve, refusal_curve
+    from routing_client.policies.answers.evaluation import answer_curve, refusal_curve
 
     responder = subject.responder
     points = {

@@ -5,7 +5,7 @@ from itertools import chain, groupby
 
 from routing_client.cli.reports import RESPONDER
 from routing_client.cli.terminal import console, note, one_line, show
-from routing_client.response import ChatResponse, ChatUpdate
+from routing_client.core.response import ChatResponse, ChatUpdate
 
 _ENDINGS = {
     "length": "The reply was cut off at its token limit.",

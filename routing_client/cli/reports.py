@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from routing_client.cli.terminal import console, counted, one_line, safe, show, show_table
-from routing_client.response import RoutePreview
+from routing_client.core.response import RoutePreview
 from routing_history.messages import Message, Part
 from routing_history.usage import Usage, UsageTotal
 

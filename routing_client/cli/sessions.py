@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from routing_adapters.credentials import KeySource
+from routing_adapters.transport.credentials import KeySource
 from routing_client.cli.clients import open_history
 from routing_client.cli.options import DEFAULT_SESSION, ConfigOption, accept_config
 from routing_client.cli.reports import local_time, show_transcript, show_usage

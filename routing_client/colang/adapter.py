@@ -11,14 +11,14 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import ChatAdapter, ChatRequest, Completion
 from routing_adapters.registry import resolve_adapter
-from routing_client.colang.actions import Actions
-from routing_client.colang.dialog import Dialog
-from routing_client.colang.generation import Examples, Generator
-from routing_client.colang.script import Assign, Execute, Fill
-from routing_client.colang.transcript import Conversation
-from routing_client.colang.turn import DialogTurn
-from routing_client.deciders import Responder, RoutingRequest, Verdict
-from routing_client.policies.embeddings import DEFAULT_MODEL, Embedder, resolve_embedder
+from routing_client.colang.runtime.actions import Actions
+from routing_client.colang.runtime.generation import Examples, Generator
+from routing_client.colang.runtime.transcript import Conversation
+from routing_client.colang.runtime.turn import DialogTurn
+from routing_client.colang.syntax.dialog import Dialog
+from routing_client.colang.syntax.script import Assign, Execute, Fill
+from routing_client.core.contracts import Responder, RoutingRequest, Verdict
+from routing_client.embeddings.models import DEFAULT_MODEL, Embedder, resolve_embedder
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message
 

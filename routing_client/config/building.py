@@ -8,8 +8,8 @@ from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
 from routing_client.config.file import Config, DialogRoute
 from routing_client.config.mistakes import Place
-from routing_client.retry import RetryPolicy
-from routing_client.routes import Route
+from routing_client.core.retry import RetryPolicy
+from routing_client.core.routes import Route
 from routing_history.sql import SqlHistoryProvider
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from routing_adapters.errors import ServiceManagedHistoryError
+from routing_adapters.providers.service_state import service_managed_field
 from routing_adapters.registry import ADAPTERS
-from routing_adapters.service_state import service_managed_field
 from routing_client.config.mistakes import Place, did_you_mean
-from routing_client.config.tables import LocalRoute, RemoteRoute, RouteTable, TopTable
-from routing_client.errors import UnknownRouteError
+from routing_client.config.tables import LocalRoute, RemoteRoute, RouteSettings, TopTable
+from routing_client.core.errors import UnknownRouteError
 from routing_history.limits import MIB
 
 MAX_CONFIG_BYTES = MIB
@@ -31,7 +31,7 @@ _SYNTAX_HINTS = {
 }
 
 
-class DialogRoute(RouteTable):
+class DialogRoute(RouteSettings):
     settings: dict[str, Any]
     """For `ColangSettings`, which checks them when the route is built."""
 
@@ -43,7 +43,7 @@ class Config:
     place: Place
     folder: Path
     top: TopTable
-    routes: Mapping[str, RouteTable]
+    routes: Mapping[str, RouteSettings]
 
 
 def load_config(path: str | PathLike[str]) -> Config:
@@ -91,7 +91,7 @@ def _parse(file: Path, place: Place) -> dict[str, Any]:
     raise place.mistake(problem)
 
 
-def _route(table: object, place: Place) -> RouteTable:
+def _route(table: object, place: Place) -> RouteSettings:
     table = {"model": table} if isinstance(table, str) else table
     if not isinstance(table, dict):
         raise place.mistake("A route is a table, [routes.NAME], or a model string.")
@@ -110,6 +110,6 @@ def _route(table: object, place: Place) -> RouteTable:
             + (hint or "For Ollama or another compatible server, use openai-chat and a base_url.")
         )
     if prefix == "colang":
-        common = {key: table.pop(key) for key in RouteTable.model_fields if key in table}
+        common = {key: table.pop(key) for key in RouteSettings.model_fields if key in table}
         return place.read(DialogRoute, {**common, "settings": {**table, "path": name.strip()}})
     return place.read(LocalRoute if prefix == "local" else RemoteRoute, table)

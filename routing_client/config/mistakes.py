@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from routing_adapters.options import ChatOptions
 from routing_client.config.tables import RemoteRoute, TopTable
-from routing_client.errors import UnknownRouteError
+from routing_client.core.errors import UnknownRouteError
 from routing_history.errors import ConfigurationError, RoutingClientError
 
 M = TypeVar("M", bound=BaseModel)

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from routing_adapters.credentials import check_key_variable
 from routing_adapters.options import ChatOptions
+from routing_adapters.transport.credentials import check_key_variable
 
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
@@ -16,7 +16,7 @@ class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
 
-class RouteTable(Table):
+class RouteSettings(Table):
     """What every kind of route has."""
 
     model: str
@@ -24,7 +24,7 @@ class RouteTable(Table):
     triggers: dict[str, Amount] = {}
 
 
-class LocalRoute(RouteTable):
+class LocalRoute(RouteSettings):
     context_window: Count | None = Field(default=None, gt=0)
     options: ChatOptions | None = None
     extra_body: dict[str, Any] | None = Field(default=None, repr=False)

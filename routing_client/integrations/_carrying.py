@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from routing_adapters.openai_format import ENVELOPE_KEY, seal, unseal
-from routing_client.response import ChatResponse
+from routing_adapters.wire.chat.messages import ENVELOPE_KEY, seal, unseal
+from routing_client.core.response import ChatResponse
 from routing_history.errors import InvalidInputError
 from routing_history.messages import Message
 

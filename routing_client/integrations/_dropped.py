@@ -8,9 +8,9 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from routing_adapters.openai_format import seal
+from routing_adapters.wire.chat.messages import seal
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.response import ChatResponse
+from routing_client.core.response import ChatResponse
 from routing_client.turns.spec import unanswered_input
 from routing_history.messages import Message
 from routing_history.sessions import Commit

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from routing_adapters.errors import ServiceManagedHistoryError
-from routing_client.errors import UnknownRouteError
+from routing_client.core.errors import UnknownRouteError
 from routing_history.errors import ConfigurationError, InvalidInputError, RoutingClientError
 
 T = TypeVar("T")

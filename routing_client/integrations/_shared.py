@@ -9,11 +9,11 @@ from pydantic import BaseModel, ValidationError
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
-from routing_adapters.service_state import service_managed_field
+from routing_adapters.providers.service_state import service_managed_field
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.errors import UnknownRouteError
-from routing_client.response import ChatResponse
-from routing_client.tools import describe_problems
+from routing_client.core.errors import UnknownRouteError
+from routing_client.core.response import ChatResponse
+from routing_client.core.tools import describe_problems
 from routing_history.errors import InvalidInputError
 
 logger = logging.getLogger(__name__)

@@ -6,18 +6,18 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field
 
 from routing_adapters.options import ChatOptions
-from routing_client.policies.classifier import IntentClassifier, Method
-from routing_client.policies.embeddings import (
+from routing_client.core.text_files import read_text
+from routing_client.embeddings.models import (
     DEFAULT_MODEL,
     Embedder,
     OpenAIEmbedder,
     resolve_embedder,
 )
-from routing_client.policies.intent_router import IntentBasedRouter
-from routing_client.policies.llm_router import DEFAULT_PROMPT, LLMBasedRouter
-from routing_client.policies.responder import PartialIntentResponder
-from routing_client.policies.retrieval import FolderRetriever
-from routing_client.policies.text_files import read_text
+from routing_client.policies.answers.responder import PartialIntentResponder
+from routing_client.policies.answers.retrieval import FolderRetriever
+from routing_client.policies.intents.classifier import IntentClassifier, Method
+from routing_client.policies.routers.intent import IntentBasedRouter
+from routing_client.policies.routers.llm import DEFAULT_PROMPT, LLMBasedRouter
 from routing_history.errors import ConfigurationError
 
 

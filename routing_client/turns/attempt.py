@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from routing_adapters.errors import StreamCutError
 from routing_adapters.protocol import ChatRequest, Completion, Delta
-from routing_client.response import ChatUpdate
-from routing_client.routes import Route
-from routing_client.streaming import Outlet
+from routing_client.core.response import ChatUpdate
+from routing_client.core.routes import Route
+from routing_client.core.streaming import Outlet
 from routing_client.turns.state import TurnState
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_message

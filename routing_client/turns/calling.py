@@ -22,9 +22,9 @@ from routing_adapters.handoff.media import check_readable
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, ChatRequest, Completion
 from routing_adapters.registry import resolve_adapter
-from routing_client import telemetry
-from routing_client.response import Attempt, ModelCall
-from routing_client.routes import Route, warm_up
+from routing_client.core import telemetry
+from routing_client.core.response import Attempt, ModelCall
+from routing_client.core.routes import Route, warm_up
 from routing_client.turns.attempt import send, stamped
 from routing_client.turns.requests import RequestPlan
 from routing_client.turns.route_memory import Mark, RouteMemory

@@ -6,9 +6,9 @@ from typing import Any
 
 from routing_adapters.protocol import Completion
 from routing_adapters.threads import call_function
-from routing_client.deciders import RouteChoice, RoutingRequest, Verdict
-from routing_client.response import Decision
-from routing_client.routes import origin_of
+from routing_client.core.contracts import RouteChoice, RoutingRequest, Verdict
+from routing_client.core.response import Decision
+from routing_client.core.routes import origin_of
 from routing_client.turns.calling import Context
 from routing_client.turns.spec import unanswered_input
 from routing_client.turns.state import TurnState

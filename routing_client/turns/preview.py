@@ -2,8 +2,8 @@
 
 from routing_adapters.protocol import Change
 from routing_adapters.threads import call_function
-from routing_client.response import RoutePreview
-from routing_client.routes import Route
+from routing_client.core.response import RoutePreview
+from routing_client.core.routes import Route
 from routing_client.turns.calling import Context
 from routing_client.turns.journal import Journal
 from routing_client.turns.requests import RequestPlan

@@ -11,8 +11,8 @@ from routing_adapters.handoff.rendering import Renderer
 from routing_adapters.handoff.tokens import estimate_text
 from routing_adapters.handoff.visibility import Target
 from routing_adapters.handoff.window import input_limit, turns_to_leave_out
-from routing_adapters.protocol import Change, ChatRequest, Turn, TurnContext
-from routing_client.routes import Route
+from routing_adapters.protocol import Change, ChatRequest, RenderedTurn, TurnContext
+from routing_client.core.routes import Route
 from routing_client.turns.route_memory import Mark, RouteMemory
 from routing_client.turns.spec import CallSpec
 from routing_history.messages import Message, Passage
@@ -173,5 +173,5 @@ class RequestPlan:
         return sum(map(estimate_text, texts))
 
 
-def _aside(label: str, text: str) -> Turn:
-    return Turn([Message.user(f"[{label}:]\n{text}"), _UNDERSTOOD])
+def _aside(label: str, text: str) -> RenderedTurn:
+    return RenderedTurn([Message.user(f"[{label}:]\n{text}"), _UNDERSTOOD])

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-from routing_client.routes import Route
+from routing_client.core.routes import Route
 from routing_client.turns.journal import Journal
 from routing_history.messages import Message, Value
 

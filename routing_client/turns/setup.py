@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from routing_adapters.handoff.rendering import Renderer
-from routing_client.deciders import Responder, Router
-from routing_client.retry import RetryPolicy
-from routing_client.routes import RouteTable
+from routing_client.core.contracts import Responder, Router
+from routing_client.core.retry import RetryPolicy
+from routing_client.core.routes import RouteTable
 from routing_history.provider import ChatHistoryProvider
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, ValidationError
 
-from routing_adapters.openai_format import from_openai
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
-from routing_client.tools import Tool, Toolbox, describe_problems
+from routing_adapters.wire.chat.messages import from_openai
+from routing_client.core.tools import Tool, Toolbox, describe_problems
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_depth, check_message
 from routing_history.messages import Message

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from routing_adapters.protocol import Change
-from routing_client.response import Attempt, ModelCall
-from routing_client.streaming import Outlet
+from routing_client.core.response import Attempt, ModelCall
+from routing_client.core.streaming import Outlet
 from routing_client.turns.journal import Journal
 from routing_client.turns.setup import Setup
 from routing_history.messages import Message, Origin, Passage

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from routing_adapters.handoff.tokens import BYTES_PER_TOKEN, estimate_text
 from routing_adapters.options import ChatOptions
-from routing_adapters.protocol import Turn, TurnContext
-from routing_client.routes import Route
+from routing_adapters.protocol import RenderedTurn, TurnContext
+from routing_client.core.routes import Route
 from routing_history.messages import Message
 
 _INSTRUCTIONS = (
@@ -18,7 +18,11 @@ _ASSUMED_WINDOW = 32_000
 
 
 async def summarize(
-    context: TurnContext, summarizer: Route, earlier: str, turns: Iterable[Turn], tokens: int
+    context: TurnContext,
+    summarizer: Route,
+    earlier: str,
+    turns: Iterable[RenderedTurn],
+    tokens: int,
 ) -> str:
     """Fold `turns` into the `earlier` summary, in as many calls as the window needs."""
     window = summarizer.profile.context_window or _ASSUMED_WINDOW
@@ -39,7 +43,7 @@ async def summarize(
     return summary
 
 
-def _records(turns: Iterable[Turn]) -> Iterator[str]:
+def _records(turns: Iterable[RenderedTurn]) -> Iterator[str]:
     for message in (message for turn in turns for message in turn.messages if not message.private):
         if message.text:
             yield _record(message.role, message.text)

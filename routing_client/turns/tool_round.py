@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from routing_client import telemetry
-from routing_client.response import ChatUpdate
-from routing_client.tools import Toolbox
+from routing_client.core import telemetry
+from routing_client.core.response import ChatUpdate
+from routing_client.core.tools import Toolbox
 from routing_client.turns.state import TurnState
 from routing_history.errors import HistoryError, SessionConflictError
 from routing_history.messages import ToolCallPart

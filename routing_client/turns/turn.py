@@ -11,12 +11,12 @@ from pydantic import ValidationError
 
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Completion
-from routing_client import telemetry
-from routing_client.errors import StructuredOutputError, ToolLimitError
-from routing_client.response import ChatResponse, ChatUpdate, Decision
-from routing_client.routes import Route
-from routing_client.streaming import Outlet
-from routing_client.tools import describe_problems
+from routing_client.core import telemetry
+from routing_client.core.errors import StructuredOutputError, ToolLimitError
+from routing_client.core.response import ChatResponse, ChatUpdate, Decision
+from routing_client.core.routes import Route
+from routing_client.core.streaming import Outlet
+from routing_client.core.tools import describe_problems
 from routing_client.turns.calling import Call
 from routing_client.turns.deciding import decide, note_outcome
 from routing_client.turns.journal import Journal

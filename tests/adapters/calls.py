@@ -5,7 +5,7 @@ import json
 import pytest
 
 from routing_adapters.options import ChatOptions
-from routing_adapters.protocol import ChatRequest, ToolDeclaration, Turn
+from routing_adapters.protocol import ChatRequest, RenderedTurn, ToolDeclaration
 from routing_history.messages import Message
 from tests.routes import NATIVE
 
@@ -22,7 +22,7 @@ LOOKUP = ToolDeclaration(
 def request_for(adapter, *messages, system=None, tools=(), output=None, **options):
     return ChatRequest(
         system=system,
-        turns=[Turn(messages or [Message.user("Hi")])],
+        turns=[RenderedTurn(messages or [Message.user("Hi")])],
         tools=tools,
         options=adapter.options.overlaid(ChatOptions(**options)),
         output_schema=output,

@@ -12,7 +12,7 @@ from routing_adapters.handoff.backlog import split_backlog
 from routing_adapters.handoff.repair import TurnRepair
 from routing_adapters.handoff.tokens import estimate_messages, estimate_text
 from routing_adapters.handoff.visibility import Numbered, Target, visible_messages
-from routing_adapters.protocol import Change, Turn
+from routing_adapters.protocol import Change, RenderedTurn
 from routing_history.limits import MIB, message_size
 from routing_history.messages import Message, Passage
 
@@ -31,7 +31,7 @@ class Rendering:
     opening_system: list[str] = field(default_factory=list)
     later_system: list[tuple[int, str]] = field(default_factory=list)
     """Position and text of each later system message, which outlives its turn in the window."""
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[RenderedTurn] = field(default_factory=list)
     starts: list[int] = field(default_factory=list)
     """Each turn's position in `source`."""
     tokens_before: list[int] = field(default_factory=list)
@@ -80,7 +80,7 @@ class Rendering:
         # Twice the content: once in the messages, and once as the adapter encodes them.
         self.size += len(stored) * _BYTES_PER_MESSAGE + 2 * size
         if messages or not finished:
-            self.turns.append(Turn(messages))
+            self.turns.append(RenderedTurn(messages))
             self.starts.append(start)
             self.tokens_before.append(self.tokens)
             self.tokens += tokens

@@ -8,7 +8,7 @@ from typing import Any
 import agent_framework as af
 
 from routing_adapters.errors import ServiceManagedHistoryError
-from routing_adapters.openai_format import from_openai, media_from_url, media_url
+from routing_adapters.wire.chat.messages import from_openai, media_from_url, media_url
 from routing_client.integrations._carrying import Carrier, name_results, unpack
 from routing_history.errors import InvalidInputError
 from routing_history.messages import (

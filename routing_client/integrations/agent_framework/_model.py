@@ -8,13 +8,13 @@ import agent_framework as af
 from agent_framework.observability import ChatTelemetryLayer
 
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.response import ChatResponse
 from routing_client.integrations._carrying import reply_carrier
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import read_route, refuse_service_history, route_metadata
 from routing_client.integrations.agent_framework._errors import chat_error
 from routing_client.integrations.agent_framework._messages import read_messages, write_reply
 from routing_client.integrations.agent_framework._options import read_call
-from routing_client.response import ChatResponse
 from routing_history.usage import Usage
 
 _SESSION_ID = "routing_session_id"

@@ -9,13 +9,13 @@ from langchain_core import exceptions
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.response import ChatResponse, ChatUpdate
+from routing_client.core.tools import Tool
 from routing_client.integrations._dropped import keep_if_dropped, with_dropped
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._timeout import within
 from routing_client.integrations.langchain._errors import model_error
 from routing_client.integrations.langchain._messages import write_message
-from routing_client.response import ChatResponse, ChatUpdate
-from routing_client.tools import Tool
 from routing_history.messages import Message
 
 

@@ -3,7 +3,7 @@
 from langchain_core import exceptions as theirs
 
 from routing_adapters import errors
-from routing_client.errors import UnknownRouteError
+from routing_client.core.errors import UnknownRouteError
 from routing_client.integrations._errors import MISTAKES, by_class
 from routing_history.errors import RoutingClientError
 

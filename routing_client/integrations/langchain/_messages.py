@@ -17,9 +17,9 @@ from langchain_core.messages import (
 from langchain_core.messages.tool import invalid_tool_call, tool_call, tool_call_chunk
 
 from routing_adapters.errors import ServiceManagedHistoryError
-from routing_adapters.openai_format import ENVELOPE_KEY, from_openai, media_from_url, seal
+from routing_adapters.wire.chat.messages import ENVELOPE_KEY, from_openai, media_from_url, seal
+from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.integrations._shared import AUTO, route_metadata
-from routing_client.response import ChatResponse, ChatUpdate
 from routing_history.errors import InvalidInputError
 from routing_history.messages import MediaPart, Message, TextPart
 from routing_history.usage import Usage

@@ -23,6 +23,8 @@ from langchain_core.utils.pydantic import is_basemodel_subclass
 from pydantic import Field
 
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.blocking import iterate_blocking, run_blocking
+from routing_client.core.response import ChatResponse
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import (
     AUTO,
@@ -35,8 +37,6 @@ from routing_client.integrations.langchain._calls import Call
 from routing_client.integrations.langchain._errors import model_error
 from routing_client.integrations.langchain._messages import read_message, write_chunk, write_message
 from routing_client.integrations.langchain._structured import AnswerParser, read_schema
-from routing_client.response import ChatResponse
-from routing_client.sync import iterate_blocking, run_blocking
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 

@@ -5,8 +5,9 @@ import time
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from routing_adapters.openai_format import ENVELOPE_KEY, Json, seal, write_call
+from routing_adapters.wire.chat.messages import ENVELOPE_KEY, Json, seal, write_call
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.response import ChatResponse
 from routing_client.integrations._shared import (
     AUTO,
     read_options,
@@ -16,7 +17,6 @@ from routing_client.integrations._shared import (
     stands_in_for_json,
 )
 from routing_client.integrations.openai._recall import Transcript
-from routing_client.response import ChatResponse
 from routing_history.errors import InvalidInputError
 from routing_history.usage import Usage
 

@@ -4,7 +4,7 @@ import httpx2
 import openai
 
 from routing_adapters import errors
-from routing_client.errors import UnknownRouteError
+from routing_client.core.errors import UnknownRouteError
 from routing_client.integrations._errors import MISTAKES, nearest
 from routing_history.errors import RoutingClientError
 

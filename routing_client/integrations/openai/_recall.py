@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
-from routing_adapters.openai_format import Json, seal, unseal
+from routing_adapters.wire.chat.messages import Json, seal, unseal
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.response import ChatResponse
+from routing_client.core.response import ChatResponse
 from routing_client.turns.spec import read_input
 from routing_history.limits import MIB
 from routing_history.messages import Message

@@ -12,12 +12,12 @@ import openai
 
 from routing_adapters import errors
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.blocking import iterate_blocking, run_blocking
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import refuse_service_history
 from routing_client.integrations._timeout import within
 from routing_client.integrations.openai._completions import Exchange
 from routing_client.integrations.openai._errors import sdk_error, status_error
-from routing_client.sync import iterate_blocking, run_blocking
 from routing_history.limits import check_session_id
 
 T = TypeVar("T")

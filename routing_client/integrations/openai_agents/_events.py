@@ -9,7 +9,7 @@ from agents.items import TResponseStreamEvent
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from openai.types import responses
 
-from routing_adapters.openai_format import Json
+from routing_adapters.wire.chat.messages import Json
 from routing_client.integrations.openai_agents._writing import (
     message_item,
     output_text,

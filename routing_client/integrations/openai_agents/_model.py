@@ -14,8 +14,9 @@ from openai.types.responses import (
 )
 from openai.types.responses.response_usage import InputTokensDetails, OutputTokensDetails
 
-from routing_adapters.openai_format import Json
+from routing_adapters.wire.chat.messages import Json
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.response import ChatResponse
 from routing_client.integrations._carrying import reply_carrier
 from routing_client.integrations._dropped import keep_if_dropped, with_dropped
 from routing_client.integrations._errors import raised_as
@@ -30,7 +31,6 @@ from routing_client.integrations.openai_agents._errors import sdk_error
 from routing_client.integrations.openai_agents._events import EventWriter
 from routing_client.integrations.openai_agents._history import store_refusal
 from routing_client.integrations.openai_agents._reading import read_items, without_retries
-from routing_client.response import ChatResponse
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 from routing_history.usage import Usage

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from routing_adapters.errors import ServiceManagedHistoryError
-from routing_adapters.openai_format import ENVELOPE_KEY, from_openai, media_from_url
+from routing_adapters.wire.chat.messages import ENVELOPE_KEY, from_openai, media_from_url
 from routing_client.integrations._carrying import name_results, unpack
 from routing_client.integrations.openai_agents._call_ids import original_id
 from routing_history.errors import InvalidInputError, RoutingClientError

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from agents.models.fake_id import FAKE_RESPONSES_ID
 
-from routing_adapters.openai_format import Json, media_filename, media_url
+from routing_adapters.wire.chat.messages import Json, media_filename, media_url
 from routing_client.integrations._carrying import Carrier, carriers
 from routing_client.integrations.openai_agents._call_ids import CallIds
 from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart

@@ -8,9 +8,9 @@ from pydantic_ai.models import sendable_request_parts
 from pydantic_ai.usage import RequestUsage
 
 from routing_adapters.errors import ServiceManagedHistoryError
-from routing_adapters.openai_format import ENVELOPE_KEY, media_from_url, seal, unseal
+from routing_adapters.wire.chat.messages import ENVELOPE_KEY, media_from_url, seal, unseal
+from routing_client.core.response import ChatResponse
 from routing_client.integrations._shared import AUTO, route_metadata
-from routing_client.response import ChatResponse
 from routing_history.errors import InvalidInputError
 from routing_history.messages import MediaPart, Message, Origin, Part, TextPart, ToolCallPart
 

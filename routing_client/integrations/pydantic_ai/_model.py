@@ -24,6 +24,8 @@ from pydantic_ai.tools import ToolDefinition
 
 from routing_adapters.protocol import OutputSchema, ToolDeclaration
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.response import ChatResponse, ChatUpdate
+from routing_client.core.streaming import ResponseStream
 from routing_client.integrations._dropped import keep_if_dropped, with_dropped
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import (
@@ -39,8 +41,6 @@ from routing_client.integrations.pydantic_ai._messages import (
     read_messages,
     write_response,
 )
-from routing_client.response import ChatResponse, ChatUpdate
-from routing_client.streaming import ResponseStream
 from routing_history.limits import check_session_id
 
 # All that some route can do. The handoff fits each request to the route that answers it.

@@ -1,5 +1,0 @@
-"""Anthropic's Messages API."""
-
-from routing_adapters.anthropic.adapter import AnthropicAdapter
-
-__all__ = ["AnthropicAdapter"]

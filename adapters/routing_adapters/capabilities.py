@@ -1,0 +1,68 @@
+"""What an adapter may offer beyond `complete`. Each protocol is optional."""
+
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from typing import Protocol, TypeGuard, TypeVar
+
+from routing_adapters.options import ChatOptions
+from routing_adapters.profile import Profile
+from routing_adapters.protocol import Change, ChatAdapter, ChatRequest, Completion, Delta
+
+P = TypeVar("P")
+
+
+def offers(part: object, capability: Callable[..., P]) -> TypeGuard[P]:
+    """Whether `part` implements a protocol.
+
+    From Python 3.12, `isinstance` would miss a wrapper that delegates through `__getattr__`.
+    """
+    members = (name for name in vars(capability) if not name.startswith("_"))
+    return all(getattr(part, name, None) is not None for name in members)
+
+
+class SupportsStreaming(Protocol):
+    def stream(self, request: ChatRequest) -> AsyncGenerator[Delta | Completion, None]:
+        """Yield each `Delta`, then the `Completion`."""
+
+
+class SupportsPreview(Protocol):
+    def preview(self, request: ChatRequest) -> Sequence[Change]:
+        """The changes that the call would report, without making it."""
+
+
+class SupportsPrepare(Protocol):
+    async def prepare(self) -> None:
+        """Do the slow loading, so that it is not counted against a timeout."""
+
+
+class SupportsClose(Protocol):
+    async def aclose(self) -> None:
+        """Release connections. A router or a responder may offer this too."""
+
+
+class SupportsRouteCheck(Protocol):
+    def check_as_route(self, name: str, routes: Mapping[str, ChatAdapter]) -> None:
+        """Raise if this adapter cannot work under this name, among these routes."""
+
+
+class HasProfile(Protocol):
+    @property
+    def profile(self) -> Profile:
+        """What the model accepts. The history is adapted to it."""
+
+
+class HasOptions(Protocol):
+    @property
+    def options(self) -> ChatOptions:
+        """The route's own options. A call's options go on top."""
+
+
+class HasTriggers(Protocol):
+    @property
+    def triggers(self) -> Mapping[str, float]:
+        """The intents that a router should send here, each with its least confidence."""
+
+
+class HasServiceManagedHistory(Protocol):
+    @property
+    def service_managed_history(self) -> bool | str:
+        """True, or the setting's name, if the provider keeps the history. It is then refused."""

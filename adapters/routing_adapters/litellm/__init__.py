@@ -1,5 +1,0 @@
-"""Gemini, Mistral, DeepSeek, Bedrock and LiteLLM's other providers."""
-
-from routing_adapters.litellm.adapter import LiteLLMAdapter
-
-__all__ = ["LiteLLMAdapter"]

@@ -1,5 +1,0 @@
-"""Open models that run in this process, through mistral.rs."""
-
-from routing_adapters.local.adapter import LocalAdapter
-
-__all__ = ["LocalAdapter"]

@@ -1,0 +1,1 @@
+"""The built-in adapters, each with the profiles of its models."""

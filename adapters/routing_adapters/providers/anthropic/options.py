@@ -1,0 +1,142 @@
+"""Fitting a request's options to a Claude model."""
+
+from collections.abc import Sequence
+
+from routing_adapters.options import ChatOptions
+from routing_adapters.protocol import Change, ChatRequest, RenderedTurn
+from routing_adapters.providers.anthropic.profiles import AnthropicProfile
+from routing_adapters.providers.anthropic.tools import Declared
+from routing_adapters.providers.option_rules import fit_effort, fit_max_tokens, option_change
+from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire.payload import with_extras
+
+_NO_SAMPLING = (
+    "Anthropic's API refuses it; for a server that takes it, set `supports_sampling` in the profile"
+)
+_LEAST_BUDGET = 1_024
+_BUDGETS = {
+    "minimal": _LEAST_BUDGET,
+    "low": 2_048,
+    "medium": 8_192,
+    "high": 16_384,
+    "xhigh": 24_576,
+    "max": 32_768,
+}
+
+
+def option_fields(
+    request: ChatRequest,
+    profile: AnthropicProfile,
+    declared: Declared,
+    fields: Json,
+    changes: list[Change],
+) -> Json:
+    """`fields` with the options, and with the user's `extra_body`, whose `thinking` also counts."""
+    options = request.options
+    fields = fields | _thinking_fields(options, profile, changes)
+    if declared.output_format:
+        fields["output_config"] = {
+            **fields.get("output_config", {}),
+            "format": declared.output_format,
+        }
+    fields["tools"] = declared.tools or None
+    fields["tool_choice"] = _tool_choice(request, profile, declared, changes)
+    fields["stop_sequences"] = [stop for stop in options.stop or () if stop.strip()] or None
+    if len(fields["stop_sequences"] or ()) < len(options.stop or ()):
+        changes.append(option_change("left out blank stop sequences, which this API refuses"))
+    for name in ("temperature", "top_p"):
+        if profile.supports_sampling:
+            fields[name] = getattr(options, name)
+        elif getattr(options, name) is not None:
+            changes.append(option_change(f"left out {name}: {_NO_SAMPLING}"))
+    fields = with_extras(fields, options.extra_body)
+    thinking = fields.get("thinking")
+    if isinstance(thinking, dict) and thinking.get("type") == "enabled":
+        _fit_budget(fields, request, profile, changes)
+    return fields
+
+
+def _thinking_fields(
+    options: ChatOptions, profile: AnthropicProfile, changes: list[Change]
+) -> Json:
+    effort = fit_effort(options.reasoning_effort, profile.reasoning_efforts, changes)
+    limit = fit_max_tokens(options, effort, profile, changes) or profile.default_max_tokens
+    fields: Json = {"max_tokens": limit}
+    if effort is None:
+        return fields
+    if effort == "none":
+        return fields | {"thinking": {"type": profile.thinking_off}}
+    if profile.thinking == "manual":
+        return fields | {"thinking": {"type": "enabled", "budget_tokens": _BUDGETS[effort]}}
+    thinking = {"type": "adaptive", "display": "summarized"}
+    return fields | {"thinking": thinking, "output_config": {"effort": effort}}
+
+
+def _fit_budget(
+    fields: Json, request: ChatRequest, profile: AnthropicProfile, changes: list[Change]
+) -> None:
+    """Manual thinking has conditions of its own. Where one cannot be met, it is left out."""
+    budget = fields["thinking"].get("budget_tokens", _LEAST_BUDGET)
+    limit = fields.get("max_tokens", profile.default_max_tokens)
+    obstacle = None
+    if fields.get("tool_choice", {}).get("type") in ("any", "tool"):
+        obstacle = "it cannot be combined with a forced tool call"
+    elif _continues_without_thinking(request.turns):
+        obstacle = "it cannot start in the middle of a tool loop"
+    elif not (request.options.max_tokens or "max_tokens" in (request.options.extra_body or ())):
+        limit = min(limit + budget, profile.max_output_tokens or limit + budget)
+    elif limit <= _LEAST_BUDGET:
+        obstacle = f"it needs max_tokens above {_LEAST_BUDGET}"
+    if obstacle:
+        del fields["thinking"]
+        changes.append(option_change(f"turned thinking off for this call: {obstacle}"))
+        return
+    fields["max_tokens"] = limit
+    if budget >= limit:
+        budget = max(limit // 2, _LEAST_BUDGET)
+        fields["thinking"] = fields["thinking"] | {"budget_tokens": budget}
+        changes.append(option_change(f"lowered the thinking budget to {budget}, below max_tokens"))
+
+
+def _continues_without_thinking(turns: Sequence[RenderedTurn]) -> bool:
+    """Whether the open tool loop began with no thinking of this model's."""
+    lacks_thinking, asked = False, False
+    for message in (m for turn in reversed(turns) for m in reversed(turn.messages)):
+        if message.role != "assistant":
+            asked = message.role != "tool"  # Text that follows a result is part of the same loop.
+        elif asked:
+            break
+        elif message.parts:
+            first = message.parts[0]
+            lacks_thinking = not (first.type == "reasoning" and first.opaque)
+    return lacks_thinking
+
+
+def _tool_choice(
+    request: ChatRequest, profile: AnthropicProfile, declared: Declared, changes: list[Change]
+) -> Json | None:
+    options, answer = request.options, declared.answer_tool
+    choice: Json
+    match options.tool_choice:
+        case None | "auto" | "none" if answer:
+            only_answer = options.tool_choice == "none" or not request.tools
+            choice = {"type": "tool", "name": answer.name} if only_answer else {"type": "any"}
+        case None | "auto":
+            choice = {"type": "auto"}
+        case "none":
+            choice = {"type": "none"}
+        case "required":
+            choice = {"type": "any"}
+        case name:
+            choice = {"type": "tool", "name": name}
+    forced = choice["type"] in ("any", "tool")
+    if not (declared.tools or (options.extra_body or {}).get("tools")):
+        if forced:
+            changes.append(option_change("left out tool_choice: the request has no tools"))
+        return None
+    if forced and not profile.supports_forced_tools:
+        changes.append(option_change("sent tool_choice as 'auto': this model cannot be forced"))
+        choice = {"type": "auto"}
+    if options.parallel_tool_calls is False and choice["type"] != "none":
+        return choice | {"disable_parallel_tool_use": True}
+    return None if choice["type"] == "auto" and options.tool_choice is None else choice

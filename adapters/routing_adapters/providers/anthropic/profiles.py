@@ -1,0 +1,65 @@
+"""What each generation of Claude accepts."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from routing_adapters.profile import IMAGES, PDF
+from routing_adapters.providers.option_rules import ModelProfile, efforts_between
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AnthropicProfile(ModelProfile):
+    """The defaults suit an unknown model on a compatible server."""
+
+    call_id_pattern: str = r"[a-zA-Z0-9_-]{1,64}"
+    media_types: frozenset[str] = IMAGES
+    media_url_types: frozenset[str] = IMAGES | PDF
+    supports_media_in_results: bool = True
+    thinking: Literal["manual", "adaptive"] = "manual"
+    """Whether an effort is sent as a token budget, or as a level."""
+    thinking_off: Literal["disabled", "between_tools"] = "disabled"
+    default_max_tokens: int = 8_192
+    """The API demands a limit, so this one is sent when the caller sets none."""
+    supports_sampling: bool = False
+    """The API version that the SDK sends refuses `temperature` and `top_p` on every model."""
+    supports_forced_tools: bool = True
+    supports_strict: bool = False
+    """Whether schemas can be enforced. If not, structured output is asked for as a tool call."""
+    prompt_caching: bool = True
+    cache_ttl: Literal["5m", "1h"] = "5m"
+
+
+def anthropic_profile(model: str) -> AnthropicProfile:
+    """The profile for a name as Anthropic, Bedrock or Vertex spell it."""
+    name = model.lower()
+    if "claude" not in name:
+        return AnthropicProfile()
+    found = re.search(r"claude-(?:[a-z]+-)?v?(\d)(?:[.-](\d)(?!\d))?", name)
+    # A name without a number is a preview of something new.
+    version = (int(found[1]), int(found[2] or 0)) if found else (5, 1)
+    opus, haiku = "opus" in name, "haiku" in name
+    fields: dict[str, Any] = {"media_types": IMAGES | PDF}
+    if version < (3, 7):
+        limit = 8_192 if version == (3, 5) else 4_096
+        fields |= {"reasoning_efforts": (), "default_max_tokens": limit, "max_output_tokens": limit}
+    elif version < (4, 6):
+        fields["max_output_tokens"] = 32_000 if opus and version < (4, 5) else 64_000
+        if version >= (4, 5):  # Older models count the limit against their window.
+            fields["default_max_tokens"] = 16_384
+    else:
+        levels = efforts_between("low", "max")
+        if version == (4, 6):
+            levels = tuple(level for level in levels if level != "xhigh")
+        always_thinks = "fable" in name or "mythos" in name or (opus and version >= (5, 5))
+        fields |= {
+            "thinking": "adaptive",
+            "reasoning_efforts": levels if always_thinks else ("none", *levels),
+            "reasons_by_default": version >= (5, 0),
+            "default_max_tokens": 32_000,
+            "max_output_tokens": 128_000,
+            "supports_forced_tools": version < (5, 1) or haiku,
+        }
+        if "sonnet" in name and version >= (5, 5):
+            fields["thinking_off"] = "between_tools"
+    return AnthropicProfile(**fields, supports_strict=version >= (4, 1))

@@ -1,0 +1,227 @@
+"""The adapter for any model that LiteLLM reaches."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from routing_adapters.options import ChatOptions
+from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
+from routing_adapters.providers.litellm.access import Access
+from routing_adapters.providers.litellm.arguments import call_arguments
+from routing_adapters.providers.litellm.failures import diagnose, forestall_resend
+from routing_adapters.providers.litellm.library import load_litellm
+from routing_adapters.providers.litellm.messages import MessageWriter
+from routing_adapters.providers.litellm.models import Model
+from routing_adapters.providers.litellm.profiles import litellm_profile
+from routing_adapters.providers.litellm.replies import LiteLLMReply
+from routing_adapters.providers.litellm.stream_end import StreamEnd
+from routing_adapters.providers.option_rules import override_profile
+from routing_adapters.providers.pricing import find_listing
+from routing_adapters.providers.route_settings import (
+    check_limits,
+    checked_headers,
+    checked_model,
+    route_options,
+)
+from routing_adapters.providers.service_state import refuse_service_state, service_managed_field
+from routing_adapters.threads import call_function
+from routing_adapters.transport.credentials import hiding
+from routing_adapters.transport.lanes import Lanes
+from routing_adapters.wire.chat.messages import Json
+from routing_history.errors import ConfigurationError, RoutingClientError
+
+_DEFAULT_TIMEOUT = 600.0
+_CONNECT_TIMEOUT = 5.0
+# These and Responses get our pool. The rest share LiteLLM's, as some want their SDK's own client.
+_TAKE_AN_HTTP_CLIENT = ("anthropic", "bedrock", "deepseek", "gemini", "mistral", "vertex_ai")
+_SET_ELSEWHERE = {
+    **dict.fromkeys(("api_base", "base_url", "aws_bedrock_runtime_endpoint"), "Use `base_url`"),
+    **dict.fromkeys(("model", "custom_llm_provider"), "Write the model as PROVIDER/MODEL"),
+    **dict.fromkeys(("messages", "stream", "tools", "n"), "The client writes it for each call"),
+    **dict.fromkeys(("num_retries", "max_retries"), "Use the client's `retry`"),
+    **dict.fromkeys(("fallbacks", "model_list"), "Use the client's `fallbacks`"),
+    **{name: f"Use the route's own `{name}`" for name in ("api_key", "extra_body", "timeout")},
+    **dict.fromkeys(("extra_headers", "headers"), "Use the route's own `extra_headers`"),
+}
+
+
+class LiteLLMAdapter:
+    """A model in LiteLLM's notation, such as "gemini/gemini-3.6-flash". Needs the `litellm` extra.
+
+    `extra_body` holds fields for the provider. `litellm_params` holds arguments for LiteLLM
+    itself, such as `aws_region_name` or `vertex_project`.
+    """
+
+    protocol = "litellm"
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        api_key_env: str | None = None,
+        options: ChatOptions | Mapping[str, Any] | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+        extra_headers: Mapping[str, str] | None = None,
+        context_window: int | None = None,
+        timeout: float | None = None,
+        profile: Mapping[str, Any] | None = None,
+        litellm_params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model = checked_model(self, model)
+        check_limits(context_window, timeout)
+        self.options = route_options(options, extra_body)
+        self._model = target = Model.parse(self.model)
+        self._params = _checked_params(litellm_params, target)
+        self._timeout = timeout or _DEFAULT_TIMEOUT
+        self._access = Access(
+            target,
+            base_url=base_url,
+            api_key=api_key,
+            api_key_env=api_key_env,
+            headers=checked_headers(extra_headers),
+            params=self._params,
+        )
+        self.endpoint = self._access.endpoint
+        self.service_managed_history = service_managed_field(
+            target.state_api, self.options.extra_body
+        ) or service_managed_field(target.state_api, self._params)
+        self._listing = find_listing(target.name, endpoint=self.endpoint, provider=target.provider)
+        window = context_window or target.facts.get("max_input_tokens")
+        family = litellm_profile(target)
+        family = replace(family, context_window=window or self._listing.context_window)
+        self.profile = override_profile(family, profile)
+        self._writer = MessageWriter(target, self.profile)
+        self._pools = Lanes(partial(_Pool, self._timeout))
+
+    def __repr__(self) -> str:
+        return f"LiteLLMAdapter({self.model!r}, base_url={self.endpoint!r})"
+
+    async def complete(self, request: ChatRequest) -> Completion:
+        """Answer the request with an unstreamed call."""
+        changes: list[Change] = []
+        reply = LiteLLMReply(self._model, self._listing)
+        async with self._calling(request, changes, stream=False) as response:
+            reply.read(_as_json(response))
+            return replace(reply.completion(), changes=changes)
+
+    async def stream(self, request: ChatRequest) -> AsyncGenerator[Delta | Completion, None]:
+        """Answer the request with a streamed call: each `Delta`, then the `Completion`."""
+        changes: list[Change] = []
+        reply = LiteLLMReply(self._model, self._listing)
+        async with self._calling(request, changes, stream=True) as chunks:
+            async with aclosing(StreamEnd(chunks)) as end:
+                async for chunk in chunks:
+                    if delta := reply.feed(_as_json(chunk)):
+                        yield delta
+            completion = reply.completion(end.reason())
+        yield replace(completion, changes=changes)
+
+    def preview(self, request: ChatRequest) -> Sequence[Change]:
+        """The options and schemas that a call would translate or leave out. It may block."""
+        changes: list[Change] = []
+        with self._diagnosing(streamed=False):
+            self._write(request, changes)
+        return changes
+
+    async def prepare(self) -> None:
+        """Load LiteLLM now, so that the first call need not. It sends nothing."""
+        await call_function(load_litellm)
+
+    async def aclose(self) -> None:
+        """Close this adapter's connections. A later call opens new ones."""
+        await self._pools.aclose()
+
+    @asynccontextmanager
+    async def _calling(
+        self, request: ChatRequest, changes: list[Change], *, stream: bool
+    ) -> AsyncIterator[Any]:
+        with self._diagnosing(streamed=stream), ExitStack() as held:
+            arguments = await call_function(self._prepare, request, changes)
+            if stream:
+                arguments |= {"stream": True, "stream_options": {"include_usage": True}}
+            pooled = self._model.provider in _TAKE_AN_HTTP_CLIENT or self._model.api == "responses"
+            if pooled and "ssl_verify" not in arguments:
+                arguments.setdefault("client", held.enter_context(await self._pools.take()).handler)
+            yield await load_litellm().acompletion(**arguments)
+
+    def _prepare(self, request: ChatRequest, changes: list[Change]) -> Json:
+        arguments = self._write(request, changes)
+        return {
+            **arguments,
+            **self._access.arguments(load_litellm()),
+            "timeout": _timeouts(self._timeout),
+            "max_retries": 0,
+            "num_retries": 0,
+        }
+
+    def _write(self, request: ChatRequest, changes: list[Change]) -> Json:
+        model, extra_body = self._model, request.options.extra_body
+        for fields in (extra_body, self._params):
+            refuse_service_state(model.state_api, fields)
+        litellm = load_litellm()
+        supported = litellm.get_supported_openai_params(self.model) or ()
+        allowed = {*supported, *self._params.get("allowed_openai_params", ())}
+        arguments = call_arguments(request, self._writer, allowed, changes)
+        if model.may_use_responses or self._is_bridged(litellm):
+            refuse_service_state("responses", extra_body)
+            arguments["store"] = False
+        return {"model": self.model, "drop_params": True, **self._params, **arguments}
+
+    def _is_bridged(self, litellm: Any) -> bool:
+        """Whether the provider, or a setting of LiteLLM's, sends chat calls to Responses."""
+        search = self._params.get("web_search_options")
+        info, _ = litellm.main.responses_api_bridge_check(
+            self._model.name, self._model.provider, web_search_options=search
+        )
+        return bool(info.get("mode") == "responses")
+
+    @contextmanager
+    def _diagnosing(self, *, streamed: bool) -> Iterator[None]:
+        with hiding(self._access.secrets()):
+            try:
+                yield
+            except RoutingClientError:
+                raise
+            except Exception as error:
+                raise diagnose(error, self.endpoint, streamed=streamed) from error
+
+
+class _Pool:
+    """A route's own connections. On them, LiteLLM repeats no failed connect or request."""
+
+    def __init__(self, timeout: float) -> None:
+        import httpx
+        from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=100)
+        client = httpx.AsyncClient(limits=limits, event_hooks={"response": [forestall_resend]})
+        self.handler = AsyncHTTPHandler(_timeouts(timeout), client=client, follow_redirects=False)
+        self.close = client.aclose
+
+
+def _timeouts(seconds: float) -> Any:
+    import httpx
+
+    return httpx.Timeout(seconds, connect=min(seconds, _CONNECT_TIMEOUT))
+
+
+def _as_json(response: Any) -> Json:
+    return dict(response.model_dump(exclude_none=True, warnings=False))
+
+
+def _checked_params(params: Mapping[str, Any] | None, model: Model) -> Json:
+    if not isinstance(params, Mapping | None):
+        raise ConfigurationError("`litellm_params` must be a mapping of LiteLLM's arguments.")
+    for name in params or ():
+        if remedy := _SET_ELSEWHERE.get(name):
+            raise ConfigurationError(f"`litellm_params` cannot set `{name}`. {remedy}.")
+        if name == "web_search_options" and model.api == "gemini":
+            raise ConfigurationError(
+                'Give Gemini its search as `extra_body={"tools": [{"googleSearch": {}}]}`, '
+                "in place of `web_search_options`."
+            )
+    return dict(params or {})

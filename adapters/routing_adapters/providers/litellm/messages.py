@@ -1,0 +1,74 @@
+"""A handed-off history as the messages that LiteLLM takes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic_core import from_json, to_json
+
+from routing_adapters.profile import Profile
+from routing_adapters.protocol import RenderedTurn
+from routing_adapters.providers.litellm.models import Model
+from routing_adapters.providers.openai.chat import write_chat_messages
+from routing_adapters.providers.openai.profiles import OpenAIProfile
+from routing_adapters.wire.chat.messages import Json, media_base64, to_openai
+from routing_history.messages import Message, ToolResultPart
+
+
+@dataclass(frozen=True, slots=True)
+class MessageWriter:
+    """Writes the history for one route."""
+
+    model: Model
+    profile: Profile
+
+    def history(self, system: str | None, turns: Sequence[RenderedTurn]) -> list[Json]:
+        """New dicts each time, because LiteLLM edits the ones that it is given."""
+        messages: list[Json] = []
+        if system and system.strip():
+            role = "system" if self.profile.supports_system_role else "user"
+            messages.append({"role": role, "content": system})
+        for turn in turns:
+            messages += from_json(turn.encoded(self._encode))
+        return messages
+
+    def _encode(self, messages: Sequence[Message]) -> bytes:
+        return to_json([written for message in messages for written in self._write(message)])
+
+    def _write(self, message: Message) -> Iterator[Json]:
+        profile = self.profile if isinstance(self.profile, OpenAIProfile) else OpenAIProfile()
+        for index, written in enumerate(write_chat_messages([message], profile)):
+            if message.role == "tool":
+                written |= self._result_fields(message.tool_results[index])
+            elif message.role == "assistant":
+                written |= _provider_fields(message)
+            elif self.model.provider == "mistral":
+                _write_mistral_audio(message, written)
+            yield written
+
+    def _result_fields(self, result: ToolResultPart) -> Json:
+        if self.model.api == "gemini":
+            # LiteLLM would parse bare text that looks like JSON or a data URL (GEM-9, GEM-11).
+            response = {"error" if result.is_error else "output": result.text}
+            return {"content": to_json(response).decode()}
+        if any(part.type == "media" for part in result.content):
+            flag = ["Error:"] if result.is_error else []
+            return to_openai(Message.tool(result.call_id, *flag, *result.content))[0]
+        return {}
+
+
+def _provider_fields(message: Message) -> Json:
+    """Text signatures and the steps of server tools, as `LiteLLMReply` kept them."""
+    fields: dict[str, list[object]] = {}
+    for part in message.parts:
+        if part.type == "text" or part.type == "server_tool":
+            for name, items in (part.opaque or {}).items():
+                fields.setdefault(name, []).extend(items if isinstance(items, list) else ())
+    if "thought_signatures" in fields:  # LiteLLM signs only a string, which may be empty.
+        return {"provider_specific_fields": fields, "content": message.text}
+    return {"provider_specific_fields": fields} if fields else {}
+
+
+def _write_mistral_audio(message: Message, written: Json) -> None:
+    for index, part in enumerate(message.parts):
+        if part.type == "media" and part.media_type.startswith("audio/"):
+            written["content"][index] = {"type": "input_audio", "input_audio": media_base64(part)}

@@ -1,0 +1,44 @@
+"""How a provider ended its stream. LiteLLM's chunks call a failed or cut one an ordinary stop."""
+
+from typing import Any
+
+from routing_adapters.providers.litellm.failures import RawProviderError
+from routing_adapters.transport.failures import cut_stream
+
+
+class StreamEnd:
+    """Watches the provider's own events on their way into one of LiteLLM's streams."""
+
+    def __init__(self, chunks: Any) -> None:
+        self._chunks = chunks
+        self._reason: str | None = None
+        self._is_chat = False
+        self._source: Any = getattr(chunks.completion_stream, "streaming_response", None)
+        # Gemini's chunks and the openai SDK's come another way, and keep their reason.
+        if parse := getattr(chunks.completion_stream, "chunk_parser", None):
+            chunks.completion_stream.chunk_parser = lambda chunk: parse(self._note(chunk))
+
+    def reason(self) -> str:
+        """The provider's word for why it stopped. It raises if the stream has none."""
+        reason = self._reason
+        if not (reason or self._is_chat):  # On a chat stream, LiteLLM takes [DONE] for a reason.
+            reason = self._chunks.received_finish_reason or self._chunks.intermittent_finish_reason
+        if not reason:
+            raise cut_stream()
+        return reason
+
+    async def aclose(self) -> None:
+        await self._chunks.aclose()
+        if hasattr(self._source, "aclose"):  # LiteLLM's bridge to Responses leaves it open.
+            await self._source.aclose()
+
+    def _note(self, event: Any) -> Any:
+        match event:
+            case {"object": "error"}:  # Mistral's form
+                raise RawProviderError(None, event)
+            case {"choices": [choice, *_]}:
+                self._is_chat = True
+                self._reason = choice.get("finish_reason") or self._reason
+            case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
+                self._reason = reason
+        return event

@@ -1,0 +1,222 @@
+"""The calls that the native adapters share. A subclass writes the body and reads the reply."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from pydantic_core import from_json
+
+from routing_adapters.errors import ProviderConnectionError
+from routing_adapters.options import ChatOptions
+from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
+from routing_adapters.providers.option_rules import ModelProfile, override_profile
+from routing_adapters.providers.pricing import find_listing
+from routing_adapters.providers.route_settings import (
+    check_limits,
+    checked_headers,
+    checked_model,
+    route_options,
+)
+from routing_adapters.providers.service_state import (
+    Api,
+    refuse_service_state,
+    service_managed_field,
+)
+from routing_adapters.transport.connection import BorrowedConnection, Connection, translate
+from routing_adapters.transport.credentials import hiding
+from routing_adapters.transport.events import EventSplitter
+from routing_adapters.transport.failures import cut_stream, malformed_reply
+from routing_adapters.transport.vendors import Vendor
+from routing_adapters.wire.payload import Payload
+from routing_history.errors import ConfigurationError, RoutingClientError
+
+
+class Reply(Protocol):
+    """Collects one answer, from a whole body or from events."""
+
+    @property
+    def finished(self) -> bool: ...
+    def read(self, body: Any, /) -> None: ...
+    def feed(self, event: Any, /) -> Delta | None: ...
+    def completion(self) -> Completion: ...
+
+
+P = TypeVar("P", bound=ModelProfile)
+R = TypeVar("R", bound=Reply)
+
+_MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
+
+
+class SdkAdapter(ABC, Generic[P, R]):
+    """A model behind the openai or anthropic SDK, which is loaded on the first call."""
+
+    protocol: ClassVar[str]
+    _api: ClassVar[Api]
+    _vendor: ClassVar[Vendor]
+    _path: ClassVar[str]
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        api_key_env: str | None = None,
+        client: Any = None,
+        options: ChatOptions | Mapping[str, Any] | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+        extra_headers: Mapping[str, str] | None = None,
+        context_window: int | None = None,
+        timeout: float | None = None,
+        profile: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model = checked_model(self, model)
+        check_limits(context_window, timeout)
+        headers = checked_headers(extra_headers)
+        self._connection: Connection | BorrowedConnection
+        if client is None:
+            self._connection = Connection(
+                self._vendor,
+                base_url=base_url,
+                api_key=api_key,
+                api_key_env=api_key_env,
+                headers=headers,
+                timeout=timeout,
+            )
+        elif base_url or api_key or api_key_env:
+            raise ConfigurationError(
+                "A `client` brings its own address and key. Remove `base_url`, `api_key` and "
+                "`api_key_env`, or set them on the client."
+            )
+        else:
+            self._connection = BorrowedConnection(
+                self._vendor, client, headers=headers, timeout=timeout
+            )
+        self.endpoint = self._connection.endpoint
+        self.options = route_options(options, extra_body)
+        self.service_managed_history = service_managed_field(self._api, self.options.extra_body)
+        self._listing = find_listing(self.model, endpoint=self.endpoint)
+        window = context_window or self._listing.context_window
+        self.profile = override_profile(
+            replace(self._family_profile(), context_window=window), profile
+        )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model!r}, base_url={self.endpoint!r})"
+
+    async def complete(self, request: ChatRequest) -> Completion:
+        """Answer the request with an unstreamed call."""
+        first, reply = self._prepare(request, stream=False)
+        payload: Payload | None = first
+        with self._translating_errors(), await self._connection.lane() as client:
+            while payload:
+                response = await self._post(client, payload, stream=False)
+                with _reading():
+                    reply.read(from_json(response.content))
+                    payload = self._resume(first, reply)
+            return _finish(reply, first)
+
+    async def stream(self, request: ChatRequest) -> AsyncGenerator[Delta | Completion, None]:
+        """Answer the request with a streamed call: each `Delta`, then the `Completion`."""
+        first, reply = self._prepare(request, stream=True)
+        payload: Payload | None = first
+        with self._translating_errors(), await self._connection.lane() as client:
+            while payload:
+                response = await self._post(client, payload, stream=True)
+                try:
+                    with self._receiving(reply):
+                        if "application/json" in response.headers.get("content-type", ""):
+                            yield _read_at_once(reply, await response.aread())
+                            break
+                        splitter = EventSplitter()
+                        async for piece in response.aiter_bytes():
+                            for event in splitter.feed(piece):
+                                if delta := reply.feed(from_json(event)):
+                                    yield delta
+                finally:
+                    await response.aclose()
+                with _reading():
+                    payload = self._resume(first, reply)
+            yield _finish(reply, first)
+
+    def preview(self, request: ChatRequest) -> Sequence[Change]:
+        """The options and schemas that a call would translate or leave out."""
+        return self._prepare(request, stream=False)[0].changes
+
+    async def prepare(self) -> None:
+        """Load the SDK now, so that the first call need not. It sends nothing."""
+        with self._translating_errors():
+            await self._connection.lane()
+
+    async def aclose(self) -> None:
+        """Close this adapter's connections. A later call opens new ones."""
+        await self._connection.aclose()
+
+    @abstractmethod
+    def _family_profile(self) -> P: ...
+
+    @abstractmethod
+    def _write(self, request: ChatRequest, *, stream: bool) -> tuple[Payload, R]:
+        """The body to send, and what will read its reply."""
+
+    def _resume(self, first: Payload, reply: R) -> Payload | None:
+        """The request that continues a reply which the provider has paused."""
+        return None
+
+    def _prepare(self, request: ChatRequest, *, stream: bool) -> tuple[Payload, R]:
+        refuse_service_state(self._api, request.options.extra_body)
+        return self._write(request, stream=stream)
+
+    async def _post(self, client: Any, payload: Payload, *, stream: bool) -> Any:
+        return await self._connection.post(client, self._path, payload.encode(), stream=stream)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        with hiding(self._connection.secrets()):
+            try:
+                yield
+            except RoutingClientError:
+                raise
+            except Exception as error:
+                if ours := translate(error, self.endpoint):
+                    raise ours from error
+                raise
+
+    @contextmanager
+    def _receiving(self, reply: R) -> Iterator[None]:
+        """Once the final event is in, the answer is whole whatever happens to the connection."""
+        try:
+            with _reading():
+                yield
+        except RoutingClientError:
+            raise
+        except Exception as error:
+            failure = translate(error, self.endpoint)
+            if failure and reply.finished:
+                return
+            if isinstance(failure, ProviderConnectionError):
+                raise cut_stream() from error
+            raise
+
+
+def _read_at_once(reply: Reply, body: bytes) -> Delta:
+    """For a server that answers a streamed request with one JSON body."""
+    reply.read(from_json(body))
+    message = reply.completion().message
+    return Delta(message.text, message.reasoning)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except _MALFORMED as error:
+        raise malformed_reply(error) from error
+
+
+def _finish(reply: Reply, payload: Payload) -> Completion:
+    with _reading():
+        completion = reply.completion()
+    return replace(completion, changes=payload.changes) if payload.changes else completion

@@ -1,1 +1,0 @@
-"""What the adapters on the openai and anthropic SDKs have in common."""

@@ -1,0 +1,200 @@
+"""Sending ready bytes through an SDK, which adds authentication, headers and pooling."""
+
+import importlib
+import inspect
+import os
+from collections.abc import Iterator, Mapping
+from functools import cache
+from ssl import SSLContext
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic_core import from_json
+
+from routing_adapters.errors import (
+    AuthenticationError,
+    ProviderConnectionError,
+    ProviderError,
+    ProviderTimeoutError,
+)
+from routing_adapters.transport.credentials import (
+    KeySource,
+    is_hosted_at,
+    public_endpoint,
+    secrets_in,
+)
+from routing_adapters.transport.failures import classify
+from routing_adapters.transport.lanes import CALLS_PER_LANE, Lane, Lanes
+from routing_adapters.transport.vendors import Vendor
+from routing_history.errors import ConfigurationError
+
+_DEFAULT_TIMEOUT = 600.0
+# The SDKs' usage statistics. Each header is copied and checked several times on its way out.
+_STATISTICS = [
+    f"X-Stainless-{name}"
+    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+]
+_CONNECT_TIMEOUT = 5.0
+
+
+class Connection:
+    """A route's way to its endpoint, through SDK clients that it builds and closes."""
+
+    def __init__(
+        self,
+        vendor: Vendor,
+        *,
+        base_url: str | None,
+        api_key: str | None,
+        api_key_env: str | None,
+        headers: Mapping[str, str],
+        timeout: float | None,
+    ) -> None:
+        url = str(base_url or os.environ.get(vendor.base_url_variable) or vendor.base_url).strip()
+        self.endpoint = public_endpoint(url)
+        self._vendor, self._url, self._headers = vendor, url, headers
+        self._is_vendors = not base_url or is_hosted_at(url, urlsplit(vendor.base_url).netloc)
+        self._key = KeySource(api_key, api_key_env, vendor.key_variables * self._is_vendors)
+        self._timeout = timeout or _DEFAULT_TIMEOUT
+        self._omit: object = None
+        self._lanes = Lanes(self._build_client)
+
+    async def lane(self) -> Lane:
+        self._key.read()  # A missing key is reported without waiting for the SDK to load.
+        return await self._lanes.take()
+
+    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
+        """The HTTP response. The caller closes a streamed one."""
+        import httpx2
+
+        options = {"headers": self.headers(), **self._vendor.request_options}
+        url = str(client.base_url).rstrip("/") + path  # The SDK is slow to join the two.
+        return await client.post(
+            url, cast_to=httpx2.Response, content=body, options=options, stream=stream
+        )
+
+    def headers(self) -> Mapping[str, Any]:
+        """What each request through a lane's client must carry."""
+        key = self._key.read()
+        return {"Authorization": f"Bearer {key}" if key else self._omit, **self._headers}
+
+    def secrets(self) -> Iterator[object]:
+        yield from secrets_in(self._url, self._headers)
+        yield from self._key.candidates()
+
+    async def aclose(self) -> None:
+        await self._lanes.aclose()
+
+    def _build_client(self) -> Any:
+        import httpx2
+
+        sdk = importlib.import_module(self._vendor.module)
+        self._omit = sdk.omit
+        address = urlsplit(self._url)
+        # The SDKs stop at 1,000 connections, and further calls would queue unseen.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=CALLS_PER_LANE)
+        tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        return getattr(sdk, self._vendor.client_class)(
+            api_key="set-on-each-call",  # Without one, the SDK would look for the vendor's own.
+            base_url=address._replace(query="").geturl(),
+            default_query=dict(parse_qsl(address.query)),
+            default_headers=dict.fromkeys([*_STATISTICS, *self._withheld_headers()], sdk.omit),
+            max_retries=0,
+            timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_TIMEOUT)),
+            http_client=sdk.DefaultAsyncHttpxClient(limits=limits, verify=tls),
+            **self._vendor.client_settings,
+        )
+
+    def _withheld_headers(self) -> list[str]:
+        """What the environment holds for the vendor, when this endpoint is somebody else's."""
+        if self._is_vendors:
+            return []
+        lines = os.environ.get(self._vendor.headers_variable, "").splitlines()
+        names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+        return [*self._vendor.account_headers, *names]
+
+
+class BorrowedConnection:
+    """The user's own SDK client, which keeps its settings and is theirs to close."""
+
+    def __init__(
+        self, vendor: Vendor, client: Any, *, headers: Mapping[str, str], timeout: float | None
+    ) -> None:
+        lineage = {cls.__module__.partition(".")[0] for cls in type(client).__mro__}
+        if vendor.module not in lineage or not inspect.iscoroutinefunction(
+            getattr(client, "post", None)
+        ):
+            raise ConfigurationError(
+                f"`client` must be an async client of the {vendor.module} SDK, such as "
+                f"{vendor.client_class}, and this is a {type(client).__name__}."
+            )
+        self.endpoint = public_endpoint(str(client.base_url))
+        # The clients for Azure, Bedrock and Vertex build their URL from the parsed body.
+        self._reads_body = type(client).__name__ != vendor.client_class or (
+            getattr(client, "_provider", None) is not None
+        )
+        if "Bedrock" in type(client).__name__ and vendor.module == "anthropic":
+            client = client.with_middleware(_unchanged)
+        self._client, self._headers = client, headers
+        self._options = {"max_retries": 0, "headers": headers, **vendor.request_options}
+        if timeout is not None:
+            self._options["timeout"] = timeout
+
+    async def lane(self) -> Lane:
+        return Lane(self._client)
+
+    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
+        import httpx2
+
+        payload = {"body": from_json(body)} if self._reads_body else {"content": body}
+        return await client.post(
+            path, cast_to=httpx2.Response, options=self._options, stream=stream, **payload
+        )
+
+    def headers(self) -> Mapping[str, Any]:
+        return self._headers
+
+    def secrets(self) -> Iterator[object]:
+        yield from secrets_in(str(self._client.base_url), self._headers)
+        for name in ("api_key", "auth_token", "access_token", "_azure_ad_token"):
+            yield getattr(self._client, name, None)
+
+    async def aclose(self) -> None:
+        """The client stays open."""
+
+
+@cache
+def _tls_context(*certificate_settings: str | None) -> SSLContext:
+    """Shared, because loading the certificates takes longer than building a client."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
+
+
+async def _unchanged(request: Any, call_next: Any) -> Any:
+    """With any middleware, Bedrock's client turns AWS's binary frames into server-sent events."""
+    return await call_next(request)
+
+
+def translate(error: Exception, endpoint: str) -> ProviderError | None:
+    """Our error for one of an SDK or its HTTP library, or None if it is no provider's doing.
+
+    They are told apart by name, since there are two SDKs and two HTTP libraries under them.
+    """
+    kinds = {cls.__name__ for cls in type(error).__mro__}
+    if "APIStatusError" in kinds:
+        response = vars(error)["response"]
+        return classify(response.status_code, vars(error)["body"] or str(error), response.headers)
+    if kinds & {"APITimeoutError", "TimeoutException"}:
+        return ProviderTimeoutError(
+            f"{endpoint} did not answer in time. If the model is slow, raise the route's `timeout`."
+        )
+    if kinds & {"APIConnectionError", "RequestError", "OSError"}:
+        reason = error.__cause__ or error
+        return ProviderConnectionError(
+            f"The connection to {endpoint} failed ({str(reason) or type(reason).__name__}). "
+            "Check the route's `base_url`, and that the server is running."
+        )
+    if kinds & {"OpenAIError", "AnthropicError"}:  # raised while the SDK fetched credentials
+        return AuthenticationError(f"The SDK client could not authenticate: {error}")
+    return None

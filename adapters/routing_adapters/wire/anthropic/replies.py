@@ -1,0 +1,200 @@
+"""Reading a Messages reply, whole or as events."""
+
+import json
+from collections import defaultdict
+
+from pydantic_core import from_json
+
+from routing_adapters.errors import ContextOverflowError
+from routing_adapters.protocol import Completion, Delta, FinishReason
+from routing_adapters.providers.anthropic.tools import AnswerTool
+from routing_adapters.providers.pricing import Listing
+from routing_adapters.transport.failures import classify, cut_stream
+from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire.chat.replies import new_call_id
+from routing_adapters.wire.server_tools import describe_step
+from routing_history.messages import (
+    Message,
+    Part,
+    ReasoningPart,
+    ServerToolPart,
+    TextPart,
+    ToolCallPart,
+)
+from routing_history.usage import Usage
+
+_MAX_PAUSES = 10
+_FINISH_REASONS: dict[str | None, FinishReason] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "refusal": "content_filter",
+    "schema_enforcement_failed": "error",
+}
+_STREAMED_FIELDS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+
+
+class AnthropicReply:
+    """Collects one answer, which takes several responses if the provider pauses it."""
+
+    def __init__(self, listing: Listing, answer_tool: AnswerTool | None) -> None:
+        self._listing, self._answer_tool = listing, answer_tool
+        self.blocks: list[Json] = []
+        self.finished = False
+        self._open: dict[int, tuple[Json, dict[str, list[str]]]] = {}
+        self._usages: list[Json] = []
+        self._stop_reason: str | None = None
+
+    def resume(self) -> bool:
+        """Whether the answer was paused. If so, the next response is added to it."""
+        paused = self.finished and self._stop_reason == "pause_turn"
+        if paused and len(self._usages) <= _MAX_PAUSES:
+            self.finished = False
+            return True
+        return False
+
+    def read(self, body: Json) -> None:
+        if body.get("error"):
+            raise classify(None, body)
+        self.blocks += body["content"]
+        self._usages.append(body.get("usage") or {})
+        self._stop_reason, self.finished = body.get("stop_reason"), True
+
+    def feed(self, event: Json) -> Delta | None:
+        match event.get("type"):
+            case "content_block_delta":
+                return self._add(event["index"], event["delta"])
+            case "content_block_start":
+                block = event["content_block"]
+                self.blocks.append(block)
+                self._open[event["index"]] = block, defaultdict(list)
+                if block["type"] in ("text", "thinking") and block.get(block["type"]):
+                    return Delta(block.get("text", ""), block.get("thinking", ""))
+            case "message_start":
+                self.blocks += event["message"].get("content") or ()
+                self._usages.append(event["message"].get("usage") or {})
+                self._stop_reason = event["message"].get("stop_reason")
+            case "message_delta":
+                self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
+                totals = event.get("usage") or {}
+                self._usages[-1] |= {name: count for name, count in totals.items() if count}
+            case "message_stop":
+                self._close_blocks()
+                self.finished = True
+                if answer := self._structured_answer():
+                    return Delta(answer)
+            case "error" | None:
+                raise classify(None, event)
+        return None
+
+    def completion(self) -> Completion:
+        if not self.finished:
+            raise cut_stream()
+        message = Message(role="assistant", parts=tuple(self._parts()))
+        if self._stop_reason == "model_context_window_exceeded" and not message.text:
+            raise ContextOverflowError("The request left no room for an answer in the window.")
+        usual: FinishReason = "tool_calls" if message.tool_calls else "stop"
+        usages = [self._read_usage(usage) for usage in self._usages] or [Usage()]
+        finish_reason = _FINISH_REASONS.get(self._stop_reason, usual)
+        return Completion(message, finish_reason, sum(usages[1:], usages[0]))
+
+    def _add(self, index: int, delta: Json) -> Delta | None:
+        block, pieces = self._open[index]
+        if field := _STREAMED_FIELDS.get(delta["type"]):
+            pieces[field].append(piece := delta[field])
+            if field == "text":
+                return None if self._answer_tool else Delta(piece)
+            return Delta(reasoning=piece) if field == "thinking" else None
+        if delta["type"] == "citations_delta":
+            block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+        return None
+
+    def _close_blocks(self) -> None:
+        for block, pieces in self._open.values():
+            written = "".join(pieces.pop("partial_json", ()))
+            for field, texts in pieces.items():
+                block[field] = (block.get(field) or "") + "".join(texts)
+            if written:
+                try:
+                    block["input"] = from_json(written)
+                except ValueError:  # cut short by the token limit
+                    block["input"] = written
+        self._open.clear()
+
+    def _structured_answer(self) -> str | None:
+        """With an answer tool, the reply's only text: that call's arguments, else what was said."""
+        if self._answer_tool is None or self._stop_reason == "pause_turn":
+            return None
+        name, key = self._answer_tool
+        for block in self.blocks:
+            if block["type"] == "tool_use" and block["name"] == name:
+                return _arguments(block, key)
+        return "".join(block["text"] for block in self.blocks if block["type"] == "text")
+
+    def _parts(self) -> list[Part]:
+        tools = {block["id"]: block.get("name") for block in self.blocks if "id" in block}
+        parts = [_read_block(b, tools) for b in self.blocks if b["type"] != "text" or b["text"]]
+        if self._stop_reason == "schema_enforcement_failed":  # Those calls must not be run.
+            parts = [part for part in parts if part.type != "tool_call"]
+        if self._answer_tool and (answer := self._structured_answer()):
+            steps = [part for part in parts if part.type not in ("text", "tool_call")]
+            calls = [p for p in parts if p.type == "tool_call" and p.name != self._answer_tool.name]
+            return [*steps, TextPart(text=answer), *calls]
+        return parts
+
+    def _read_usage(self, usage: Json) -> Usage:
+        read = usage.get("cache_read_input_tokens") or 0
+        written = usage.get("cache_creation_input_tokens") or 0
+        counts = Usage(
+            input_tokens=(usage.get("input_tokens") or 0) + read + written,
+            output_tokens=usage.get("output_tokens") or 0,
+            cached_tokens=read,
+            cache_write_tokens=written,
+            reasoning_tokens=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+        )
+        return self._listing.priced(
+            counts,
+            cache_write_1h_tokens=(usage.get("cache_creation") or {}).get(
+                "ephemeral_1h_input_tokens", 0
+            ),
+            web_searches=(usage.get("server_tool_use") or {}).get("web_search_requests", 0),
+        )
+
+
+def _read_block(block: Json, tools_by_id: Json) -> Part:
+    match kind := block["type"]:
+        case "text":
+            return TextPart(text=block["text"], opaque=_present(block, "citations"))
+        case "thinking":
+            signed = _present(block, "signature")
+            return ReasoningPart(text=block.get("thinking") or "", opaque=signed)
+        case "redacted_thinking":
+            return ReasoningPart(opaque={"data": block["data"]})
+        case "tool_use":
+            return ToolCallPart(
+                id=block.get("id") or new_call_id(),
+                name=block["name"],
+                raw_arguments=_arguments(block),
+                opaque=_present(block, "caller", "toolset_name"),
+            )
+    name = block.get("name") or tools_by_id.get(block.get("tool_use_id", ""))
+    return ServerToolPart(
+        name=name or kind.removesuffix("_tool_result"), text=describe_step(block), opaque=block
+    )
+
+
+def _present(block: Json, *names: str) -> Json | None:
+    return {name: block[name] for name in names if block.get(name)} or None
+
+
+def _arguments(call: Json, key: str | None = None) -> str:
+    """A call's input, or one key of it, as JSON. Input that never parsed stays as written."""
+    given = call.get("input") or {}
+    if isinstance(given, str):
+        return given
+    return json.dumps(given.get(key) if key else given, ensure_ascii=False)

@@ -1,0 +1,83 @@
+"""A request body, joined from turns that were each encoded once."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from routing_adapters.protocol import Change, RenderedTurn
+from routing_adapters.wire.chat.messages import Json
+from routing_history.errors import ConfigurationError, InvalidInputError
+from routing_history.messages import Message
+
+_OWN_FIELDS = ("messages", "input", "stream")
+_JOINED_LISTS = ("tools", "include")
+_MERGED_OBJECTS = ("reasoning", "text", "output_config", "stream_options")
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    """`history` holds runs of JSON values without their brackets, as `encode_items` gives them."""
+
+    fields: Json
+    history_field: str
+    history: list[bytes]
+    changes: list[Change]
+
+    def encode(self) -> bytes:
+        # One join, because each further copy of a long history shows in the cost of a turn.
+        pieces = [piece for piece in self.history if piece] or [b""]
+        pieces[0] = b'%b,"%b":[%b' % (
+            _encode(self.fields)[:-1],
+            self.history_field.encode(),
+            pieces[0],
+        )
+        pieces[-1] += b"]}"
+        return b",".join(pieces)
+
+
+class EncodedTurn(NamedTuple):
+    json: bytes
+    changes: tuple[Change, ...]
+
+
+def encode_history(
+    turns: Iterable[RenderedTurn],
+    encoder: Callable[[Sequence[Message]], EncodedTurn],
+    changes: list[Change],
+) -> list[bytes]:
+    """Each turn's JSON. What the encoder changed is added to `changes`, once."""
+    encoded = [turn.encoded(encoder) for turn in turns]
+    changes += dict.fromkeys([change for turn in encoded for change in turn.changes])
+    return [turn.json for turn in encoded]
+
+
+def encode_items(items: Iterable[Json]) -> bytes:
+    return _encode(list(items))[1:-1]
+
+
+def _encode(value: object) -> bytes:
+    try:
+        return to_json(value, inf_nan_mode="null")
+    except ValueError as error:
+        raise InvalidInputError(
+            f"The request is not valid JSON. Check `extra_body` and the instructions: {error}"
+        ) from None
+
+
+def with_extras(fields: Json, extra_body: Mapping[str, Any] | None) -> Json:
+    """The fields with the user's on top. A value of None removes its field."""
+    merged = dict(fields)
+    for name, value in (extra_body or {}).items():
+        if name in _OWN_FIELDS:
+            raise ConfigurationError(
+                f"`extra_body` cannot set `{name}`, which the client writes itself. Remove it."
+            )
+        if name in _JOINED_LISTS and isinstance(value, list | tuple):
+            ours = fields.get(name) or []
+            value = [*ours, *(item for item in value if item not in ours)] or None
+        elif name in _MERGED_OBJECTS and isinstance(value, Mapping):
+            value = {**(fields.get(name) or {}), **value}
+        merged[name] = value
+    return {name: value for name, value in merged.items() if value is not None}

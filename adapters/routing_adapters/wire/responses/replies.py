@@ -1,0 +1,144 @@
+"""Reading a Responses reply, whole or as events."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from routing_adapters.protocol import Completion, Delta, FinishReason
+from routing_adapters.providers.pricing import Listing
+from routing_adapters.transport.failures import classify, cut_stream
+from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire.chat.replies import new_call_id
+from routing_adapters.wire.server_tools import describe_step
+from routing_history.messages import (
+    Message,
+    Part,
+    ReasoningPart,
+    ServerToolPart,
+    TextPart,
+    ToolCallPart,
+)
+from routing_history.usage import Usage
+
+_PARAGRAPH = "\n\n"
+
+
+class ResponsesReply:
+    """Collects one reply. Deltas are only passed on, as each finished item repeats its text."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+        self._items: dict[int, Json] = {}
+        self._response: Json | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self._response is not None
+
+    def read(self, response: Json) -> None:
+        status = response.get("status")
+        if response.get("error") or status in ("failed", "cancelled", "queued", "in_progress"):
+            raise classify(None, response.get("error") or f"the response is {status}")
+        self._response = response
+
+    def feed(self, event: Json) -> Delta | None:
+        match event.get("type"):
+            case "response.output_text.delta" | "response.refusal.delta":
+                return Delta(text=str(event["delta"] or ""))
+            case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                return Delta(reasoning=str(event["delta"] or ""))
+            case "response.reasoning_summary_part.added" if event.get("summary_index"):
+                return Delta(reasoning=_PARAGRAPH)
+            case "response.output_item.done":
+                self._items[event.get("output_index", len(self._items))] = event["item"]
+            case "response.completed" | "response.incomplete":
+                self.read(event["response"])
+            case "response.failed":
+                self.read({**event["response"], "status": "failed"})
+            case "error" | None:
+                raise classify(None, event.get("error") or event)
+        return None
+
+    def completion(self) -> Completion:
+        if (response := self._response) is None:
+            raise cut_stream()
+        # An item's own last event has the reasoning that can be replayed.
+        listed = response.get("output") or () if self._items else response["output"]
+        items = [item for _, item in sorted((dict(enumerate(listed)) | self._items).items())]
+        message = Message(role="assistant", parts=tuple(read_items(items)))
+        searches = sum(item["type"] == "web_search_call" for item in items)
+        usage = self._listing.priced(
+            _read_usage(response.get("usage") or {}), web_searches=searches
+        )
+        return Completion(message, _finish_reason(response, items), usage)
+
+
+def read_items(items: Sequence[Json]) -> Iterator[Part]:
+    """A reply's output items as parts. An item's `id` is kept where it follows reasoning."""
+    reasoned = False
+    last_search = next((i for i in reversed(items) if i["type"] == "web_search_call"), None)
+    for item in items:
+        kind = item["type"]
+        reasoned = reasoned or kind == "reasoning"
+        own = {"id": item["id"]} if reasoned and item.get("id") else {}
+        if kind == "reasoning":
+            pieces = item.get("summary") or item.get("content") or ()
+            replayed = {k: v for k, v in item.items() if v is not None and k != "status"}
+            yield ReasoningPart(text=_PARAGRAPH.join(p["text"] for p in pieces), opaque=replayed)
+        elif kind == "message":
+            yield from _read_message(item, own)
+        elif kind == "function_call":
+            own |= _present(item, "namespace", "caller")
+            yield ToolCallPart(
+                id=item.get("call_id") or new_call_id(),
+                name=item["name"],
+                raw_arguments=item.get("arguments") or "{}",
+                opaque=own or None,
+            )
+        else:
+            # A search's item holds only the query. What it found shows in the answer's citations.
+            step = item | {"cited": _citations(items)} if item is last_search else item
+            name = item.get("name") or kind.removesuffix("_call")
+            yield ServerToolPart(name=name, text=describe_step(step), opaque=own | {"item": item})
+
+
+def _read_message(item: Json, own: Json) -> Iterator[TextPart]:
+    content = item["content"]
+    text = "".join(part.get("text") or part.get("refusal") or "" for part in content)
+    if own and len(content) == 1:
+        own |= _present(content[0], "annotations")
+    own |= _present(item, "phase")
+    if text or own:
+        yield TextPart(text=text, opaque=own or None)
+
+
+def _present(fields: Json, *names: str) -> Json:
+    return {name: fields[name] for name in names if fields.get(name)}
+
+
+def _message_parts(items: Sequence[Json]) -> Iterator[Json]:
+    return (part for item in items if item["type"] == "message" for part in item["content"])
+
+
+def _citations(items: Sequence[Json]) -> list[Any]:
+    notes = (note for part in _message_parts(items) for note in part.get("annotations") or ())
+    return list({note["url"]: note for note in notes if note.get("url")}.values())
+
+
+def _finish_reason(response: Json, items: Sequence[Json]) -> FinishReason:
+    stopped_by = (response.get("incomplete_details") or {}).get("reason")
+    if stopped_by == "content_filter" or any(p["type"] == "refusal" for p in _message_parts(items)):
+        return "content_filter"
+    if stopped_by or response.get("status") == "incomplete":
+        return "length"
+    return "tool_calls" if any(item["type"] == "function_call" for item in items) else "stop"
+
+
+def _read_usage(usage: Json) -> Usage:
+    cache = usage.get("input_tokens_details") or {}
+    return Usage(
+        input_tokens=usage.get("input_tokens") or 0,
+        output_tokens=usage.get("output_tokens") or 0,
+        cached_tokens=cache.get("cached_tokens") or 0,
+        cache_write_tokens=cache.get("cache_write_tokens") or 0,
+        reasoning_tokens=(usage.get("output_tokens_details") or {}).get("reasoning_tokens") or 0,
+    )

@@ -1,0 +1,163 @@
+"""What a dialog asks of its model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from routing_adapters.errors import ContextOverflowError
+from routing_adapters.options import ChatOptions
+from routing_adapters.protocol import ChatAdapter, TurnContext
+from routing_client.colang.runtime import answers
+from routing_client.colang.runtime.prompts import Prompts
+from routing_client.colang.runtime.search import NEAREST, Index
+from routing_client.colang.runtime.state import Entry
+from routing_client.colang.runtime.transcript import Conversation, as_colang, as_steps, quote
+from routing_client.colang.syntax.dialog import Dialog
+from routing_client.embeddings.models import Embedder
+from routing_history.messages import Message
+
+_MAX_EARLIER_CHARACTERS = 20_000
+_EXACT = ChatOptions(temperature=0)
+
+
+class Examples:
+    """A dialog's prompts, and the searchable examples that go into them."""
+
+    def __init__(self, dialog: Dialog, embedder: Embedder, prompts: Mapping[str, str]) -> None:
+        script = dialog.script
+        said = [
+            Entry(by="user", form=intent, text=text)
+            for intent, texts in script.user_messages.items()
+            for text in texts
+        ]
+        said += [Entry(by="user", form=text, text=text) for text in dict.fromkeys(script.quoted)]
+        replies = [
+            (form, Entry(by="bot", form=form, text=utterances[0].source))
+            for form, utterances in script.bot_messages.items()
+        ]
+        self.prompts = Prompts(prompts)
+        self.has_own_intent_prompt = "generate_user_intent" in prompts
+        self.verbatim = {entry.text.casefold(): entry for entry in reversed(said)}
+        self.some = said[:NEAREST]
+        self.user = Index(embedder, [(entry.text, entry) for entry in said])
+        self.bot = Index(embedder, replies)
+        self.flows = Index(embedder, [(flow.source, flow) for flow in dialog.startable_flows])
+
+
+@dataclass(kw_only=True)
+class Generator:
+    """The model's part in one turn."""
+
+    dialog: Dialog
+    examples: Examples
+    llm: ChatAdapter | str
+    context: TurnContext
+    conversation: Conversation
+    similarity_threshold: float | None
+    options: ChatOptions | None = None
+    """For the calls that write a message."""
+    _predicted_form: str | None = field(default=None, init=False)
+    _predicted_message: str = field(default="", init=False)
+
+    async def user_intent(self, turn: Sequence[Entry], expected: Sequence[str]) -> str:
+        config, text = self.dialog.config, turn[0].text
+        by_vector = config.embeddings_only and not config.single_call
+        if by_vector and (same := self.examples.verbatim.get(text.strip().casefold())):
+            return str(same.form)
+        nearest = await self.examples.user.search(text)
+        if by_vector and nearest and nearest[0][1] >= (self.similarity_threshold or 0):
+            return str(nearest[0][0].form)
+        if by_vector and config.fallback_intent:
+            return config.fallback_intent
+
+        # The model may read what the embedder could not.
+        similar = [entry for entry, _ in nearest] or self.examples.some
+        fields = {"examples": as_colang(reversed(similar)), "expected_intents": ", ".join(expected)}
+        if config.single_call:
+            flows = await self._flows_like(str(similar[0].form) if similar else text)
+            answer = await self._ask("generate_intent_steps_message", turn, flows=flows, **fields)
+            answer, step, message = answers.split_single_call(answer)
+            self._predicted_form = answers.read_bot_form(step, self.dialog.bot_forms)
+            self._predicted_message = answers.read_message(message)
+        else:
+            drill = [] if self.examples.has_own_intent_prompt else _drill(similar, text)
+            answer = await self._ask("generate_user_intent", turn, drill, **fields)
+        return answers.read_intent(answer, self.dialog.intents)
+
+    async def next_step(self, turn: Sequence[Entry]) -> str:
+        if self._predicted_form:
+            return self._predicted_form
+        examples = await self._flows_like(f"user {turn[0].form}")
+        answer = await self._ask("generate_next_steps", turn, examples=examples)
+        return answers.read_bot_form(answer, self.dialog.bot_forms)
+
+    async def bot_message(
+        self, turn: Sequence[Entry], form: str, instruction: str, passages: str
+    ) -> str:
+        if form == self._predicted_form and self._predicted_message:
+            message, self._predicted_message = self._predicted_message, ""
+            return message
+        similar = [entry for entry, _ in await self.examples.bot.search(form)]
+        answer = await self._ask(
+            "generate_bot_message",
+            turn,
+            examples=as_colang(reversed(similar)),
+            bot_form=form,
+            instruction=instruction,
+            passages=passages and quote(passages),
+        )
+        return answers.read_message(answer)
+
+    async def general_reply(self, turn: Sequence[Entry]) -> str:
+        return answers.read_message(await self._ask("general", turn))
+
+    async def value(self, turn: Sequence[Entry], variable: str, instruction: str) -> Any:
+        answer = await self._ask("generate_value", turn, variable=variable, instruction=instruction)
+        return answers.read_value(answer)
+
+    async def _flows_like(self, text: str) -> str:
+        found = await self.examples.flows.search(text)
+        return "\n\n".join(flow.source for flow, _ in reversed(found))
+
+    async def _ask(
+        self, task: str, turn: Sequence[Entry], drill: Sequence[Message] = (), /, **fields: str
+    ) -> str:
+        config, conversation = self.dialog.config, self.conversation
+        fields = {
+            "instructions": "\n\n".join([*config.instructions, *conversation.instructions]),
+            "sample_conversation": config.sample_conversation,
+            "user_message": quote(turn[0].text),
+            "passages": "\n".join(map(quote, conversation.passages)),
+        } | fields
+        render = as_steps if task == "generate_next_steps" else as_colang
+        options = self.options if task in ("generate_bot_message", "general") else _EXACT
+        earlier = _latest(conversation.earlier)
+        while True:
+            prompt = self.examples.prompts.render(task, history=render([*earlier, *turn]), **fields)
+            messages = [Message.system(prompt), *drill] if drill else [Message.user(prompt)]
+            try:
+                completion = await self.context.ask(self.llm, messages, task=task, options=options)
+            except ContextOverflowError:
+                if not earlier:
+                    raise
+                earlier = earlier[len(earlier) * 3 // 4 + 1 :]
+            else:
+                return completion.message.text
+
+
+def _drill(similar: Sequence[Entry], text: str) -> list[Message]:
+    """The examples as answered questions. Given one long prompt, a small model only echoes it."""
+    messages = []
+    for entry in [*reversed(similar), Entry(by="user", text=text)]:
+        messages.append(Message.user(f"Canonical form of: user {quote(entry.text)}"))
+        if entry.form:
+            messages.append(Message.assistant(entry.form))
+    return messages
+
+
+def _latest(entries: Sequence[Entry]) -> Sequence[Entry]:
+    size = 0
+    for index in reversed(range(len(entries))):
+        if (size := size + len(entries[index].text)) > _MAX_EARLIER_CHARACTERS:
+            return entries[index + 1 :]
+    return entries

@@ -1,0 +1,306 @@
+"""One turn of a dialog: the input rails, the user's intent, and then whatever the flows do."""
+
+import random
+import secrets
+from collections.abc import Iterable
+from typing import Any, Literal, NoReturn
+
+from routing_adapters.protocol import FinishReason
+from routing_client.colang.errors import ColangError
+from routing_client.colang.limits import MAX_ACTS
+from routing_client.colang.runtime.actions import Actions
+from routing_client.colang.runtime.flows import Event, Flows, Frame, Run, event_of
+from routing_client.colang.runtime.generation import Generator
+from routing_client.colang.runtime.recorder import Recorder
+from routing_client.colang.runtime.state import Entry, State
+from routing_client.colang.runtime.transcript import as_colang
+from routing_client.colang.syntax import script as steps
+from routing_client.colang.syntax.values import as_text
+from routing_history.messages import Message, ToolCallPart
+
+_REMOVE_LAST = "(remove last message)"
+_ACTION_FAILED = "inform internal error occurred"
+# Colang files use these forms without defining them.
+_STOCK_MESSAGES = {
+    "refuse to respond": "I'm sorry, I can't respond to that.",
+    "inform answer unknown": "I don't know the answer to that.",
+    "remove last message": _REMOVE_LAST,
+    _ACTION_FAILED: "I'm sorry, an internal error has occurred.",
+}
+_NOTHING_TO_SAY = "I'm not sure what to say."
+_MAX_RESULT_NOW, _MAX_RESULT_LATER = 20_000, 500
+"""How much of an action's result the prompts show, in its own turn and afterwards."""
+
+
+class _Stopped(Exception):
+    """The turn is over, and every flow with it."""
+
+
+class DialogTurn:
+    """As a responder, `passes_on` is set: what no flow covers is not put to the model."""
+
+    def __init__(
+        self, generator: Generator, actions: Actions, session_id: str | None, *, passes_on: bool
+    ) -> None:
+        self._generator = generator
+        self._dialog = generator.dialog
+        self._conversation = conversation = generator.conversation
+        self._actions = actions
+        self._recorder = Recorder(generator.context)
+        self._passes_on = passes_on
+        spoken = [entry.text for entry in conversation.earlier if entry.by == "bot"]
+        given = {
+            "user_message": conversation.text,
+            "last_user_message": conversation.text,
+            "bot_message": spoken[-1] if spoken else None,
+            "last_bot_message": spoken[-1] if spoken else None,
+            "relevant_chunks": "\n".join(conversation.passages),
+            "session_id": session_id,
+            "config": self._dialog.config.data,
+            "event": None,
+        }
+        self._given_names = frozenset(given)
+        self._variables: dict[str, Any] = conversation.state.variables | given
+        self._flows = Flows(self._dialog, conversation.state.runs, self._variables)
+        self._on_record = conversation.state
+        if conversation.answered and not self._flows.actor:
+            self._on_record = self._on_record.model_copy(update={"unfinished": None})
+        self._entries = [Entry(by="user", text=conversation.text)]
+        self._serving: str | None = None
+        self._acted_for: str | None = None
+        self._rail: Literal["input", "output"] | None = None
+        self._acts_left = MAX_ACTS
+        self._stopped = False
+        self.finish_reason: FinishReason = "stop"
+
+    @property
+    def intent(self) -> str | None:
+        return self._entries[0].form
+
+    @property
+    def has_answer(self) -> bool:
+        return self._stopped or any(entry.by == "bot" for entry in self._entries)
+
+    @property
+    def history(self) -> str:
+        return as_colang([*self._conversation.earlier, *self._entries])
+
+    def reply(self) -> Message:
+        text = "\n".join(entry.text for entry in self._entries if entry.by == "bot")
+        state = self._state(spoken=True).to_json()
+        reply = Message.assistant(text, state=state, finished=not self._flows.await_user)
+        return reply.model_copy(update={"refused": self._rail == "input"})
+
+    async def play(self) -> None:
+        try:
+            async with self._recorder.awaiting_verdict():
+                await self._run_rails("input", self._dialog.config.input_rails)
+            heard = as_text(self._variables["user_message"])
+            self._variables["last_user_message"] = heard
+            self._entries[0] = Entry(by="user", text=heard)
+            await self._converse()
+        except _Stopped:
+            self._flows.discard()
+            self._stopped = True
+        except ColangError:
+            # The next turn would take up the unfinished steps, and meet the same mistake.
+            if self._on_record.unfinished:
+                self._flows.discard()
+                self._acted_for = None
+                await self._record(Message.assistant(), self._state())
+            raise
+
+    async def save_progress(self) -> None:
+        """Put the flows and variables on record for a turn that has no reply of the dialog's."""
+        state, known = self._state(), self._on_record
+        if (state.runs, state.variables) != (known.runs, known.variables):
+            await self._record(Message.assistant(), state)
+
+    async def _converse(self) -> None:
+        if not self._dialog.intents:
+            if not self._passes_on:
+                await self._utter(None, await self._generator.general_reply(self._entries))
+            return
+        intent = await self._generator.user_intent(self._entries, self._flows.expected_intents)
+        self._entries[0] = self._entries[0].model_copy(update={"form": intent})
+        unfinished = self._on_record.unfinished
+        if intent == unfinished:
+            # A failed turn is being repeated, and its action must not run again.
+            if self._on_record.in_action:
+                self._apologize()
+            self._acted_for = intent
+        else:
+            if unfinished:
+                await self._follow_flows(unfinished)
+            self._flows.notify(Event("user", intent))
+        await self._follow_flows(intent)
+
+    async def _follow_flows(self, intent: str) -> None:
+        self._serving = intent
+        while run := self._flows.actor:
+            await self._take(run.step)
+
+    async def _run_rails(self, side: Literal["input", "output"], names: Iterable[str]) -> None:
+        self._rail = side  # It stays set if a rail stops the turn.
+        for name in names:
+            flow = self._dialog.script.named_flows[name]
+            run = Run(flow, [Frame(flow)])
+            self._flows.slide(run, self._variables)
+            while run.frames:
+                await self._take(run.step)
+                run.frames[-1].index += 1
+                self._flows.slide(run, self._variables)
+        self._rail = None
+
+    async def _take(self, step: steps.Step) -> None:
+        if (event := event_of(step)) is None:
+            raise step.location.error("A rail cannot wait. Move this to a flow.")
+        self._acts_left -= 1
+        if self._acts_left < 0:
+            raise step.location.error(
+                f"The turn took over {MAX_ACTS} steps that speak or act. Check that this loop ends."
+            )
+        match step:
+            case steps.Say():
+                value = step.value and step.value.evaluate(self._variables)
+                await self._say(step.form, step.instruction, value)
+            case steps.Execute():
+                await self._execute(step, event)
+            case steps.Fill():
+                await self._fill(step)
+                self._notify(event)
+            case steps.CreateEvent():
+                await self._create(step)
+            case steps.AskModel():
+                self._notify(event)
+                if not self._passes_on:
+                    await self._say(await self._generator.next_step(self._entries))
+            case _:
+                raise _Stopped
+
+    def _notify(self, event: Event) -> None:
+        if not self._rail:
+            self._flows.notify(event)
+
+    async def _say(self, form: str, instruction: str = "", value: Any = None) -> None:
+        if (scripted := self._scripted(form)) is not None:
+            self._speak(form, scripted)
+        elif value is not None:
+            await self._utter(form, as_text(value))
+        else:
+            passages = as_text(self._variables["relevant_chunks"])
+            text = await self._generator.bot_message(self._entries, form, instruction, passages)
+            await self._utter(form, text)
+        self._notify(Event("bot", form))
+
+    def _scripted(self, form: str) -> str | None:
+        if utterances := self._dialog.script.bot_messages.get(form):
+            return random.choice(utterances).render(self._variables)
+        return _STOCK_MESSAGES.get(form)
+
+    async def _utter(self, form: str | None, text: str) -> None:
+        """Say what the script did not word, if the output rails let it through."""
+        self._variables["bot_message"] = text or _NOTHING_TO_SAY
+        if not self._rail:
+            await self._run_rails("output", self._dialog.config.output_rails)
+        self._add_message(form, as_text(self._variables["bot_message"]))
+
+    def _speak(self, form: str | None, text: str) -> None:
+        if text != _REMOVE_LAST:
+            self._add_message(form, text)
+        elif spoken := [index for index, entry in enumerate(self._entries) if entry.by == "bot"]:
+            del self._entries[spoken[-1]]
+
+    def _add_message(self, form: str | None, text: str) -> None:
+        self._entries.append(Entry(by="bot", form=form, text=text))
+        self._variables["last_bot_message"] = text
+        if self._rail != "output":  # There, $bot_message is the one being checked.
+            self._variables["bot_message"] = text
+
+    async def _fill(self, step: steps.Fill) -> None:
+        instruction = step.instruction
+        if not isinstance(instruction, str):
+            instruction = " ".join(as_text(instruction.evaluate(self._variables)).splitlines())
+        value = await self._generator.value(self._entries, step.variable or "value", instruction)
+        if step.variable:
+            self._variables[step.variable] = value
+
+    async def _create(self, step: steps.CreateEvent) -> None:
+        data = step.arguments.evaluate(self._variables)
+        if step.name.endswith("Exception"):
+            self._entries = [entry for entry in self._entries if entry.by != "bot"]
+            self._add_message(step.name, as_text(data.get("message", step.name)))
+            raise _Stopped
+        if step.name == "StartUtteranceBotAction":
+            self._add_message(None, as_text(data.get("script")))
+        elif step.name == "BotMessage":
+            await self._utter(None, as_text(data.get("text")))
+        self._variables["event"] = {"type": step.name, **data}
+        self._notify(Event("custom", step.name, data))
+
+    async def _execute(self, step: steps.Execute, done: Event) -> None:
+        arguments = as_text(step.arguments.evaluate(self._variables))
+        call = ToolCallPart(
+            id=f"call_{secrets.token_hex(12)}", name=step.action, raw_arguments=arguments
+        )
+        if not self._rail:
+            self._acted_for = self._serving
+        # If the process dies in the action, its flow is gone, so no later message can repeat it.
+        await self._record(Message.assistant(call), self._checkpoint(in_action=True))
+        running = self._actions.run(step, call, self._variables)
+        blocks = self._actions.blocks(step)
+        outcome = await (self._recorder.wait_for_thread(running) if blocks else running)
+        if outcome.failed:
+            await self._record(outcome.message, None)
+            self._apologize()
+
+        text, checkpoint = outcome.message.text, None
+        if step.variable:
+            self._variables[step.variable] = outcome.value
+        if not self._rail:
+            self._entries.append(Entry(by="action", form=step.action, text=text[:_MAX_RESULT_NOW]))
+        try:
+            self._notify(done)
+            checkpoint = self._checkpoint(in_action=False)
+        finally:
+            await self._record(outcome.message, checkpoint)
+
+    def _apologize(self) -> NoReturn:
+        self._speak(_ACTION_FAILED, self._scripted(_ACTION_FAILED) or "")
+        self.finish_reason = "error"
+        raise _Stopped
+
+    def _checkpoint(self, *, in_action: bool) -> State | None:
+        """Where to go on from if this turn gets no further. A rail simply runs again."""
+        if self._rail:
+            return None
+        runs = self._flows.saved(only_waiting=in_action)
+        return self._state().model_copy(update={"runs": runs, "in_action": in_action})
+
+    async def _record(self, message: Message, state: State | None) -> None:
+        await self._recorder.add(
+            message.model_copy(update={"state": state.to_json()}) if state else message
+        )
+        self._on_record = state or self._on_record
+
+    def _state(self, *, spoken: bool = False) -> State:
+        heard, *done = self._entries
+        return State(
+            colang=1,
+            runs=self._flows.saved(),
+            variables={
+                name: value
+                for name, value in self._variables.items()
+                if name not in self._given_names
+            },
+            unfinished=None if spoken else self._acted_for,
+            intent=heard.form,
+            heard=heard.text if heard.text != self._conversation.text else None,
+            done=tuple(
+                entry
+                if entry.by == "bot"
+                else entry.model_copy(update={"text": entry.text[:_MAX_RESULT_LATER]})
+                for entry in done
+                if spoken or entry.by != "bot"
+            ),
+        )

@@ -1,0 +1,1 @@
+"""What all the rest shares: the reply, errors, tools, the route table and the contracts."""

@@ -1,0 +1,146 @@
+"""OpenTelemetry spans, by the GenAI semantic conventions."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode
+
+from routing_adapters.protocol import ChatRequest, Completion
+from routing_client.core.response import ChatResponse
+from routing_history.messages import Message, Origin, Part, ToolCallPart
+from routing_history.usage import Usage
+
+CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+_tracer = trace.get_tracer("routing_client")
+
+
+def turn_span(session_id: str | None) -> AbstractContextManager[Span]:
+    attributes = {"gen_ai.agent.name": "routing-client", "gen_ai.conversation.id": session_id}
+    return _span("invoke_agent", "routing-client", attributes)
+
+
+def attempt_span(origin: Origin, task: str) -> AbstractContextManager[Span]:
+    attributes = {
+        "gen_ai.provider.name": origin.protocol.partition("-")[0],
+        "gen_ai.request.model": origin.model,
+        "routing_client.route": origin.route,
+        "routing_client.task": task,
+    }
+    return _span("chat", origin.model, attributes, SpanKind.CLIENT)
+
+
+def tool_span(call: ToolCallPart) -> AbstractContextManager[Span]:
+    attributes = {
+        "gen_ai.tool.name": call.name,
+        "gen_ai.tool.call.id": call.id,
+        "gen_ai.tool.type": "function",
+    }
+    return _span("execute_tool", call.name, attributes)
+
+
+def describe_turn(span: Span, reply: ChatResponse) -> None:
+    if span.is_recording():
+        attributes = {
+            "routing_client.route": reply.route,
+            "routing_client.decision.by": reply.decision.by,
+            "routing_client.decision.route": reply.decision.route,
+            "routing_client.decision.intent": reply.decision.intent,
+            "routing_client.decision.score": reply.decision.score,
+            **_outcome(reply.finish_reason, reply.usage),
+        }
+        span.set_attributes(_present(attributes))
+
+
+def describe_attempt(span: Span, request: ChatRequest, completion: Completion) -> None:
+    if not span.is_recording():
+        return
+    attributes = {
+        "gen_ai.conversation.id": request.session_id,
+        "gen_ai.request.max_tokens": request.options.max_tokens,
+        "gen_ai.request.temperature": request.options.temperature,
+        "gen_ai.request.top_p": request.options.top_p,
+        "gen_ai.request.stop_sequences": request.options.stop,
+        **_outcome(completion.finish_reason, completion.usage),
+    }
+    if _captures_content():
+        attributes["gen_ai.input.messages"] = _messages(request.messages)
+        attributes["gen_ai.output.messages"] = _messages(
+            [completion.message], finish_reason=completion.finish_reason
+        )
+    span.set_attributes(_present(attributes))
+
+
+def describe_tool(span: Span, call: ToolCallPart, result: Message) -> None:
+    if not span.is_recording():
+        return
+    if result.tool_results[0].is_error:
+        _mark_failed(span, "tool_error")
+    if _captures_content():
+        span.set_attribute("gen_ai.tool.call.arguments", call.raw_arguments)
+        span.set_attribute("gen_ai.tool.call.result", result.text)
+
+
+@contextmanager
+def _span(
+    operation: str, subject: str, attributes: Mapping[str, Any], kind: SpanKind = SpanKind.INTERNAL
+) -> Iterator[Span]:
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        yield INVALID_SPAN
+        return
+    # An exception's message can quote the conversation, so only its type is recorded.
+    with _tracer.start_as_current_span(
+        f"{operation} {subject}",
+        kind=kind,
+        attributes=_present({"gen_ai.operation.name": operation, **attributes}),
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as span:
+        try:
+            yield span
+        except Exception as error:
+            _mark_failed(span, type(error).__name__)
+            raise
+
+
+def _mark_failed(span: Span, kind: str) -> None:
+    span.set_attribute("error.type", kind)
+    span.set_status(StatusCode.ERROR)
+
+
+def _outcome(finish_reason: str, usage: Usage) -> dict[str, Any]:
+    return {
+        "gen_ai.response.finish_reasons": (finish_reason,),
+        "gen_ai.usage.input_tokens": usage.input_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
+        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
+        "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens,
+    }
+
+
+def _present(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def _captures_content() -> bool:
+    return os.environ.get(CAPTURE_CONTENT, "").lower() in ("true", "span_only", "span_and_event")
+
+
+def _messages(messages: Iterable[Message], **more: str) -> str:
+    described = [{"role": m.role, "parts": list(map(_part, m.parts)), **more} for m in messages]
+    return json.dumps(described, ensure_ascii=False)
+
+
+def _part(part: Part) -> dict[str, Any]:
+    if part.type == "tool_call":
+        return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": part.arguments}
+    if part.type == "tool_result":
+        return {"type": "tool_call_response", "id": part.call_id, "response": part.text}
+    if part.type == "media":
+        return {"type": "attachment", "mime_type": part.media_type}
+    return {"type": "reasoning" if part.type == "reasoning" else "text", "content": part.text}

@@ -1,0 +1,1 @@
+"""Text as vectors, for the policies and for Colang dialogs."""

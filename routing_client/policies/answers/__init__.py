@@ -1,0 +1,1 @@
+"""Curated answers, refusals and retrieval."""

@@ -1,0 +1,84 @@
+"""Curated answers and refusals, with retrieval for whatever passes on."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from routing_client.core.contracts import RoutingRequest, Verdict
+from routing_client.policies.answers.retrieval import AnyRetriever, check_retriever, retrieve
+from routing_client.policies.intents.contract import (
+    Classifier,
+    Prediction,
+    check_classifier,
+    choose_threshold,
+    classify,
+    default_thresholds,
+    expand_intents,
+)
+from routing_history.errors import ConfigurationError
+from routing_history.messages import Message, TextPart
+
+Action = Literal["refuse", "answer", "pass"]
+
+
+class PartialIntentResponder:
+    """Answers some intents word for word, refuses others, and passes the rest on to a route.
+
+    `answers` and `refusals` map intents to the text to reply with. The refusal intents are scored
+    together and checked first. A turn that passes on gets the `retriever`'s passages.
+    """
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        *,
+        answers: Mapping[str, str] | None = None,
+        refusals: Mapping[str, str] | None = None,
+        intent_threshold: float | None = None,
+        refusal_threshold: float | None = None,
+        retriever: AnyRetriever | None = None,
+    ) -> None:
+        check_classifier(classifier)
+        if retriever is not None:
+            check_retriever(retriever)
+        self.classifier = classifier
+        self.retriever = retriever
+        self.answers = _replies(answers or {}, classifier, "`answers`")
+        self.refusals = _replies(refusals or {}, classifier, "`refusals`")
+        if both := sorted(self.answers.keys() & self.refusals.keys()):
+            raise ConfigurationError(f"{both[0]!r} has both an answer and a refusal. Keep one.")
+        defaults = default_thresholds(classifier)
+        self.intent_threshold = choose_threshold(intent_threshold, defaults.answer)
+        self.refusal_threshold = choose_threshold(refusal_threshold, defaults.refusal)
+
+    def action(self, prediction: Prediction) -> Action:
+        """What becomes of a message with this prediction."""
+        if prediction.score(*self.refusals) > self.refusal_threshold:
+            return "refuse"
+        if prediction.intent in self.answers and prediction.confidence > self.intent_threshold:
+            return "answer"
+        return "pass"
+
+    async def respond(self, request: RoutingRequest) -> Verdict:
+        prediction = await classify(self.classifier, request.text)
+        action, intent, score = self.action(prediction), prediction.intent, prediction.confidence
+        if action == "refuse":
+            intent = max(self.refusals, key=prediction.score)
+            score = prediction.score(*self.refusals)
+            refusal = Message(
+                role="assistant", parts=(TextPart(text=self.refusals[intent]),), refused=True
+            )
+            return Verdict(refusal, intent=intent, score=score, reason="refused")
+        if action == "answer" and intent is not None:
+            answer = Message.assistant(self.answers[intent])
+            return Verdict(answer, intent=intent, score=score, reason="curated answer")
+        passages = () if self.retriever is None else await retrieve(self.retriever, request.text)
+        return Verdict(passages=passages, intent=intent, score=score, reason="no curated answer")
+
+
+def _replies(table: Mapping[str, str], classifier: Classifier, where: str) -> dict[str, str]:
+    if not isinstance(table, Mapping):
+        raise ConfigurationError(f"{where} must map each intent to the text to reply with.")
+    for intent, text in table.items():
+        if not isinstance(text, str) or not text.strip():
+            raise ConfigurationError(f"{where} has no text for {intent!r}. Give it its reply.")
+    return expand_intents(table, classifier, where)

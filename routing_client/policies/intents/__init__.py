@@ -1,0 +1,1 @@
+"""Telling which intent a message has."""

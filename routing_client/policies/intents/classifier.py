@@ -1,0 +1,157 @@
+"""The intent classifier."""
+
+import logging
+import statistics
+import threading
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+from os import PathLike
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
+
+from routing_client.embeddings.models import (
+    DEFAULT_MODEL,
+    Embedder,
+    Vectors,
+    clip,
+    resolve_embedder,
+)
+from routing_client.policies.intents.contract import Prediction, Thresholds
+from routing_client.policies.intents.examples import Example, labelled_examples, read_examples
+from routing_history.errors import ConfigurationError, InvalidInputError
+
+if TYPE_CHECKING:
+    from routing_client.policies.intents.methods import Blend, Neighbours
+
+Method: TypeAlias = Literal["blend", "neighbours"]
+
+logger = logging.getLogger(__name__)
+
+MAX_INTENTS = 2000
+_VOTERS = 5
+_COSINES_A_VOTE = (0.3, 0.55, 0.35)  # to route, to answer and to refuse
+
+
+class IntentClassifier:
+    """Finds a text's intent from examples, given as `{intent: [texts]}` or (text, intent) pairs.
+
+    The default method, "blend", scores from 0 to 1. "neighbours" scores the summed cosine of
+    the winning intent among the five nearest examples, from 0 to 5. Building a classifier is
+    quick: the examples are embedded by `prepare()`, or else by the first prediction.
+    """
+
+    def __init__(
+        self,
+        examples: Mapping[str, Iterable[str]] | Iterable[tuple[str, str | None]],
+        *,
+        method: Method = "blend",
+        embedder: str | Embedder = DEFAULT_MODEL,
+        cache_dir: str | PathLike[str] | None = None,
+    ) -> None:
+        if method not in get_args(Method):
+            raise ConfigurationError(f'There is no method {method!r}. Use "blend" or "neighbours".')
+        self.method = method
+        self.embedder = resolve_embedder(embedder)
+        self.cache_dir = cache_dir
+        self.examples = labelled_examples(examples)
+        sizes = Counter(intent for _, intent in self.examples)
+        if not 2 <= len(sizes) <= MAX_INTENTS:
+            raise InvalidInputError(
+                f"A classifier needs examples of 2 to {MAX_INTENTS:,} intents, and these have "
+                f"{len(sizes):,}. Check that each text is paired with its intent's name."
+            )
+        self.intents = tuple(sorted(sizes))
+        self.default_thresholds = Thresholds()
+        if method == "neighbours":
+            # An intent of three examples can win no more than three of the votes.
+            votes = min(_VOTERS, statistics.median(sizes.values()))
+            self.default_thresholds = Thresholds(*(round(c * votes, 2) for c in _COSINES_A_VOTE))
+        self._numbers = {intent: number for number, intent in enumerate(self.intents)}
+        self._fitted: Blend | Neighbours | None = None
+        self._fitting = threading.Lock()
+        # A responder and a router that share a classifier ask about the same text in turn.
+        self._predict_once = lru_cache(maxsize=32)(self._embed_and_predict)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | PathLike[str],
+        *more_paths: str | PathLike[str],
+        method: Method = "blend",
+        embedder: str | Embedder = DEFAULT_MODEL,
+        cache_dir: str | PathLike[str] | None = None,
+    ) -> Self:
+        """Read examples from Rasa NLU YAML, CSV, TSV, JSON or YAML files, or folders of them."""
+        examples = read_examples(path, *more_paths)
+        return cls(examples, method=method, embedder=embedder, cache_dir=cache_dir)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.intents)} intents, {len(self.examples)} examples"
+        return f"<IntentClassifier: {sizes}, {self.method}>"
+
+    def prepare(self) -> None:
+        """Load the model and learn the examples now, so that the first turn need not. It blocks."""
+        self._method()
+        self.embedder.embed([self.examples[0][0]])
+
+    def predict(self, text: str) -> Prediction:
+        """The best intent and its confidence. It blocks, and is safe to call from many threads."""
+        if not isinstance(text, str):
+            raise InvalidInputError(f"`predict` takes one text, not a {type(text).__name__}.")
+        return self._predict_once(clip(text))
+
+    def _embed_and_predict(self, text: str) -> Prediction:
+        return self._predict_embedded(text, self.embedder.embed([text])[0])
+
+    def _predict_embedded(self, text: str, vector: Vectors) -> Prediction:
+        method = self._method()
+        if not vector.any():
+            return Prediction(None, 0.0)
+        ballot = method.weigh(text, vector)
+
+        def score(intents: Collection[str]) -> float:
+            return ballot.score([self._numbers[i] for i in intents if i in self._numbers])
+
+        return Prediction(self.intents[ballot.winner], ballot.score([ballot.winner]), score)
+
+    def _method(self) -> "Blend | Neighbours":
+        with self._fitting:
+            self._fitted = self._fitted or self._fit()
+            return self._fitted
+
+    def _fit(self) -> "Blend | Neighbours":
+        from routing_client.embeddings.cache import embed_cached
+        from routing_client.policies.intents.methods import Blend, Neighbours
+
+        texts = [text for text, _ in self.examples]
+        labels = [self._numbers[intent] for _, intent in self.examples]
+        vectors = embed_cached(self.embedder, texts, cache_dir=self.cache_dir)
+        self._check_readable(vectors)
+        if self.method == "neighbours":
+            return Neighbours(vectors, labels, _VOTERS)
+        return Blend(texts, vectors, labels, self.cache_dir)
+
+    def _check_readable(self, vectors: Vectors) -> None:
+        unread = [self.examples[row] for row in (vectors == 0).all(axis=1).nonzero()[0]]
+        if unread:
+            # A stray emoji among the examples is common, and harms nothing.
+            logger.log(
+                logging.WARNING if 10 * len(unread) > len(self.examples) else logging.INFO,
+                "%s cannot read %d of the %d examples, such as %r, so texts like them get no "
+                "intent. For another script, choose a multilingual embedding model.",
+                self.embedder.name,
+                len(unread),
+                len(self.examples),
+                unread[0][0],
+            )
+
+
+def predict_examples(classifier: IntentClassifier, examples: list[Example]) -> list[Prediction]:
+    """Predictions for a labelled set, whose vectors are cached for the next evaluation."""
+    from routing_client.embeddings.cache import embed_cached
+
+    texts = [text for text, _ in examples]
+    vectors = embed_cached(
+        classifier.embedder, texts, cache_dir=classifier.cache_dir, label="Embedding test texts"
+    )
+    return list(map(classifier._predict_embedded, texts, vectors))

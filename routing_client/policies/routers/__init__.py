@@ -1,0 +1,1 @@
+"""Routers, which choose the route for a message."""

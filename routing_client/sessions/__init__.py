@@ -1,0 +1,1 @@
+"""Managing stored sessions: reading, querying, export and import."""
