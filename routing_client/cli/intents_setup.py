@@ -9,7 +9,8 @@ from routing_client.cli.clients import CONFIG_FILE
 from routing_client.cli.terminal import counted, note, one_line
 from routing_client.config.file import load_config
 from routing_client.config.mistakes import Place
-from routing_client.policies import IntentClassifier, PartialIntentResponder, evaluation
+from routing_client.policies import IntentClassifier, PartialIntentResponder
+from routing_client.policies.answers import evaluation
 from routing_client.policies.intents.contract import expand_intents
 from routing_client.policies.intents.examples import read_examples
 from routing_client.policies.settings import ClassifierSettings, IntentResponderSettings
