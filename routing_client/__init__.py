@@ -2,6 +2,18 @@
 
 import logging
 
+from routing_adapters.capabilities import (
+    HasOptions,
+    HasOrigin,
+    HasProfile,
+    HasServiceManagedHistory,
+    HasTriggers,
+    SupportsClose,
+    SupportsPrepare,
+    SupportsPreview,
+    SupportsRouteCheck,
+    SupportsStreaming,
+)
 from routing_adapters.errors import (
     AuthenticationError,
     BadRequestError,
@@ -19,7 +31,16 @@ from routing_adapters.errors import (
 )
 from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
-from routing_adapters.protocol import Change, ChatAdapter, ChatRequest, Completion, Delta
+from routing_adapters.protocol import (
+    Change,
+    ChatAdapter,
+    ChatRequest,
+    Completion,
+    Delta,
+    OutputSchema,
+    ToolDeclaration,
+    TurnContext,
+)
 from routing_adapters.providers.anthropic import AnthropicAdapter
 from routing_adapters.providers.function import FunctionAdapter
 from routing_adapters.providers.litellm import LiteLLMAdapter
@@ -27,7 +48,15 @@ from routing_adapters.providers.local import LocalAdapter
 from routing_adapters.providers.openai.chat import OpenAIChatAdapter
 from routing_adapters.providers.openai.responses import OpenAIResponsesAdapter
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.core.contracts import Responder, RouteChoice, Router, RoutingRequest, Verdict
+from routing_client.core.contracts import (
+    Responder,
+    RouteChoice,
+    Router,
+    RoutingRequest,
+    SupportsRespondersCheck,
+    SupportsRoutesCheck,
+    Verdict,
+)
 from routing_client.core.errors import StructuredOutputError, ToolLimitError, UnknownRouteError
 from routing_client.core.response import (
     Attempt,
@@ -38,6 +67,8 @@ from routing_client.core.response import (
     RoutePreview,
 )
 from routing_client.core.retry import RetryPolicy
+from routing_client.core.streaming import ResponseStream
+from routing_client.sync import SyncClient
 from routing_history.errors import (
     ConfigurationError,
     HistoryError,
@@ -83,6 +114,11 @@ __all__ = [
     "Decision",
     "Delta",
     "FunctionAdapter",
+    "HasOptions",
+    "HasOrigin",
+    "HasProfile",
+    "HasServiceManagedHistory",
+    "HasTriggers",
     "HistoryError",
     "InMemoryHistoryProvider",
     "InvalidInputError",
@@ -95,6 +131,7 @@ __all__ = [
     "OpenAIChatAdapter",
     "OpenAIResponsesAdapter",
     "Origin",
+    "OutputSchema",
     "OverloadedError",
     "Passage",
     "Profile",
@@ -106,6 +143,7 @@ __all__ = [
     "ReasoningPart",
     "ReasoningRejectedError",
     "Responder",
+    "ResponseStream",
     "RetryPolicy",
     "RouteChoice",
     "RoutePersistingRoutingChatClient",
@@ -122,10 +160,20 @@ __all__ = [
     "SqlHistoryProvider",
     "StreamCutError",
     "StructuredOutputError",
+    "SupportsClose",
+    "SupportsPrepare",
+    "SupportsPreview",
+    "SupportsRespondersCheck",
+    "SupportsRouteCheck",
+    "SupportsRoutesCheck",
+    "SupportsStreaming",
+    "SyncClient",
     "TextPart",
     "ToolCallPart",
+    "ToolDeclaration",
     "ToolLimitError",
     "ToolResultPart",
+    "TurnContext",
     "UnknownRouteError",
     "UnsupportedInputError",
     "Usage",

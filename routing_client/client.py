@@ -6,20 +6,26 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, Self
 
+from routing_adapters.capabilities import SupportsClose, SupportsRouteCheck, offers
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
-from routing_client.core.contracts import Responder, Router, RoutingRequest
-from routing_client.core.response import ChatResponse, RoutePreview
+from routing_client.core.contracts import (
+    Responder,
+    Router,
+    RoutingRequest,
+    SupportsRespondersCheck,
+    SupportsRoutesCheck,
+)
+from routing_client.core.response import ChatResponse, RoutePreview, T
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import RouteTable
 from routing_client.core.streaming import ResponseStream
-from routing_client.core.tools import Tool
+from routing_client.core.tools import ToolLike
 from routing_client.sessions.methods import SessionMethods
 from routing_client.sync import SyncClient
 from routing_client.turns.deciding import FunctionRouter
 from routing_client.turns.preview import preview
-from routing_client.turns.setup import Setup
 from routing_client.turns.spec import (
     CallSpec,
     Input,
@@ -27,6 +33,7 @@ from routing_client.turns.spec import (
     read_input,
     read_spec,
 )
+from routing_client.turns.state import Setup
 from routing_client.turns.turn import Turn
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_session_id
@@ -110,11 +117,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         *,
         session_id: str,
         route: str | None = None,
-        tools: Iterable[Tool] = (),
+        tools: Iterable[ToolLike] = (),
         options: ChatOptions | None = None,
-        output_type: OutputType | None = None,
+        output_type: OutputType[T] | None = None,
         instructions: str | None = None,
-    ) -> ChatResponse:
+    ) -> ChatResponse[T]:
         """Run one turn of a session.
 
         `route` overrides the session's for this turn alone. `instructions` follow the client's.
@@ -129,11 +136,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         *,
         session_id: str,
         route: str | None = None,
-        tools: Iterable[Tool] = (),
+        tools: Iterable[ToolLike] = (),
         options: ChatOptions | None = None,
-        output_type: OutputType | None = None,
+        output_type: OutputType[T] | None = None,
         instructions: str | None = None,
-    ) -> ResponseStream:
+    ) -> ResponseStream[T]:
         """`get_response` as a stream of updates, the last of which carries the reply."""
         check_session_id(session_id)
         spec = self._spec(instructions, tools, options, output_type)
@@ -145,11 +152,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         *,
         session_id: str | None = None,
         route: str | None = None,
-        tools: Iterable[Tool] = (),
+        tools: Iterable[ToolLike] = (),
         options: ChatOptions | None = None,
-        output_type: OutputType | None = None,
+        output_type: OutputType[T] | None = None,
         instructions: str | None = None,
-    ) -> ChatResponse:
+    ) -> ChatResponse[T]:
         """Make one model call on a transcript that you hold.
 
         It stores the session's route and usage but no messages, and it runs no tools.
@@ -163,11 +170,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         *,
         session_id: str | None = None,
         route: str | None = None,
-        tools: Iterable[Tool] = (),
+        tools: Iterable[ToolLike] = (),
         options: ChatOptions | None = None,
-        output_type: OutputType | None = None,
+        output_type: OutputType[T] | None = None,
         instructions: str | None = None,
-    ) -> ResponseStream:
+    ) -> ResponseStream[T]:
         """`dispatch` as a stream of updates, the last of which carries the reply."""
         spec = self._spec(instructions, tools, options, output_type)
         return ResponseStream(self._turn(spec, messages, session_id, route).on_transcript)
@@ -220,7 +227,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         session_id: str,
         route: str,
         *,
-        tools: Iterable[Tool] = (),
+        tools: Iterable[ToolLike] = (),
         options: ChatOptions | None = None,
         instructions: str | None = None,
     ) -> RoutePreview:
@@ -237,8 +244,8 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         if tools := [task for task in tuple(setup.running_tools) if task.get_loop() is loop]:
             await asyncio.wait(tools)
         for part in (*self.routes.values(), setup.router, *setup.responders, self._history):
-            if close := getattr(part, "aclose", None):
-                await close()
+            if offers(part, SupportsClose):
+                await part.aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -249,9 +256,9 @@ class RoutePersistingRoutingChatClient(SessionMethods):
     def _spec(
         self,
         instructions: str | None,
-        tools: Iterable[Tool],
+        tools: Iterable[ToolLike],
         options: ChatOptions | None,
-        output_type: OutputType | None,
+        output_type: OutputType[Any] | None,
     ) -> CallSpec:
         _check_type("instructions", instructions or "", str, "text")
         joined = "\n\n".join(filter(None, (self._instructions, instructions)))
@@ -268,14 +275,14 @@ class RoutePersistingRoutingChatClient(SessionMethods):
 
     def _check_routes(self, routes: Mapping[str, ChatAdapter]) -> None:
         for decider in (self._setup.router, *self._setup.responders):
-            if check := getattr(decider, "check_routes", None):
-                check(routes)
+            if offers(decider, SupportsRoutesCheck):
+                decider.check_routes(routes)
         for responder in self._setup.responders:
-            if check := getattr(responder, "check_responders", None):
-                check(self._setup.responders)
+            if offers(responder, SupportsRespondersCheck):
+                responder.check_responders(self._setup.responders)
         for name, adapter in routes.items():
-            if check := getattr(adapter, "check_as_route", None):
-                check(name, routes)
+            if offers(adapter, SupportsRouteCheck):
+                adapter.check_as_route(name, routes)
 
 
 def _check_type(name: str, value: object, kind: Any, wanted: str) -> None:
@@ -297,7 +304,7 @@ def _open_history(history: ChatHistoryProvider | str | None) -> ChatHistoryProvi
 
 
 def _as_router(router: Any) -> Router | None:
-    if router is None or hasattr(router, "choose"):
+    if router is None or offers(router, Router):
         checked: Router | None = router
         return checked
     if callable(router):
@@ -306,6 +313,6 @@ def _as_router(router: Any) -> Router | None:
 
 
 def _as_responder(responder: Responder) -> Responder:
-    if not hasattr(responder, "respond"):
+    if not offers(responder, Responder):
         raise ConfigurationError(f"A {type(responder).__name__} has no `respond` method.")
     return responder

@@ -14,16 +14,19 @@ EXPORTS = {
     "routing_client": """
         AnthropicAdapter Attempt AuthenticationError BadRequestError Change ChatAdapter
         ChatHistoryProvider ChatOptions ChatRequest ChatResponse ChatUpdate Completion
-        ConfigurationError ContextOverflowError Decision Delta FunctionAdapter HistoryError
-        InMemoryHistoryProvider InvalidInputError LiteLLMAdapter LocalAdapter MediaPart Message
-        MissingExtraError ModelCall OpenAIChatAdapter OpenAIResponsesAdapter Origin OverloadedError
-        Passage Profile ProviderConnectionError ProviderError ProviderTimeoutError
-        QuotaExceededError RateLimitError ReasoningPart ReasoningRejectedError Responder RetryPolicy
-        RouteChoice RoutePersistingRoutingChatClient RoutePreview Router RoutingClientError
-        RoutingRequest ServerToolPart ServiceManagedHistoryError SessionConflictError
-        SessionExistsError SessionInfo SessionNotFoundError SqlHistoryProvider StreamCutError
-        StructuredOutputError TextPart ToolCallPart ToolLimitError ToolResultPart UnknownRouteError
-        UnsupportedInputError Usage UsageTotal Verdict
+        ConfigurationError ContextOverflowError Decision Delta FunctionAdapter HasOptions HasOrigin
+        HasProfile HasServiceManagedHistory HasTriggers HistoryError InMemoryHistoryProvider
+        InvalidInputError LiteLLMAdapter LocalAdapter MediaPart Message MissingExtraError ModelCall
+        OpenAIChatAdapter OpenAIResponsesAdapter Origin OutputSchema OverloadedError Passage Profile
+        ProviderConnectionError ProviderError ProviderTimeoutError QuotaExceededError RateLimitError
+        ReasoningPart ReasoningRejectedError Responder ResponseStream RetryPolicy RouteChoice
+        RoutePersistingRoutingChatClient RoutePreview Router RoutingClientError RoutingRequest
+        ServerToolPart ServiceManagedHistoryError SessionConflictError SessionExistsError
+        SessionInfo SessionNotFoundError SqlHistoryProvider StreamCutError StructuredOutputError
+        SupportsClose SupportsPrepare SupportsPreview SupportsRespondersCheck SupportsRouteCheck
+        SupportsRoutesCheck SupportsStreaming SyncClient TextPart ToolCallPart ToolDeclaration
+        ToolLimitError ToolResultPart TurnContext UnknownRouteError UnsupportedInputError Usage
+        UsageTotal Verdict
     """,
     "routing_client.policies": """
         Embedder FolderRetriever IntentBasedRouter IntentClassifier LLMBasedRouter OpenAIEmbedder

@@ -44,6 +44,20 @@ class SupportsRouteCheck(Protocol):
         """Raise if this adapter cannot work under this name, among these routes."""
 
 
+class HasOrigin(Protocol):
+    """Who writes the answers. Reasoning goes back only to an adapter where all three are equal.
+
+    Each may be left out. The adapter's class name then stands for `protocol` and `model`.
+    """
+
+    @property
+    def protocol(self) -> str: ...
+    @property
+    def endpoint(self) -> str: ...
+    @property
+    def model(self) -> str: ...
+
+
 class HasProfile(Protocol):
     @property
     def profile(self) -> Profile:

@@ -1,8 +1,8 @@
 """The contracts for what decides a turn: routers choose a route, responders may answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from routing_adapters.protocol import ChatAdapter, TurnContext
 from routing_history.messages import Message, Passage
@@ -48,8 +48,7 @@ class Verdict:
 class Router(Protocol):
     """Chooses the route for a turn of a session that has none of its own.
 
-    If it has `check_routes(routes)`, the client calls that when it is built and before a route
-    is removed, so that a mistake is raised before the first turn. `aclose()` is optional too.
+    It may also implement `SupportsRoutesCheck` and `SupportsClose`.
     """
 
     async def choose(self, request: RoutingRequest) -> RouteChoice | None:
@@ -57,7 +56,24 @@ class Router(Protocol):
 
 
 class Responder(Protocol):
-    """Sees every user turn before any route does. It has the same optional methods as a router."""
+    """Sees every user turn before any route does. It may offer what a router may."""
 
     async def respond(self, request: RoutingRequest) -> Verdict | None:
         """Answer the turn, or pass it on."""
+
+
+class SupportsRoutesCheck(Protocol):
+    def check_routes(self, routes: Mapping[str, ChatAdapter]) -> None:
+        """Raise if these routes will not do. It is called whenever the client's routes change."""
+
+
+class SupportsRespondersCheck(Protocol):
+    def check_responders(self, responders: Sequence[Responder]) -> None:
+        """Raise if this responder cannot work among the client's responders."""
+
+
+class SupportsLateResults(Protocol):
+    """What the client's own `TurnContext` offers to code that runs blocking actions."""
+
+    async def finish_later(self, work: Coroutine[Any, Any, None]) -> None:
+        """Let `work` record its result after the turn was cancelled. `aclose` waits for it."""

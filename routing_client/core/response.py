@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Generic, Literal
+
+from typing_extensions import TypeVar
 
 from routing_adapters.protocol import Change, FinishReason
 from routing_history.errors import RoutingClientError
 from routing_history.messages import Message, Passage, ToolCallPart, ToolResultPart
 from routing_history.usage import Usage
+
+T = TypeVar("T", default=Any)
+"""The `output_type` of a call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +76,7 @@ class ModelCall:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ChatResponse:
+class ChatResponse(Generic[T]):
     """The reply to one turn."""
 
     text: str
@@ -83,7 +88,7 @@ class ChatResponse:
     """What the turn added after its input. From `dispatch`, exactly one assistant message."""
     tool_calls: Sequence[ToolCallPart] = ()
     """The calls that are left for the caller to run."""
-    value: Any = None
+    value: T | None = None
     """The answer as an instance of `output_type`."""
     usage: Usage
     """The sum over every model call of the turn, side calls included."""
@@ -121,7 +126,7 @@ class ChatResponse:
 
 
 @dataclass(slots=True)
-class ChatUpdate:
+class ChatUpdate(Generic[T]):
     """One step of a streamed turn. The last update carries the whole `response`."""
 
     text: str = ""
@@ -130,7 +135,7 @@ class ChatUpdate:
     tool_call: ToolCallPart | None = None
     """A complete call, announced before it runs or is left to the caller."""
     tool_result: ToolResultPart | None = None
-    response: ChatResponse | None = None
+    response: ChatResponse[T] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

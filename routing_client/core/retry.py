@@ -11,7 +11,7 @@ class RetryPolicy:
     """Applies to each model call. Times are in seconds."""
 
     retries: int = 2
-    """Further tries on a route after a passing fault, before its fallbacks."""
+    """Further tries on a route after a transient error, before its fallbacks."""
     initial_delay: float = 0.5
     """The first wait, which doubles each time and is jittered."""
     max_delay: float = 2.0

@@ -4,6 +4,14 @@ import time
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
+from routing_adapters.capabilities import (
+    HasOptions,
+    HasProfile,
+    HasServiceManagedHistory,
+    SupportsPrepare,
+    SupportsStreaming,
+    offers,
+)
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
@@ -25,8 +33,11 @@ class Route:
         self.origin = origin_of(adapter, name)
         self.label = name or self.origin.model
         self._cool_at = 0.0
-        if setting := getattr(adapter, "service_managed_history", False):
-            if isinstance(setting, str):
+        self.streaming = adapter if offers(adapter, SupportsStreaming) else None
+        self._with_profile = adapter if offers(adapter, HasProfile) else None
+        self._with_options = adapter if offers(adapter, HasOptions) else None
+        if offers(adapter, HasServiceManagedHistory) and adapter.service_managed_history:
+            if isinstance(setting := adapter.service_managed_history, str):
                 raise ServiceManagedHistoryError(f"Route {self.label!r}, through `{setting}`,")
             raise ServiceManagedHistoryError(
                 f"Route {self.label!r}", "Use an adapter that sends the whole conversation"
@@ -34,11 +45,11 @@ class Route:
 
     @property
     def profile(self) -> Profile:
-        return getattr(self.adapter, "profile", None) or _DEFAULT_PROFILE
+        return _DEFAULT_PROFILE if self._with_profile is None else self._with_profile.profile
 
     @property
     def options(self) -> ChatOptions:
-        return getattr(self.adapter, "options", None) or _NO_OPTIONS
+        return _NO_OPTIONS if self._with_options is None else self._with_options.options
 
     @property
     def is_cooling(self) -> bool:
@@ -61,7 +72,7 @@ _NO_OPTIONS = ChatOptions()
 
 
 def origin_of(speaker: object, route: str | None) -> Origin:
-    """The origin to stamp on what an adapter or a responder says."""
+    """The origin of what an adapter or a responder says, from as much of `HasOrigin` as it has."""
     fields = {name: getattr(speaker, name, None) for name in ("protocol", "endpoint", "model")}
     declared = {name: value for name, value in fields.items() if isinstance(value, str)}
     kind = type(speaker).__name__
@@ -70,8 +81,8 @@ def origin_of(speaker: object, route: str | None) -> Origin:
 
 async def warm_up(adapter: ChatAdapter) -> None:
     """Load the adapter's SDK or model. A cold start is no outage, so this is never timed."""
-    if prepare := getattr(adapter, "prepare", None):
-        await call_function(prepare)
+    if offers(adapter, SupportsPrepare):
+        await call_function(adapter.prepare)
 
 
 class RouteTable:
@@ -86,7 +97,7 @@ class RouteTable:
         if not isinstance(adapters, Mapping) or not adapters:
             raise ConfigurationError(
                 "A client needs a mapping with at least one route, such as "
-                "{'fast': 'openai:gpt-5-mini'}."
+                "{'fast': 'openai:gpt-6-luna'}."
             )
         self._routes: dict[str, Route] = {}
         self._adapters: dict[str, ChatAdapter] = {}

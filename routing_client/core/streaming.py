@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Generic, Self
 
-from routing_client.core.response import ChatResponse, ChatUpdate
+from routing_client.core.response import ChatResponse, ChatUpdate, T
 
 READER_GRACE = 1.0
 """Seconds that a turn waits for a slow reader before it saves or runs a tool regardless."""
@@ -13,8 +13,8 @@ READER_GRACE = 1.0
 _running: set[asyncio.Task[Any]] = set()  # The event loop holds tasks only weakly.
 
 
-class Outlet:
-    """The turn's end of a stream."""
+class UpdateQueue:
+    """Carries a turn's updates to the reader of its stream."""
 
     def __init__(self) -> None:
         self.queue: asyncio.Queue[ChatUpdate | None] = asyncio.Queue()
@@ -27,19 +27,19 @@ class Outlet:
                 await self.queue.join()
 
 
-class ResponseStream:
+class ResponseStream(Generic[T]):
     """The updates of one turn. Leaving the loop over it, or closing it, stops the turn."""
 
-    def __init__(self, run: Callable[[Outlet], Coroutine[Any, Any, ChatResponse]]) -> None:
+    def __init__(self, run: Callable[[UpdateQueue], Coroutine[Any, Any, ChatResponse[T]]]) -> None:
         self._run = run
         self._queue: asyncio.Queue[ChatUpdate | None]
         self._task: asyncio.Task[ChatResponse] | None = None
         self._ended = False
 
-    def __aiter__(self) -> AsyncIterator[ChatUpdate]:
+    def __aiter__(self) -> AsyncIterator[ChatUpdate[T]]:
         return _Reader(self)
 
-    async def __anext__(self) -> ChatUpdate:
+    async def __anext__(self) -> ChatUpdate[T]:
         if self._ended:
             raise StopAsyncIteration
         if self._task is None:
@@ -75,16 +75,16 @@ class ResponseStream:
         self._abandon()
 
     def _start(self) -> asyncio.Task[ChatResponse]:
-        outlet = Outlet()
-        self._queue = outlet.queue
+        updates = UpdateQueue()
+        self._queue = updates.queue
 
         def finish(task: asyncio.Task[ChatResponse]) -> None:
             _running.discard(task)
             if not task.cancelled():
                 task.exception()  # A reader who has left does not want it logged as unhandled.
-            outlet.send(None)
+            updates.send(None)
 
-        task = asyncio.create_task(self._run(outlet))
+        task = asyncio.create_task(self._run(updates))
         task.add_done_callback(finish)
         _running.add(task)
         return task

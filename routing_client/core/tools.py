@@ -17,7 +17,8 @@ from routing_history.errors import InvalidInputError
 from routing_history.limits import check_depth, check_message
 from routing_history.messages import MediaPart, Message, TextPart, ToolCallPart
 
-Tool = Callable[..., Any] | Mapping[str, Any] | ToolDeclaration
+ToolLike = Callable[..., Any] | Mapping[str, Any] | ToolDeclaration
+Tool = ToolLike
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ class FunctionTool:
 class Toolbox:
     """The tools of one call."""
 
-    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+    def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
         if callable(tools) or isinstance(tools, Mapping | str):
             raise InvalidInputError("`tools` must be a list of functions or declarations.")
         self.declarations: dict[str, ToolDeclaration] = {}

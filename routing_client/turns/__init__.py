@@ -2,5 +2,5 @@
 
 get_response:  queue → load → decide → call ⇄ tools → save
 dispatch:                     decide → call
-call:          for the route, then its fallbacks: hand off → fit → adapter, with retries
+call:          failover (each route) → recovery (each way to fit it) → attempt (with retries)
 """

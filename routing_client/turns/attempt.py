@@ -1,46 +1,121 @@
-"""One request to one adapter."""
+"""One request to one adapter, sent again after a transient error."""
 
+import logging
 import secrets
-from collections.abc import Mapping, Sequence
-from contextlib import aclosing
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
-from routing_adapters.errors import StreamCutError
+from opentelemetry.trace import Span
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
+
+from routing_adapters.errors import (
+    OverloadedError,
+    ProviderConnectionError,
+    ProviderError,
+    ProviderTimeoutError,
+    RateLimitError,
+    StreamCutError,
+)
 from routing_adapters.protocol import ChatRequest, Completion, Delta
-from routing_client.core.response import ChatUpdate
-from routing_client.core.routes import Route
-from routing_client.core.streaming import Outlet
-from routing_client.turns.state import TurnState
+from routing_client.core import telemetry
+from routing_client.core.response import Attempt, ChatUpdate
+from routing_client.core.routes import Route, warm_up
+from routing_client.core.streaming import UpdateQueue
+from routing_client.turns.state import RouteCall
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_message
 from routing_history.messages import Message, Origin
 
+TRANSIENT_ERRORS = (
+    RateLimitError,
+    OverloadedError,
+    ProviderConnectionError,
+    ProviderTimeoutError,
+    StreamCutError,
+)
 
-async def send(
-    turn: TurnState, route: Route, request: ChatRequest, outlet: Outlet | None
-) -> Completion:
-    """Call the adapter, in its streaming mode if there is an outlet and it has one."""
-    if outlet is None:
-        return _checked(await route.adapter.complete(request), route)
+logger = logging.getLogger(__name__)
+
+
+async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion:
+    """Send the request until it is answered, or the retry policy says to stop."""
+    policy = call.turn.setup.retry
+    deadline = time.perf_counter() + policy.patience
+
+    def is_worth_a_retry(error: BaseException) -> bool:
+        fallback_is_due = call.has_fallback and time.perf_counter() >= deadline
+        return (
+            isinstance(error, TRANSIENT_ERRORS) and call.may_repeat(error) and not fallback_is_due
+        )
+
+    def wait(state: RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        asked = error.retry_after if isinstance(error, ProviderError) else None
+        return policy.delay(state.attempt_number, asked)
+
+    async for attempt in AsyncRetrying(
+        retry=retry_if_exception(is_worth_a_retry),
+        stop=lambda state: state.attempt_number > policy.retries,
+        wait=wait,
+        reraise=True,
+    ):
+        with attempt, _recorded(call) as span:
+            if call.has_fallback:  # Loading an SDK or a model must not use up the patience.
+                loading_since = time.perf_counter()
+                await warm_up(call.route.adapter)
+                deadline += time.perf_counter() - loading_since
+            if call.journal and call.turn.updates:
+                completion = await _stream(call, request, call.turn.updates)
+            else:
+                completion = _checked(await call.route.adapter.complete(request), call.route)
+            telemetry.describe_attempt(span, request, completion)
+    call.turn.journal.add_usage(call.route.origin, call.spec.task, completion.usage)
+    return completion
+
+
+@contextmanager
+def _recorded(call: RouteCall) -> Iterator[Span]:
+    """Trace an attempt, and list it in the reply."""
+    turn, route, started = call.turn, call.route, time.perf_counter()
+    model = route.origin.model
+    try:
+        with telemetry.attempt_span(route.origin, call.spec.task) as span:
+            yield span
+    except ProviderError as error:
+        error.route = route.label
+        if isinstance(error, ProviderTimeoutError):  # Other calls should not wait for it too.
+            route.mark_failed(turn.setup.retry.cooldown)
+        turn.attempts.append(Attempt(route.label, model, time.perf_counter() - started, error))
+        logger.info("An attempt on route %r failed with %s", route.label, type(error).__name__)
+        raise
+    if call.journal:  # An answered side call is listed in `model_calls`.
+        turn.attempts.append(Attempt(route.label, model, time.perf_counter() - started))
+
+
+async def _stream(call: RouteCall, request: ChatRequest, updates: UpdateQueue) -> Completion:
+    """Pass the answer on as it arrives, or whole if the adapter cannot stream."""
+    turn, route = call.turn, call.route
     completion, streamed_text, effects = None, False, turn.effects
-    if stream := getattr(route.adapter, "stream", None):
-        async with aclosing(stream(request)) as events:
+    if route.streaming:
+        async with aclosing(route.streaming.stream(request)) as events:
             async for event in events:
                 if not isinstance(event, Delta):
                     completion = _checked(event, route)
                 elif event.text or event.reasoning:
                     turn.effects += 1
                     streamed_text = streamed_text or bool(event.text)
-                    outlet.send(ChatUpdate(event.text, event.reasoning, route.name))
+                    updates.send(ChatUpdate(event.text, event.reasoning, route.name))
         if completion is None:
             raise StreamCutError("The adapter's stream ended without a `Completion`.")
     else:
         completion = _checked(await route.adapter.complete(request), route)
     message = completion.message
     if turn.effects == effects and message.reasoning:
-        outlet.send(ChatUpdate(reasoning=message.reasoning, route=route.name))
+        updates.send(ChatUpdate(reasoning=message.reasoning, route=route.name))
     if not streamed_text and message.text:
-        outlet.send(ChatUpdate(message.text, route=route.name))
+        updates.send(ChatUpdate(message.text, route=route.name))
     return completion
 
 

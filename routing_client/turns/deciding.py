@@ -9,7 +9,7 @@ from routing_adapters.threads import call_function
 from routing_client.core.contracts import RouteChoice, RoutingRequest, Verdict
 from routing_client.core.response import Decision
 from routing_client.core.routes import origin_of
-from routing_client.turns.calling import Context
+from routing_client.turns.failover import CallContext
 from routing_client.turns.spec import unanswered_input
 from routing_client.turns.state import TurnState
 from routing_history.errors import ConfigurationError
@@ -105,7 +105,7 @@ def _route_awaiting_results(turn: TurnState, stored: str | None) -> str | None:
     asking = next((m for m in reversed(messages) if m.role == "assistant"), None)
     if last is None or last.role == "assistant" or asking is None:
         return None
-    awaited = turn.journal.note(_AWAITED_CALLS)
+    awaited = turn.journal.notes.get(_AWAITED_CALLS)
     if awaited and any(call.id in awaited["ids"] for call in asking.tool_calls):
         return awaited["route"] if awaited["session_route"] == stored else None
     return asking.origin.route if asking.origin and stored is None else None
@@ -119,7 +119,7 @@ def _request(turn: TurnState, decider: object) -> RoutingRequest:
         messages=tuple(turn.journal.messages),
         session_id=turn.journal.session_id,
         routes=turn.setup.routes.adapters,
-        context=Context(turn, origin_of(decider, None)),
+        context=CallContext(turn, origin_of(decider, None)),
     )
 
 

@@ -8,13 +8,16 @@ from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
+from routing_client.core.streaming import UpdateQueue
 from routing_history.errors import HistoryError, SessionConflictError
-from routing_history.messages import Message
+from routing_history.messages import Message, Origin
 from routing_history.provider import ChatHistoryProvider
 from routing_history.sessions import Commit, RouteChange, SessionHead, Version
-from routing_history.usage import UsageRecord
+from routing_history.usage import Usage, UsageRecord
 
 T = TypeVar("T")
+
+_NO_USAGE = Usage()
 
 
 class Journal:
@@ -28,6 +31,7 @@ class Journal:
         messages: Sequence[Message],
         *,
         stores_messages: bool,
+        updates: UpdateQueue | None = None,
     ) -> None:
         self.session_id = session_id
         self.head = head
@@ -36,9 +40,12 @@ class Journal:
         self.input_from = len(messages)
         self.stores_messages = stores_messages
         self.route_change: RouteChange | None = None
+        self.notes: dict[str, Any] = dict(head.notes) if head else {}
+        self.usage = _NO_USAGE
+        """The sum over the turn's model calls."""
         self._history = history
         self._version = head.version if head else Version()
-        self._notes = dict(head.notes) if head else {}
+        self._updates = updates
         self._unsaved_notes: dict[str, JsonValue] = {}
         self._unsaved_messages: list[Message] = []
         self._unsaved_usage: list[UsageRecord] = []
@@ -49,17 +56,18 @@ class Journal:
         if self.stores_messages:
             self._unsaved_messages += messages
 
-    def add_usage(self, record: UsageRecord) -> None:
+    def add_usage(self, origin: Origin, task: str, usage: Usage) -> None:
+        self.usage = usage if self.usage is _NO_USAGE else self.usage + usage
+        record = UsageRecord(route=origin.route, model=origin.model, task=task, usage=usage)
         self._unsaved_usage.append(record)
 
-    def note(self, key: str) -> Any:
-        return self._notes.get(key)
-
     def set_note(self, key: str, value: JsonValue) -> None:
-        self._notes[key] = self._unsaved_notes[key] = value
+        self.notes[key] = self._unsaved_notes[key] = value
 
     async def save(self) -> None:
         """Commit, unless another process has written to the session first."""
+        if self._updates:
+            await self._updates.let_reader_catch_up()
         await self._save(keep_if_late=False)
 
     async def save_results(self) -> None:
@@ -102,7 +110,7 @@ class Journal:
 
 
 async def uninterrupted(write: Coroutine[Any, Any, T]) -> T:
-    """Finish a write even if cancelled, so that the session's next turn is sure to see it."""
+    """Finish a write of several steps even if cancelled, so that the next turn sees all of it."""
     task = asyncio.create_task(write)
     cancelled: asyncio.CancelledError | None = None
     while not task.done():

@@ -14,7 +14,7 @@ _NOTE = "route:"
 _SAMPLES = 16
 
 
-class Mark(Value):
+class Checkpoint(Value):
     """A place in a history. It is void in another history, such as a transcript that was edited."""
 
     position: int = 0
@@ -34,7 +34,7 @@ class Mark(Value):
         return self.position if holds else 0
 
 
-_START = Mark()
+_START = Checkpoint()
 
 
 class RouteMemory(BaseModel):
@@ -42,16 +42,16 @@ class RouteMemory(BaseModel):
 
     model: str
     context_window: int | None = None
-    fits_from: Mark = _START
+    fits_from: Checkpoint = _START
     """Moved on each time that the provider says that a request is too long."""
-    reasoning_from: Mark = _START
+    reasoning_from: Checkpoint = _START
     summary: str = ""
-    summary_to: Mark = _START
+    summary_to: Checkpoint = _START
 
     @classmethod
     def load(cls, journal: Journal | None, route: Route) -> "RouteMemory":
         model, window = route.origin.model, route.profile.context_window
-        stored = _read(journal.note(f"{_NOTE}{route.name}")) if journal else None
+        stored = _read(journal.notes.get(f"{_NOTE}{route.name}")) if journal else None
         if stored and (stored.model, stored.context_window) == (model, window):
             return stored
         return cls(model=model, context_window=window)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,14 +11,17 @@ from pydantic import BaseModel, PydanticUserError, ValidationError
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
 from routing_adapters.wire.chat.messages import from_openai
-from routing_client.core.tools import Tool, Toolbox, describe_problems
+from routing_client.core.response import T
+from routing_client.core.tools import Toolbox, ToolLike, describe_problems
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_depth, check_message
 from routing_history.messages import Message
 
 MessageLike = Message | Mapping[str, Any] | BaseModel | str
 Input = MessageLike | Sequence[MessageLike]
-OutputType = type[BaseModel] | OutputSchema
+OutputType = type[T] | OutputSchema
+
+_NO_TOOLS = Toolbox()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,7 +29,7 @@ class CallSpec:
     """What a model is asked for, whichever route answers."""
 
     instructions: str | None = None
-    tools: Toolbox = field(default_factory=Toolbox)
+    tools: Toolbox = _NO_TOOLS
     options: ChatOptions | None = None
     output_type: type[BaseModel] | None = None
     output_schema: OutputSchema | None = None
@@ -35,11 +38,11 @@ class CallSpec:
 
 def read_spec(
     instructions: str | None,
-    tools: Iterable[Tool] | None,
+    tools: Iterable[ToolLike] | None,
     options: ChatOptions | Mapping[str, Any] | None,
-    output_type: OutputType | None,
+    output_type: OutputType[Any] | None,
 ) -> CallSpec:
-    toolbox = Toolbox(tools or ())
+    toolbox = Toolbox(tools) if tools else _NO_TOOLS
     try:
         checked = None if options is None else ChatOptions.model_validate(options)
     except ValidationError as error:

@@ -1,48 +1,78 @@
-"""What one turn has done so far."""
+"""What the steps of a turn share."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from routing_adapters.protocol import Change
+from routing_adapters.handoff.rendering import Renderer
+from routing_adapters.protocol import Change, TurnContext
+from routing_client.core.contracts import Responder, Router
 from routing_client.core.response import Attempt, ModelCall
-from routing_client.core.streaming import Outlet
+from routing_client.core.retry import RetryPolicy
+from routing_client.core.routes import Route, RouteTable
+from routing_client.core.streaming import UpdateQueue
 from routing_client.turns.journal import Journal
-from routing_client.turns.setup import Setup
-from routing_history.messages import Message, Origin, Passage
-from routing_history.usage import Usage, UsageRecord
+from routing_client.turns.spec import CallSpec
+from routing_history.messages import Message, Passage
+from routing_history.provider import ChatHistoryProvider
 
-_NO_USAGE = Usage()
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What all turns of one client share."""
+
+    routes: RouteTable
+    history: ChatHistoryProvider
+    router: Router | None
+    responders: Sequence[Responder]
+    summarizer: str | None
+    retry: RetryPolicy
+    max_tool_rounds: int
+    renderer: Renderer = field(default_factory=Renderer)
+    running_tools: set[asyncio.Task[None]] = field(default_factory=set)
+    """A blocking tool outlives a cancelled turn, and closing the client waits for its result."""
 
 
 @dataclass(slots=True)
 class TurnState:
+    """What one turn has done so far."""
+
     setup: Setup
     journal: Journal
-    outlet: Outlet | None = None
+    updates: UpdateQueue | None = None
+    """Where a streamed turn sends its updates."""
     new_input: Sequence[Message] = ()
     """The user's messages, until a model has answered them."""
     passages: Sequence[Passage] = ()
     dialog_history: str | None = None
-    new_messages: list[Message] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     changes: dict[Change, None] = field(default_factory=dict)
     model_calls: list[ModelCall] = field(default_factory=list)
-    usage: Usage = _NO_USAGE
     effects: int = 0
     """Counts what cannot be taken back: content sent to the caller, and actions recorded."""
     given_up: list[Exception] = field(default_factory=list)
     """Errors that have had their retries, and get no more from an adapter that passes them on."""
 
-    def add(self, message: Message) -> None:
-        self.journal.add(message)
-        self.new_messages.append(message)
 
-    def count(self, origin: Origin, task: str, usage: Usage) -> None:
-        self.usage = usage if self.usage is _NO_USAGE else self.usage + usage
-        record = UsageRecord(route=origin.route, model=origin.model, task=task, usage=usage)
-        self.journal.add_usage(record)
+@dataclass(slots=True)
+class RouteCall:
+    """One model call, as it is put to one route."""
 
-    async def save(self) -> None:
-        if self.outlet:
-            await self.outlet.let_reader_catch_up()
-        await self.journal.save()
+    turn: TurnState
+    route: Route
+    spec: CallSpec
+    messages: list[Message]
+    """The conversation, or the prompt of a side call."""
+    journal: Journal | None
+    """None for a side call, which is no part of the session."""
+    context: TurnContext
+    """What the adapter is given. It cannot ask the routes that are waiting for this call."""
+    summary_context: TurnContext
+    """It may ask any route, because a route can be its own summarizer."""
+    has_fallback: bool = False
+    effects: int = 0
+    """`turn.effects` when the call began."""
+
+    def may_repeat(self, error: BaseException) -> bool:
+        """Whether sending again would repeat nothing that was already shown or done."""
+        return self.turn.effects == self.effects and error not in self.turn.given_up

@@ -21,11 +21,11 @@ async def run_tools(
         with telemetry.tool_span(call) as span:
             result = await toolbox.run(call)
             telemetry.describe_tool(span, call, result)
-        turn.add(result)
+        turn.journal.add(result)
         with suppress(HistoryError, SessionConflictError):  # Tried again, and raised, below.
             await turn.journal.save_results()
-        if turn.outlet:
-            turn.outlet.send(ChatUpdate(route=route, tool_result=result.tool_results[0]))
+        if turn.updates:
+            turn.updates.send(ChatUpdate(route=route, tool_result=result.tool_results[0]))
 
     tasks = {asyncio.create_task(run(call)): call for call in calls}
     for task in tasks:

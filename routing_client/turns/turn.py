@@ -15,15 +15,14 @@ from routing_client.core import telemetry
 from routing_client.core.errors import StructuredOutputError, ToolLimitError
 from routing_client.core.response import ChatResponse, ChatUpdate, Decision
 from routing_client.core.routes import Route
-from routing_client.core.streaming import Outlet
+from routing_client.core.streaming import UpdateQueue
 from routing_client.core.tools import describe_problems
-from routing_client.turns.calling import Call
 from routing_client.turns.deciding import decide, note_outcome
+from routing_client.turns.failover import call_model
 from routing_client.turns.journal import Journal
 from routing_client.turns.queue import exclusive
-from routing_client.turns.setup import Setup
 from routing_client.turns.spec import CallSpec, unanswered_input
-from routing_client.turns.state import TurnState
+from routing_client.turns.state import Setup, TurnState
 from routing_client.turns.tool_round import run_tools
 from routing_history.errors import RoutingClientError
 from routing_history.messages import Message, ToolCallPart
@@ -48,24 +47,26 @@ class Turn:
         self._decision: Decision
         self._answer: Completion | None = None
 
-    async def with_history(self, outlet: Outlet | None = None) -> ChatResponse:
+    async def with_history(self, updates: UpdateQueue | None = None) -> ChatResponse:
         """Add the input to the stored history, run tools, and save it all."""
         history, session_id = self._setup.history, self._session_id or ""
         async with exclusive(history, session_id):
             head, stored = await history.load(session_id)
-            journal = Journal(history, session_id, head, stored, stores_messages=True)
-            return await self._run(journal, outlet)
+            journal = Journal(
+                history, session_id, head, stored, stores_messages=True, updates=updates
+            )
+            return await self._run(journal, updates)
 
-    async def on_transcript(self, outlet: Outlet | None = None) -> ChatResponse:
+    async def on_transcript(self, updates: UpdateQueue | None = None) -> ChatResponse:
         """Take the input as the whole conversation, and make one model call."""
         history, session_id = self._setup.history, self._session_id
         head = None if session_id is None else await history.load_head(session_id)
-        journal = Journal(history, session_id, head, (), stores_messages=False)
-        return await self._run(journal, outlet)
+        journal = Journal(history, session_id, head, (), stores_messages=False, updates=updates)
+        return await self._run(journal, updates)
 
-    async def _run(self, journal: Journal, outlet: Outlet | None) -> ChatResponse:
+    async def _run(self, journal: Journal, updates: UpdateQueue | None) -> ChatResponse:
         journal.add(*self._input)
-        self._state = TurnState(self._setup, journal, outlet, unanswered_input(self._input))
+        self._state = TurnState(self._setup, journal, updates, unanswered_input(self._input))
         with telemetry.turn_span(self._session_id) as span:
             try:
                 reply = await self._answer_and_save()
@@ -83,12 +84,12 @@ class Turn:
         if answer is None:
             answer = await self._call_with_tools(self._setup.routes.get(self._decision.route or ""))
         else:
-            if state.outlet:
-                state.outlet.send(ChatUpdate(answer.message.text))
+            if state.updates:
+                state.updates.send(ChatUpdate(answer.message.text))
             self._accept(answer)
         reply = self._reply(answer, self._parse_output(answer))
         note_outcome(state, self._decision, answer.message, reply.tool_calls)
-        await state.save()
+        await state.journal.save()
         return reply
 
     async def _call_with_tools(self, chosen: Route) -> Completion:
@@ -96,7 +97,7 @@ class Turn:
         route: Route | None = None
         while True:
             # Once a fallback has answered, it comes first for the rest of the turn.
-            route, answer = await Call(state, spec).run(chosen, first=route)
+            route, answer = await call_model(state, spec, chosen, first=route)
             self._accept(answer)
             calls = _complete_calls(answer)
             if not (ours := [call for call in calls if self._runs(call)]):
@@ -106,7 +107,7 @@ class Turn:
                     f"The model was still calling tools after {rounds - 1} rounds, which are "
                     "saved. Send another message to go on, or raise `max_tool_rounds`."
                 )
-            await state.save()
+            await state.journal.save()
             await run_tools(state, spec.tools, ours, route.name)
             if len(ours) < len(calls):
                 return answer
@@ -119,11 +120,11 @@ class Turn:
         state, message = self._state, answer.message
         if state.new_input and state.passages:
             message = message.model_copy(update={"passages": tuple(state.passages)})
-        state.add(message)
+        state.journal.add(message)
         state.new_input, self._answer = (), answer
-        if state.outlet:
+        if state.updates:
             for call in _complete_calls(answer):
-                state.outlet.send(ChatUpdate(route=_route_of(answer), tool_call=call))
+                state.updates.send(ChatUpdate(route=_route_of(answer), tool_call=call))
 
     def _parse_output(self, answer: Completion) -> Any:
         model = self._spec.output_type
@@ -149,10 +150,10 @@ class Turn:
             text=answer.message.text,
             route=_route_of(answer),
             finish_reason=answer.finish_reason,
-            messages=list(state.new_messages),
+            messages=state.journal.messages[state.journal.input_from + len(self._input) :],
             tool_calls=[call for call in _complete_calls(answer) if not self._runs(call)],
             value=value,
-            usage=state.usage,
+            usage=state.journal.usage,
             decision=self._decision,
             attempts=list(state.attempts),
             changes=list(state.changes),

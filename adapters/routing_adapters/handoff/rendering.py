@@ -66,8 +66,9 @@ class Rendering:
     def add_turn(
         self, stored: Sequence[Message], *, finished: bool, passages: Sequence[Passage] = ()
     ) -> None:
-        if finished and (text := _plain_exchange(stored, self.target)):
-            messages, size, tokens = stored, sys.getsizeof(text), estimate_text(text, messages=2)
+        if not passages and (text := _plain_text(stored, self.target, finished)):
+            messages, size = stored, sys.getsizeof(text)
+            tokens = estimate_text(text, messages=len(stored))
         else:
             if len(stored) > 1 and stored[1].role != "assistant":
                 *backlog, stored = split_backlog(stored, self.target.profile.context_window)
@@ -154,9 +155,11 @@ def _opening(messages: Sequence[Message], target: Target) -> Rendering:
     return rendering
 
 
-def _plain_exchange(turn: Sequence[Message], target: Target) -> str | None:
-    """The text of a turn that is a question and its answer, and no more. It needs no repair."""
-    if len(turn) != 2 or turn[0].role != "user" or turn[1].role != "assistant":
+def _plain_text(turn: Sequence[Message], target: Target, finished: bool) -> str | None:
+    """The text of a turn that needs no repair: a question, with its answer if it is finished."""
+    if len(turn) != 1 + finished or turn[0].role != "user":
+        return None
+    if finished and turn[1].role != "assistant":
         return None
     text = ""
     for m in turn:

@@ -5,12 +5,6 @@ from bisect import bisect_left
 from routing_adapters.handoff.rendering import Rendering
 
 
-def input_limit(context_window: int, max_tokens: int | None) -> int:
-    """The tokens that a request may take while leaving room for the answer."""
-    reserve = max_tokens or min(context_window // 8, 8192)
-    return context_window - min(reserve, context_window // 2)
-
-
 def turns_to_leave_out(rendering: Rendering, budget: int) -> int:
     """How many of the oldest turns must go for the rest to fit. The new input always stays."""
     excess = rendering.tokens - budget
