@@ -1,39 +1,53 @@
 """Running async work from blocking code, on one event loop with a thread of its own."""
 
 import asyncio
-import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Generator
 from contextlib import suppress
-from functools import cache
 from typing import TypeVar
 
 from routing_history.errors import InvalidInputError
+from routing_history.forks import after_fork_in_child, fork_safe
 
 T = TypeVar("T")
 
-_THREAD_NAME = "routing-client-sync"
-_starting = threading.Lock()
 
+class _BackgroundLoop:
+    """An event loop whose thread starts on first use, and again in a forked child."""
 
-@cache
-def _loop(process: int) -> asyncio.AbstractEventLoop:
-    """Keyed by process, because a fork does not bring the thread along."""
-    loop = asyncio.new_event_loop()
+    def __init__(self) -> None:
+        self.thread: threading.Thread | None = None
+        # A child keeps its parent's loop, whose sockets would be disturbed if it were collected.
+        self._loops: list[asyncio.AbstractEventLoop] = []
+        self._starting = fork_safe(threading.Lock())
+        after_fork_in_child(self._forget_thread)
 
-    def run() -> None:
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._starting:
+            if self.thread is None:
+                self._loops.append(asyncio.new_event_loop())
+                thread = threading.Thread(target=self._run, name="routing-client-sync", daemon=True)
+                thread.start()
+                self.thread = thread
+            return self._loops[-1]
+
+    def _run(self) -> None:
         while True:
-            with suppress(SystemExit, KeyboardInterrupt):  # One call's, which its caller gets.
-                loop.run_forever()
+            # These belong to one call, whose caller gets them.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self._loops[-1].run_forever()
 
-    threading.Thread(target=run, name=_THREAD_NAME, daemon=True).start()
-    return loop
+    def _forget_thread(self) -> None:
+        self.thread = None
+
+
+_background = _BackgroundLoop()
 
 
 def run_blocking(work: Awaitable[T]) -> T:
     """Wait for `work` on the background loop. Ctrl-C cancels it."""
-    if threading.current_thread().name == _THREAD_NAME:
+    if threading.current_thread() is _background.thread:
         if asyncio.iscoroutine(work):
             work.close()
         raise InvalidInputError(
@@ -44,9 +58,7 @@ def run_blocking(work: Awaitable[T]) -> T:
     async def run() -> T:
         return await work
 
-    with _starting:
-        loop = _loop(os.getpid())
-    future = asyncio.run_coroutine_threadsafe(run(), loop)
+    future = asyncio.run_coroutine_threadsafe(run(), _background.get())
     try:
         while not future.done():
             with suppress(TimeoutError):  # An endless wait can sleep through Ctrl-C.
@@ -64,5 +76,5 @@ def iterate_blocking(items: AsyncIterator[T]) -> Generator[T, None, None]:
                 yield run_blocking(items.__anext__())
     finally:
         # A collector may run this on the loop's own thread, or after that thread has stopped.
-        if threading.current_thread().name != _THREAD_NAME and not sys.is_finalizing():
+        if threading.current_thread() is not _background.thread and not sys.is_finalizing():
             run_blocking(items.aclose())  # type: ignore[attr-defined]
