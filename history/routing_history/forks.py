@@ -29,7 +29,7 @@ gate = threading.RLock()
 """Held while a fork is prepared and made. Work that must not begin meanwhile passes through it."""
 
 _PACKAGES = ("routing_client", "routing_adapters", "routing_history")
-_Methods = dict[object, weakref.WeakMethod[Callable[[], object]]]
+_Methods = dict[object, tuple[weakref.ref[Any], Callable[[Any], object]]]
 
 _logging_lock: Any = vars(logging)["_lock"]
 _locks: dict[weakref.ref[Any], float] = {}
@@ -65,15 +65,15 @@ def wait_until(is_ready: Callable[[], bool], seconds: float) -> None:
         time.sleep(0.002)
 
 
-def _register(methods: _Methods, method: Callable[[], object]) -> None:
+def _register(methods: _Methods, method: Any) -> None:
     key = object()
-    methods[key] = weakref.WeakMethod(method, lambda _: methods.pop(key))
+    methods[key] = weakref.ref(method.__self__, lambda _: methods.pop(key)), method.__func__
 
 
 def _call(methods: _Methods) -> None:
-    for reference in methods.copy().values():
-        if method := reference():
-            method()
+    for reference, function in methods.copy().values():
+        if (owner := reference()) is not None:
+            function(owner)
 
 
 def _prepare() -> None:
