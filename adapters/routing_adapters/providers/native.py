@@ -24,9 +24,13 @@ from routing_adapters.providers.service_state import (
     refuse_service_state,
     service_managed_field,
 )
-from routing_adapters.transport.connection import BorrowedConnection, Connection, translate
-from routing_adapters.transport.credentials import hiding
-from routing_adapters.transport.events import EventSplitter
+from routing_adapters.transport.connection import (
+    BaseConnection,
+    BorrowedConnection,
+    Connection,
+    translate,
+)
+from routing_adapters.transport.events import server_sent_events
 from routing_adapters.transport.failures import cut_stream, malformed_reply
 from routing_adapters.transport.vendors import Vendor
 from routing_adapters.wire.payload import Payload
@@ -49,13 +53,28 @@ R = TypeVar("R", bound=Reply)
 _MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 
 
-class SdkAdapter(ABC, Generic[P, R]):
-    """A model behind the openai or anthropic SDK, which is loaded on the first call."""
+class NativeAdapter(ABC, Generic[P, R]):
+    """A model whose wire format we write and read ourselves.
+
+    Args:
+        model: The provider's name for the model.
+        base_url: The endpoint, if it is not the vendor's. The vendor's key is never sent there.
+        api_key: The key. By default it is read from the vendor's usual environment variable.
+        api_key_env: The name of another environment variable that holds the key.
+        client: An async SDK client of your own, in place of the three arguments above.
+        options: The route's options. A call's options go on top.
+        extra_body: Fields to add to each request.
+        extra_headers: Headers to add to each request.
+        context_window: The model's window in tokens, if the price catalogue lacks it.
+        timeout: The seconds to wait for a reply, or for the next piece of a streamed one.
+        profile: Corrections to what the model is known to accept.
+
+    Raises:
+        ConfigurationError: An argument is invalid, or two of them conflict.
+    """
 
     protocol: ClassVar[str]
     _api: ClassVar[Api]
-    _vendor: ClassVar[Vendor]
-    _path: ClassVar[str]
 
     def __init__(
         self,
@@ -74,26 +93,19 @@ class SdkAdapter(ABC, Generic[P, R]):
     ) -> None:
         self.model = checked_model(self, model)
         check_limits(context_window, timeout)
-        headers = checked_headers(extra_headers)
-        self._connection: Connection | BorrowedConnection
-        if client is None:
-            self._connection = Connection(
-                self._vendor,
-                base_url=base_url,
-                api_key=api_key,
-                api_key_env=api_key_env,
-                headers=headers,
-                timeout=timeout,
-            )
-        elif base_url or api_key or api_key_env:
+        if client is not None and (base_url or api_key or api_key_env):
             raise ConfigurationError(
                 "A `client` brings its own address and key. Remove `base_url`, `api_key` and "
                 "`api_key_env`, or set them on the client."
             )
-        else:
-            self._connection = BorrowedConnection(
-                self._vendor, client, headers=headers, timeout=timeout
-            )
+        self._connection = self._connect(
+            client,
+            base_url=base_url,
+            api_key=api_key,
+            api_key_env=api_key_env,
+            headers=checked_headers(extra_headers),
+            timeout=timeout,
+        )
         self.endpoint = self._connection.endpoint
         self.options = route_options(options, extra_body)
         self.service_managed_history = service_managed_field(self._api, self.options.extra_body)
@@ -110,7 +122,7 @@ class SdkAdapter(ABC, Generic[P, R]):
         """Answer the request with an unstreamed call."""
         first, reply = self._prepare(request, stream=False)
         payload: Payload | None = first
-        with self._translating_errors(), await self._connection.lane() as client:
+        with self._connection.translating_errors(), await self._connection.client() as client:
             while payload:
                 response = await self._post(client, payload, stream=False)
                 with _reading():
@@ -122,7 +134,7 @@ class SdkAdapter(ABC, Generic[P, R]):
         """Answer the request with a streamed call: each `Delta`, then the `Completion`."""
         first, reply = self._prepare(request, stream=True)
         payload: Payload | None = first
-        with self._translating_errors(), await self._connection.lane() as client:
+        with self._connection.translating_errors(), await self._connection.client() as client:
             while payload:
                 response = await self._post(client, payload, stream=True)
                 try:
@@ -130,11 +142,10 @@ class SdkAdapter(ABC, Generic[P, R]):
                         if "application/json" in response.headers.get("content-type", ""):
                             yield _read_at_once(reply, await response.aread())
                             break
-                        splitter = EventSplitter()
-                        async for piece in response.aiter_bytes():
-                            for event in splitter.feed(piece):
-                                if delta := reply.feed(from_json(event)):
-                                    yield delta
+                        async for event in server_sent_events(response):
+                            data = event.data.strip()
+                            if data and data != "[DONE]" and (delta := reply.feed(from_json(data))):
+                                yield delta
                 finally:
                     await response.aclose()
                 with _reading():
@@ -147,12 +158,20 @@ class SdkAdapter(ABC, Generic[P, R]):
 
     async def prepare(self) -> None:
         """Load the SDK now, so that the first call need not. It sends nothing."""
-        with self._translating_errors():
-            await self._connection.lane()
+        with self._connection.translating_errors():
+            await self._connection.client()
 
     async def aclose(self) -> None:
         """Close this adapter's connections. A later call opens new ones."""
         await self._connection.aclose()
+
+    @abstractmethod
+    def _connect(self, client: Any, **settings: Any) -> BaseConnection:
+        """`settings` are `base_url`, `api_key`, `api_key_env`, `headers` and `timeout`."""
+
+    @abstractmethod
+    def _request_path(self, *, stream: bool) -> str:
+        """What follows the base URL."""
 
     @abstractmethod
     def _family_profile(self) -> P: ...
@@ -170,19 +189,8 @@ class SdkAdapter(ABC, Generic[P, R]):
         return self._write(request, stream=stream)
 
     async def _post(self, client: Any, payload: Payload, *, stream: bool) -> Any:
-        return await self._connection.post(client, self._path, payload.encode(), stream=stream)
-
-    @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        with hiding(self._connection.secrets()):
-            try:
-                yield
-            except RoutingClientError:
-                raise
-            except Exception as error:
-                if ours := translate(error, self.endpoint):
-                    raise ours from error
-                raise
+        path = self._request_path(stream=stream)
+        return await self._connection.post(client, path, payload.encode(), stream=stream)
 
     @contextmanager
     def _receiving(self, reply: R) -> Iterator[None]:
@@ -199,6 +207,23 @@ class SdkAdapter(ABC, Generic[P, R]):
             if isinstance(failure, ProviderConnectionError):
                 raise cut_stream() from error
             raise
+
+
+class SdkAdapter(NativeAdapter[P, R]):
+    """A native adapter that connects through the openai or anthropic SDK."""
+
+    _vendor: ClassVar[Vendor]
+    _path: ClassVar[str]
+
+    def _connect(self, client: Any, **settings: Any) -> BaseConnection:
+        if client is None:
+            return Connection(self._vendor, **settings)
+        return BorrowedConnection(
+            self._vendor, client, headers=settings["headers"], timeout=settings["timeout"]
+        )
+
+    def _request_path(self, *, stream: bool) -> str:
+        return self._path
 
 
 def _read_at_once(reply: Reply, body: bytes) -> Delta:

@@ -1,9 +1,14 @@
-"""Sending ready bytes through an SDK, which adds authentication, headers and pooling."""
+"""A route's connection to its endpoint, and the HTTP clients under it."""
 
+import asyncio
 import importlib
 import inspect
 import os
-from collections.abc import Iterator, Mapping
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from ssl import SSLContext
 from typing import Any
@@ -17,16 +22,18 @@ from routing_adapters.errors import (
     ProviderError,
     ProviderTimeoutError,
 )
+from routing_adapters.threads import call_function
+from routing_adapters.transport import sdk_internals
 from routing_adapters.transport.credentials import (
     KeySource,
+    hiding,
     is_hosted_at,
     public_endpoint,
     secrets_in,
 )
 from routing_adapters.transport.failures import classify
-from routing_adapters.transport.lanes import CALLS_PER_LANE, Lane, Lanes
 from routing_adapters.transport.vendors import Vendor
-from routing_history.errors import ConfigurationError
+from routing_history.errors import ConfigurationError, RoutingClientError
 
 _DEFAULT_TIMEOUT = 600.0
 # The SDKs' usage statistics. Each header is copied and checked several times on its way out.
@@ -36,9 +43,139 @@ _STATISTICS = [
 ]
 _CONNECT_TIMEOUT = 5.0
 
+# httpx2's pool walks all of its connections whenever a request starts or ends. With 200 calls
+# under way, a call took 1.4 ms of CPU on one client and 0.9 ms on clients of 16 calls each.
+CALLS_PER_CLIENT = 16
+_MAX_CLIENTS = 16
 
-class Connection:
-    """A route's way to its endpoint, through SDK clients that it builds and closes."""
+# Two threads that import the SDKs at once can see each other's half-loaded modules.
+_BUILDING = threading.Lock()
+
+
+class PooledClient:
+    """One client of a pool. Entering it gives the client, and counts a call until the exit."""
+
+    def __init__(self, client: Any) -> None:
+        self.client, self.calls = client, 0
+
+    def __enter__(self) -> Any:
+        self.calls += 1
+        return self.client
+
+    def __exit__(self, *error: object) -> None:
+        self.calls -= 1
+
+
+class _LoopClients:
+    def __init__(self) -> None:
+        self.clients: list[PooledClient] = []
+        self.building = asyncio.Lock()
+        self.closer: AsyncGenerator[None, None] | None = None
+
+    def available(self) -> PooledClient | None:
+        for client in self.clients:
+            if client.calls < CALLS_PER_CLIENT:
+                return client
+        if len(self.clients) < _MAX_CLIENTS:
+            return None
+        return min(self.clients, key=lambda client: client.calls)
+
+
+class ClientPool:
+    """Builds clients as calls need them, and closes them with their event loop or on `aclose`.
+
+    Each loop has its own, because a connection belongs to the loop that opened it. `build` runs
+    on a thread, and returns an object with an async `close`.
+    """
+
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self._build = build
+        self._by_loop: dict[asyncio.AbstractEventLoop, _LoopClients] = {}
+        # Otherwise a dropped adapter's sockets would be collected before asyncio closes them.
+        weakref.finalize(self, self._by_loop.clear).atexit = False
+
+    async def take(self) -> PooledClient:
+        loop = asyncio.get_running_loop()
+        while True:
+            own = self._by_loop.get(loop) or await self._start(loop)
+            if client := own.available():
+                return client
+            async with own.building:
+                if own.closer and not own.available():
+                    # Importing an SDK takes seconds, which must not block the loop.
+                    own.clients.append(PooledClient(await call_function(self._build_alone)))
+
+    async def aclose(self) -> None:
+        for loop in self._by_loop.copy():
+            if own := self._by_loop.pop(loop, None):
+                closer, own.closer = own.closer, None
+                # Another loop's generator is only dropped, and asyncio closes it on that loop.
+                if closer and loop is asyncio.get_running_loop():
+                    await closer.aclose()
+
+    async def _start(self, loop: asyncio.AbstractEventLoop) -> _LoopClients:
+        for other in self._by_loop.copy():
+            if other.is_closed():
+                self._by_loop.pop(other, None)
+        own = self._by_loop[loop] = _LoopClients()
+        own.closer = _close_at_shutdown(own.clients)
+        await anext(own.closer)
+        return own
+
+    def _build_alone(self) -> Any:
+        with _BUILDING:
+            return self._build()
+
+
+async def _close_at_shutdown(clients: list[PooledClient]) -> AsyncGenerator[None, None]:
+    """A suspended generator is the one thing that `asyncio.run` finalises before its loop ends."""
+    try:
+        yield
+    finally:
+        while clients:
+            await clients.pop().client.close()
+
+
+class BaseConnection(ABC):
+    """How a native adapter reaches its endpoint, with or without a vendor's SDK."""
+
+    endpoint: str
+    """The base URL, without credentials."""
+
+    @abstractmethod
+    async def client(self) -> PooledClient:
+        """The client for a call, which is built if need be."""
+
+    @abstractmethod
+    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
+        """The successful HTTP response. The caller closes a streamed one."""
+
+    @abstractmethod
+    def secrets(self) -> Iterator[object]:
+        """Every credential that an error could echo."""
+
+    @abstractmethod
+    async def aclose(self) -> None: ...
+
+    async def lane(self) -> PooledClient:  # Until its two callers use `client`.
+        return await self.client()
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        """Raise a failure of the SDK or the network as our own error, with no key in it."""
+        try:
+            yield
+        except Exception as error:
+            with hiding(self.secrets()):
+                if not isinstance(error, RoutingClientError) and (
+                    ours := translate(error, self.endpoint)
+                ):
+                    raise ours from error
+                raise
+
+
+class Connection(BaseConnection):
+    """A connection through SDK clients that it builds and closes."""
 
     def __init__(
         self,
@@ -57,14 +194,13 @@ class Connection:
         self._key = KeySource(api_key, api_key_env, vendor.key_variables * self._is_vendors)
         self._timeout = timeout or _DEFAULT_TIMEOUT
         self._omit: object = None
-        self._lanes = Lanes(self._build_client)
+        self._clients = ClientPool(self._build_client)
 
-    async def lane(self) -> Lane:
+    async def client(self) -> PooledClient:
         self._key.read()  # A missing key is reported without waiting for the SDK to load.
-        return await self._lanes.take()
+        return await self._clients.take()
 
     async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
-        """The HTTP response. The caller closes a streamed one."""
         import httpx2
 
         options = {"headers": self.headers(), **self._vendor.request_options}
@@ -74,7 +210,7 @@ class Connection:
         )
 
     def headers(self) -> Mapping[str, Any]:
-        """What each request through a lane's client must carry."""
+        """What each request through these clients must carry."""
         key = self._key.read()
         return {"Authorization": f"Bearer {key}" if key else self._omit, **self._headers}
 
@@ -83,7 +219,7 @@ class Connection:
         yield from self._key.candidates()
 
     async def aclose(self) -> None:
-        await self._lanes.aclose()
+        await self._clients.aclose()
 
     def _build_client(self) -> Any:
         import httpx2
@@ -92,7 +228,7 @@ class Connection:
         self._omit = sdk.omit
         address = urlsplit(self._url)
         # The SDKs stop at 1,000 connections, and further calls would queue unseen.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=CALLS_PER_LANE)
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=CALLS_PER_CLIENT)
         tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
         return getattr(sdk, self._vendor.client_class)(
             api_key="set-on-each-call",  # Without one, the SDK would look for the vendor's own.
@@ -114,7 +250,7 @@ class Connection:
         return [*self._vendor.account_headers, *names]
 
 
-class BorrowedConnection:
+class BorrowedConnection(BaseConnection):
     """The user's own SDK client, which keeps its settings and is theirs to close."""
 
     def __init__(
@@ -130,9 +266,8 @@ class BorrowedConnection:
             )
         self.endpoint = public_endpoint(str(client.base_url))
         # The clients for Azure, Bedrock and Vertex build their URL from the parsed body.
-        self._reads_body = type(client).__name__ != vendor.client_class or (
-            getattr(client, "_provider", None) is not None
-        )
+        is_plain = type(client).__name__ == vendor.client_class
+        self._reads_body = not is_plain or sdk_internals.targets_a_cloud(client)
         if "Bedrock" in type(client).__name__ and vendor.module == "anthropic":
             client = client.with_middleware(_unchanged)
         self._client, self._headers = client, headers
@@ -140,8 +275,8 @@ class BorrowedConnection:
         if timeout is not None:
             self._options["timeout"] = timeout
 
-    async def lane(self) -> Lane:
-        return Lane(self._client)
+    async def client(self) -> PooledClient:
+        return PooledClient(self._client)
 
     async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
         import httpx2
@@ -156,8 +291,9 @@ class BorrowedConnection:
 
     def secrets(self) -> Iterator[object]:
         yield from secrets_in(str(self._client.base_url), self._headers)
-        for name in ("api_key", "auth_token", "access_token", "_azure_ad_token"):
+        for name in ("api_key", "auth_token", "access_token"):
             yield getattr(self._client, name, None)
+        yield sdk_internals.azure_token(self._client)
 
     async def aclose(self) -> None:
         """The client stays open."""
@@ -177,7 +313,7 @@ async def _unchanged(request: Any, call_next: Any) -> Any:
 
 
 def translate(error: Exception, endpoint: str) -> ProviderError | None:
-    """Our error for one of an SDK or its HTTP library, or None if it is no provider's doing.
+    """Our error for one of an SDK or its HTTP library, or None if the provider did not cause it.
 
     They are told apart by name, since there are two SDKs and two HTTP libraries under them.
     """

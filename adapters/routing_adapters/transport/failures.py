@@ -104,7 +104,7 @@ def classify(
 
 
 def malformed_reply(problem: object) -> ProviderError:
-    """The error for a 200 that cannot be read. It is the provider's fault, and may pass."""
+    """The error for a 200 that cannot be read. It is the provider's fault, and may be transient."""
     problem = f"{problem} is missing" if isinstance(problem, KeyError) else problem
     return OverloadedError(
         f"The provider's reply is not in this API's format ({str(problem)[:200]}). "

@@ -16,9 +16,9 @@ import pytest
 
 from routing_adapters.errors import AuthenticationError, OverloadedError, ProviderTimeoutError
 from routing_adapters.transport.credentials import is_hosted_at
-from routing_adapters.transport.events import EventSplitter
 from routing_history.errors import ConfigurationError
 from tests.adapters.calls import ask, each_dialect, each_mode, request_for
+from tests.adapters.stand_in import stand_in
 from tests.referee import Reply
 from tests.routes import route_for
 
@@ -307,11 +307,13 @@ async def test_aclose_reaches_another_threads_loop(referee):
     await all_hang_up(referee)
 
 
-@pytest.mark.parametrize("size", [1, 2, 7, 1000])
-def test_events_are_the_same_however_the_bytes_arrive(size):
-    body = (
-        ': hi\r\n\r\nevent: a\r\ndata: {"é":\r\ndata:1}\r\n\r\ndata: 2\n\ndata: [DONE]\n\ndata: 3'
-    )
-    raw, splitter = body.encode(), EventSplitter()
-    events = [e for at in range(0, len(raw), size) for e in splitter.feed(raw[at : at + size])]
-    assert [json.loads(event) for event in events] == [{"é": 1}, 2]
+@pytest.mark.parametrize("size", [1, 7, 1000])
+async def test_events_are_the_same_however_the_bytes_arrive(referee, size):
+    raw = (
+        ': hi\r\n\r\nevent: a\r\ndata: {"choices":\r\n'
+        'data:[{"delta": {"content": "é\u2028"}}]}\r\n\r\n'
+        'data:\n\ndata: {"choices": [{"finish_reason": "stop"}]}\n\ndata: [DONE]\n\ndata: 3'
+    ).encode()
+    with stand_in(lambda _: (200, (raw[at : at + size] for at in range(0, len(raw), size)))) as s:
+        completion = await ask(route_for(referee, "openai", base_url=s.url), streamed=True)
+    assert completion.message.text == "é\u2028"

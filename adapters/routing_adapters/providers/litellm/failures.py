@@ -49,7 +49,7 @@ def diagnose(error: Exception, endpoint: str, *, streamed: bool) -> RoutingClien
     if "LLM Provider NOT provided" in said:
         return ConfigurationError(
             "LiteLLM does not know this route's provider. Check the part of the model's name "
-            "before the slash, as in 'gemini/gemini-3.6-flash'."
+            "before the slash, as in 'gemini/gemini-3.8-flash'."
         )
     root = causes[-1]
     if isinstance(root, LookupError | AttributeError | TypeError | ValueError):
