@@ -23,6 +23,7 @@ ChangeKind = Literal[
     "media",
     "role",
     "blank",
+    "content",
     "refusal",
     "option",
     "window",
@@ -146,18 +147,10 @@ class ChatRequest:
 
 
 class ChatAdapter(Protocol):
-    """Answers for a route. Only `complete` is required; the client uses these if they exist:
+    """Answers for a route. Only `complete` is required.
 
-    - `stream(request)`: an async generator of `Delta`s that ends with the `Completion`
-    - `preview(request)`: the `Change`s that the call would report, without making it
-    - `check_as_route(name, routes)`: raises if it cannot work among these routes
-    - `prepare()`: a coroutine that does the slow loading, awaited before each call that is timed
-    - `aclose()`: a coroutine that releases connections
-    - `protocol`, `endpoint`, `model`: strings that say who issued a message
-    - `profile`: the `Profile` to hand off to
-    - `options`: the route's own `ChatOptions`
-    - `service_managed_history`: true, or the setting's name, if the provider keeps the history
-    - `triggers`: `{intent: least confidence}` for the intents that a router should send here
+    The optional abilities, such as streaming, are the protocols in `capabilities.py`. The strings
+    `protocol`, `endpoint` and `model`, if an adapter has them, say which model wrote a message.
     """
 
     async def complete(self, request: ChatRequest) -> Completion:

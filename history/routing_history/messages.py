@@ -13,7 +13,7 @@ from routing_history.limits import check_attachment_size
 
 Role = Literal["system", "user", "assistant", "tool"]
 Opaque = Annotated[dict[str, JsonValue] | None, Field(repr=False)]
-"""What only the issuer of a message can read: a signature, an item id, encrypted reasoning."""
+"""What only the model that wrote a message can read, such as a signature or an item id."""
 
 
 class Value(BaseModel):
@@ -37,7 +37,7 @@ class TextPart(Value):
 
 
 class ReasoningPart(Value):
-    """A model's reasoning. It is replayed to its issuer and to nobody else."""
+    """A model's reasoning. It is sent back only to the model that produced it."""
 
     type: Literal["reasoning"] = "reasoning"
     text: str = ""
@@ -165,9 +165,11 @@ class Message(Value):
     refused: bool = False
     """This reply refuses its turn's input. Neither is replayed to a model."""
     private: bool = False
-    """On record, but replayed only to its issuer: a dialog's action, for example."""
+    """Stored, but shown only to the route that wrote it: a dialog's action, for example."""
     passages: tuple[Passage, ...] = ()
     """What was retrieved for this turn."""
+    interrupted: bool = False
+    """The answer was stopped before its end, and this is what had been said by then."""
 
     @property
     def text(self) -> str:

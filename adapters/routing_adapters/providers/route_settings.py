@@ -1,13 +1,18 @@
 """Checks on the constructor arguments that the built-in adapters share."""
 
+import dataclasses
 import re
 from collections.abc import Mapping
-from typing import Any
+from difflib import get_close_matches
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from routing_adapters.options import ChatOptions
+from routing_adapters.profile import Profile
 from routing_history.errors import ConfigurationError
+
+P = TypeVar("P", bound=Profile)
 
 
 def route_options(options: object, extra_body: object = None) -> ChatOptions:
@@ -46,3 +51,26 @@ def checked_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
                 f"The header {name!r} in `extra_headers` must be one line of ASCII text."
             )
     return {name: value.strip() for name, value in (headers or {}).items()}
+
+
+def override_profile(profile: P, overrides: Mapping[str, Any] | None) -> P:
+    """`profile` with a user's settings on top, which may come from TOML."""
+    if overrides is None:
+        return profile
+    if not isinstance(overrides, Mapping):
+        raise ConfigurationError('`profile` is a mapping, such as {"supports_tools": False}.')
+    types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(profile)}
+    checked = {}
+    for name, value in overrides.items():
+        if name not in types:
+            close = get_close_matches(str(name), types, n=1)
+            hint = f"Did you mean `{close[0]}`?" if close else f"It has: {', '.join(types)}."
+            raise ConfigurationError(f"This adapter's profile has no field `{name}`. {hint}")
+        try:
+            checked[name] = TypeAdapter(types[name]).validate_python(value)
+            if name.endswith("_pattern"):
+                re.compile(value)
+        except (ValidationError, re.error) as error:
+            problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+            raise ConfigurationError(f"The profile's `{name}` is not valid: {problem}.") from None
+    return dataclasses.replace(profile, **checked)

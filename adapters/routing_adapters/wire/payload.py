@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from routing_adapters.protocol import Change, RenderedTurn
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
 from routing_history.errors import ConfigurationError, InvalidInputError
 from routing_history.messages import Message
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from routing_adapters.protocol import Change, ToolDeclaration
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
 from routing_history.errors import InvalidInputError
 
 _NAMED_CHILDREN = ("properties", "$defs", "definitions")

@@ -17,19 +17,19 @@ from routing_adapters.providers.litellm.models import Model
 from routing_adapters.providers.litellm.profiles import litellm_profile
 from routing_adapters.providers.litellm.replies import LiteLLMReply
 from routing_adapters.providers.litellm.stream_end import StreamEnd
-from routing_adapters.providers.option_rules import override_profile
 from routing_adapters.providers.pricing import find_listing
 from routing_adapters.providers.route_settings import (
     check_limits,
     checked_headers,
     checked_model,
+    override_profile,
     route_options,
 )
 from routing_adapters.providers.service_state import refuse_service_state, service_managed_field
 from routing_adapters.threads import call_function
 from routing_adapters.transport.credentials import hiding
 from routing_adapters.transport.lanes import Lanes
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
 from routing_history.errors import ConfigurationError, RoutingClientError
 
 _DEFAULT_TIMEOUT = 600.0
@@ -48,7 +48,7 @@ _SET_ELSEWHERE = {
 
 
 class LiteLLMAdapter:
-    """A model in LiteLLM's notation, such as "gemini/gemini-3.6-flash". Needs the `litellm` extra.
+    """A model in LiteLLM's notation, such as "gemini/gemini-3.8-flash". Needs the `litellm` extra.
 
     `extra_body` holds fields for the provider. `litellm_params` holds arguments for LiteLLM
     itself, such as `aws_region_name` or `vertex_project`.

@@ -4,15 +4,15 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from routing_adapters.protocol import Change, ChatRequest
-from routing_adapters.providers.anthropic.options import option_fields
-from routing_adapters.providers.anthropic.profiles import AnthropicProfile
-from routing_adapters.providers.anthropic.tools import declare
 from routing_adapters.providers.litellm.messages import MessageWriter
 from routing_adapters.providers.litellm.models import Model
 from routing_adapters.providers.litellm.profiles import LiteLLMProfile
-from routing_adapters.providers.openai.options import ask_for_json, chat_fields
-from routing_adapters.providers.option_rules import option_change
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
+from routing_adapters.wire.anthropic.profile import AnthropicProfile
+from routing_adapters.wire.anthropic.requests import cache_mark, option_fields
+from routing_adapters.wire.anthropic.tools import declare
+from routing_adapters.wire.chat.requests import chat_fields
+from routing_adapters.wire.options import option_change, schema_in_instructions
 from routing_adapters.wire.payload import with_extras
 
 # LiteLLM flattens these providers' messages to text, and loses documents, audio and some images.
@@ -32,7 +32,7 @@ def call_arguments(
     if model.provider == "bedrock":
         request = _fit_to_bedrock(request, changes)
     if "response_format" not in supported:
-        request = _schema_in_instructions(request, changes)
+        request = schema_in_instructions(request, changes)
     if isinstance(profile, AnthropicProfile):
         system, arguments = _claude_arguments(request, profile, changes)
         extra_body = {k: v for k, v in extra_body.items() if k not in _CLAUDE_ARGUMENTS}
@@ -51,8 +51,8 @@ def call_arguments(
     if model.provider in _SENT_UNTRANSLATED:
         extra_body["messages"] = arguments["messages"]
         arguments["messages"] = [_text_only(message) for message in arguments["messages"]]
-    if isinstance(profile, AnthropicProfile) and "cache_control" not in extra_body:
-        _mark_for_caching(arguments["messages"], profile)
+    if isinstance(profile, AnthropicProfile):
+        _mark_for_caching(arguments["messages"], cache_mark(request, profile))
     return arguments | ({"extra_body": extra_body} if extra_body else {})
 
 
@@ -61,7 +61,7 @@ def _chat_arguments(
 ) -> tuple[str | None, Json]:
     beside_tools = request.tools and not profile.supports_output_schema_with_tools
     if beside_tools or (model.api == "converse" and profile.structured_output == "json"):
-        request = _schema_in_instructions(request, changes)
+        request = schema_in_instructions(request, changes)
     system, fields = chat_fields(request, profile, changes)
     if model.api == "responses":  # It makes a tool strict unless told otherwise.
         for tool in fields.get("tools", ()):
@@ -80,7 +80,7 @@ def _claude_arguments(
 ) -> tuple[str | None, Json]:
     """Fit the request by Anthropic's rules, then put it back into OpenAI's terms for LiteLLM."""
     if declare(request, profile, []).answer_tool:
-        request = _schema_in_instructions(request, changes)
+        request = schema_in_instructions(request, changes)
     declared = declare(request, profile, changes)
     fields = option_fields(request, profile, declared, {}, changes)
     arguments = {name: fields.get(name) for name in _CLAUDE_ARGUMENTS}
@@ -99,7 +99,7 @@ def _as_function(tool: Json) -> Json:
 
 
 def _declaration(tool: Json) -> Json:
-    """Gemini's form with the whole schema, which LiteLLM would cut down to fit GEM-10."""
+    """Gemini's form with the whole schema, from which LiteLLM would drop keywords."""
     function: Json = tool["function"]
     schema = {key: value for key, value in function.pop("parameters").items() if key != "$schema"}
     return function | {"parametersJsonSchema": schema}
@@ -111,16 +111,8 @@ def _fit_to_bedrock(request: ChatRequest, changes: list[Change]) -> ChatRequest:
         request = replace(request, tools=())
     if not request.tools and any(message.role == "tool" for message in request.messages):
         detail = "gave earlier tool calls and results as text, as Bedrock needs without tools"
-        changes.append(Change("tool_result", detail))  # BED-2, which LiteLLM applies
+        changes.append(Change("tool_result", detail))  # LiteLLM does the rewriting.
     return request
-
-
-def _schema_in_instructions(request: ChatRequest, changes: list[Change]) -> ChatRequest:
-    if request.output_schema is None:
-        return request
-    changes.append(option_change("put the output schema in the instructions, unenforced"))
-    system = "\n\n".join(filter(None, (request.system, ask_for_json(request.output_schema))))
-    return replace(request, system=system, output_schema=None)
 
 
 def _text_only(message: Json) -> Json:
@@ -131,11 +123,8 @@ def _text_only(message: Json) -> Json:
     return message | {"content": content}
 
 
-def _mark_for_caching(messages: list[Json], profile: AnthropicProfile) -> None:
-    if not profile.prompt_caching:
-        return
-    ttl = {} if profile.cache_ttl == "5m" else {"ttl": profile.cache_ttl}
+def _mark_for_caching(messages: list[Json], mark: Json) -> None:
     for message in [m for m in messages[:1] if m["role"] == "system"] + messages[-1:]:
         on_block = message["role"] == "user" and isinstance(message["content"], list)
         marked = message["content"][-1] if on_block else message
-        marked["cache_control"] = {"type": "ephemeral", **ttl}
+        marked |= mark

@@ -8,9 +8,11 @@ from pydantic_core import from_json, to_json
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import RenderedTurn
 from routing_adapters.providers.litellm.models import Model
-from routing_adapters.providers.openai.chat import write_chat_messages
-from routing_adapters.providers.openai.profiles import OpenAIProfile
-from routing_adapters.wire.chat.messages import Json, media_base64, to_openai
+from routing_adapters.wire import Json
+from routing_adapters.wire.chat.messages import to_openai
+from routing_adapters.wire.chat.profile import OpenAIProfile
+from routing_adapters.wire.chat.requests import write_chat_messages, write_system
+from routing_adapters.wire.media import media_base64
 from routing_history.messages import Message, ToolResultPart
 
 
@@ -23,10 +25,7 @@ class MessageWriter:
 
     def history(self, system: str | None, turns: Sequence[RenderedTurn]) -> list[Json]:
         """New dicts each time, because LiteLLM edits the ones that it is given."""
-        messages: list[Json] = []
-        if system and system.strip():
-            role = "system" if self.profile.supports_system_role else "user"
-            messages.append({"role": role, "content": system})
+        messages = write_system(system, self.profile)
         for turn in turns:
             messages += from_json(turn.encoded(self._encode))
         return messages
@@ -47,7 +46,8 @@ class MessageWriter:
 
     def _result_fields(self, result: ToolResultPart) -> Json:
         if self.model.api == "gemini":
-            # LiteLLM would parse bare text that looks like JSON or a data URL (GEM-9, GEM-11).
+            # LiteLLM parses bare text that looks like JSON or a data URL, and Gemini then takes
+            # a `$ref` key in it for a pointer to an attachment.
             response = {"error" if result.is_error else "output": result.text}
             return {"content": to_json(response).decode()}
         if any(part.type == "media" for part in result.content):

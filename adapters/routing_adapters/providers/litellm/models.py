@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from routing_adapters.providers.litellm.library import catalogue
 from routing_adapters.providers.service_state import Api
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
 from routing_history.errors import ConfigurationError
 
 _VERTEX = ("vertex_ai", "vertex_ai_beta")
@@ -69,7 +69,7 @@ def _usual_provider(name: str) -> str:
     if not listed and catalogue():
         raise ConfigurationError(
             f"LiteLLM does not list a model {name!r}. Put its provider in front, as in "
-            "'gemini/gemini-3.6-flash' or 'mistral/mistral-large-latest'."
+            "'gemini/gemini-3.8-flash' or 'mistral/mistral-large-latest'."
         )
     return listed.partition("-")[0].removesuffix("_converse")
 

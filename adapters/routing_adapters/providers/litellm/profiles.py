@@ -6,16 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from routing_adapters.profile import IMAGES, PDF
-from routing_adapters.providers.anthropic.profiles import AnthropicProfile, anthropic_profile
+from routing_adapters.providers.anthropic.profiles import anthropic_profile
 from routing_adapters.providers.litellm.models import Model
-from routing_adapters.providers.openai.profiles import (
-    OpenAIProfile,
-    chat_profile,
-    responses_profile,
-)
-from routing_adapters.providers.option_rules import efforts_between
+from routing_adapters.providers.openai.profiles import AUDIO, chat_profile, responses_profile
+from routing_adapters.wire.anthropic.profile import AnthropicProfile
+from routing_adapters.wire.chat.profile import OpenAIProfile
+from routing_adapters.wire.options import efforts_between
 
-_AUDIO = frozenset({"audio/wav", "audio/x-wav", "audio/mpeg", "audio/mp3"})
 _GEMINI_MEDIA = IMAGES | PDF | {"image/heic", "image/heif", "audio/*", "video/*"}
 # Elsewhere LiteLLM would download the URL itself, from inside the application's network.
 _FETCH_THEIR_OWN_IMAGES = ("openai", "azure", "mistral", "deepseek", "openrouter", "xai", "groq")
@@ -88,7 +85,7 @@ def _listed(model: Model) -> dict[str, Any]:
 
 
 def _listed_media(model: Model) -> frozenset[str]:
-    flags = {"supports_vision": IMAGES, "supports_pdf_input": PDF, "supports_audio_input": _AUDIO}
+    flags = {"supports_vision": IMAGES, "supports_pdf_input": PDF, "supports_audio_input": AUDIO}
     return frozenset().union(*(types for flag, types in flags.items() if model.facts.get(flag)))
 
 
@@ -104,10 +101,11 @@ def _gemini(model: Model) -> dict[str, Any]:
     return {
         "call_id_pattern": r"(?!.*__thought__)[a-zA-Z0-9_-]{1,64}",  # LiteLLM cuts an id there.
         "media_types": _GEMINI_MEDIA,
-        "requires_reply_to_results": True,  # GEM-12
+        # Gemini 3 Flash refuses text in the same turn as a function's response.
+        "requires_reply_to_results": True,
         "reasoning_efforts": efforts if version >= (2, 5) else (),
         "max_stop_sequences": 5,
-        "supports_sampling": version < (3, 6) and "3.5-flash-lite" not in model.name,  # GEM-13
+        "supports_sampling": version < (3, 6) and "3.5-flash-lite" not in model.name,
         "supports_strict_tools": False,
         "supports_parallel_option": False,
         "supports_output_schema_with_tools": version >= (3, 0),
@@ -115,12 +113,13 @@ def _gemini(model: Model) -> dict[str, Any]:
 
 
 def _mistral(model: Model) -> dict[str, Any]:
+    """Mistral refuses other call ids, and a user message straight after a tool's result."""
     media = _listed_media(model) if model.facts else chat_profile(model.name).media_types
     return {
-        "call_id_pattern": r"[a-zA-Z0-9]{9}",  # MIS-1
-        "requires_reply_to_results": True,  # MIS-2
+        "call_id_pattern": r"[a-zA-Z0-9]{9}",
+        "requires_reply_to_results": True,
         "media_types": media | PDF,  # The API turns a document into text for any model.
-        "pdf_part": "document_url",  # MIS-9
+        "pdf_part": "document_url",
         "max_temperature": 1.5,
     }
 
@@ -130,10 +129,10 @@ def _on_bedrock(
 ) -> LiteLLMProfile | AnthropicProfile:
     profile = replace(
         profile,
-        supports_media_in_results=False,  # BED-6; LiteLLM also drops it when it applies BED-2.
+        supports_media_in_results=False,  # LiteLLM drops it when it turns results into text.
         supports_later_system=False,
         supports_names=False,
-        requires_reply_to_results=True,  # BED-5
+        requires_reply_to_results=True,  # Some models refuse a result beside other content.
     )
     if isinstance(profile, AnthropicProfile):
         return replace(profile, prompt_caching=bool(model.facts.get("supports_prompt_caching")))

@@ -8,8 +8,9 @@ from routing_adapters.protocol import Completion, Delta
 from routing_adapters.providers.litellm.models import Model
 from routing_adapters.providers.pricing import Listing
 from routing_adapters.transport.failures import classify
-from routing_adapters.wire.chat.messages import Json, media_from_url
+from routing_adapters.wire import Json
 from routing_adapters.wire.chat.replies import ChatReply
+from routing_adapters.wire.media import media_from_url
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import Message, Part, ReasoningPart, ServerToolPart, TextPart
 
@@ -38,7 +39,7 @@ _MODEL_FAILED = (
 
 
 class LiteLLMReply:
-    """Collects one reply, like `ChatReply`. What must go back to its issuer goes in `opaque`."""
+    """Collects one reply, like `ChatReply`. What the model needs back goes in `opaque`."""
 
     def __init__(self, model: Model, listing: Listing) -> None:
         self._is_mistral = model.provider == "mistral"
@@ -84,13 +85,14 @@ class LiteLLMReply:
         for call in message.get("tool_calls") or ():
             call["id"] = (call.get("id") or "").partition(_SIGNATURE_IN_ID)[0]
         message.setdefault("reasoning_details", specific.get("reasoning_details"))
-        if self._is_mistral:  # LiteLLM makes these up, and Mistral would refuse them (MIS-7).
+        if self._is_mistral:  # LiteLLM makes these up, and Mistral refuses unknown fields.
             message.pop("thinking_blocks", None)
 
     def _reasoning(self, said: Message) -> Iterator[Part]:
         opaque: Json = next((p.opaque or {} for p in said.parts if p.type == "reasoning"), {})
         if items := self._extras["reasoning_items"]:
-            # LiteLLM drops the ids of the items that follow, so these cannot keep theirs (RSP-8).
+            # OpenAI refuses reasoning with an id unless the next item has its own, and LiteLLM
+            # drops those.
             unlinked = [{k: v for k, v in item.items() if k != "id"} for item in items]
             opaque = {"field": None, "reasoning_items": unlinked}
         if opaque:

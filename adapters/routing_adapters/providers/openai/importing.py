@@ -9,7 +9,7 @@ from routing_adapters.transport.connection import BorrowedConnection, Connection
 from routing_adapters.transport.credentials import hiding
 from routing_adapters.transport.failures import malformed_reply
 from routing_adapters.transport.vendors import OPENAI
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
 from routing_adapters.wire.responses.stored import note_item, read_stored_items
 from routing_history.errors import ConfigurationError, InvalidInputError, RoutingClientError
 from routing_history.messages import Message

@@ -1,36 +1,14 @@
 """What each family of models accepts on OpenAI's two APIs and on servers that copy them."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 from routing_adapters.profile import IMAGES, PDF
-from routing_adapters.providers.option_rules import ModelProfile, efforts_between
+from routing_adapters.wire.chat.profile import OpenAIProfile
+from routing_adapters.wire.options import efforts_between
 
-_AUDIO = frozenset({"audio/wav", "audio/x-wav", "audio/mpeg", "audio/mp3"})
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OpenAIProfile(ModelProfile):
-    """The defaults suit an unknown model on a compatible server: options are sent as given."""
-
-    media_types: frozenset[str] = IMAGES
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    max_stop_sequences: int = 4
-    structured_output: Literal["schema", "json", "none"] = "schema"
-    """With "json", the server only guarantees JSON, and the schema goes in the instructions."""
-    supports_strict_tools: bool = True
-    supports_parallel_option: bool = True
-    supports_stream_options: bool = True
-    supports_sampling_while_reasoning: bool = True
-    supports_forced_tools_while_reasoning: bool = True
-    reasoning_with_tools: Literal["any", "default", "none"] = "any"
-    """Which efforts may be sent beside function tools on Chat Completions."""
-    requires_thinking_switch: bool = False
-    """Whether reasoning is turned on and off with `thinking`, as at DeepSeek."""
-    requires_reasoning_on_calls: bool = False
-    encrypts_reasoning: bool = False
-    pdf_part: Literal["file", "document_url"] = "file"
+AUDIO = frozenset({"audio/wav", "audio/x-wav", "audio/mpeg", "audio/mp3"})
 
 
 _TEXT_ONLY: dict[str, Any] = {"media_types": frozenset()}
@@ -58,7 +36,7 @@ _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"(chat)?gpt-4o|gpt-5-chat", {"max_output_tokens": 16_384}),
     (r"gpt-4o-2024-05-13", {"structured_output": "json", "max_output_tokens": 4_096}),
     (r"gpt-4\.1", {"max_output_tokens": 32_768}),
-    (r"gpt-.*audio", {"media_types": _AUDIO, "structured_output": "none"}),
+    (r"gpt-.*audio", {"media_types": AUDIO, "structured_output": "none"}),
     (
         r"o\d|codex-|gpt-[5-9](?!-chat)",
         {
@@ -153,7 +131,7 @@ def responses_profile(model: str) -> OpenAIProfile:
     return replace(
         profile,
         call_id_pattern=r"[a-zA-Z0-9_-]{1,64}",
-        media_types=profile.media_types | _AUDIO if hears else profile.media_types - _AUDIO,
+        media_types=profile.media_types | AUDIO if hears else profile.media_types - AUDIO,
         media_url_types=IMAGES | PDF,
         supports_media_in_results=profile.media_types >= PDF and not hears,
         supports_names=False,

@@ -1,19 +1,13 @@
-"""The body of a Responses request."""
+"""OpenAI's Responses API."""
 
-from routing_adapters.protocol import Change, ChatRequest
+from routing_adapters.protocol import ChatRequest
 from routing_adapters.providers.native import SdkAdapter
-from routing_adapters.providers.openai.options import (
-    TOOL_MODES,
-    fit_options,
-    fit_output,
-    write_function,
-)
-from routing_adapters.providers.openai.profiles import OpenAIProfile, responses_profile
+from routing_adapters.providers.openai.profiles import responses_profile
 from routing_adapters.transport.vendors import OPENAI
-from routing_adapters.wire.chat.messages import Json
-from routing_adapters.wire.payload import Payload, encode_history, encode_items, with_extras
-from routing_adapters.wire.responses.items import encode_turn
+from routing_adapters.wire.chat.profile import OpenAIProfile
+from routing_adapters.wire.payload import Payload
 from routing_adapters.wire.responses.replies import ResponsesReply
+from routing_adapters.wire.responses.requests import write_request
 
 
 class OpenAIResponsesAdapter(SdkAdapter[OpenAIProfile, ResponsesReply]):
@@ -28,32 +22,5 @@ class OpenAIResponsesAdapter(SdkAdapter[OpenAIProfile, ResponsesReply]):
         return responses_profile(self.model)
 
     def _write(self, request: ChatRequest, *, stream: bool) -> tuple[Payload, ResponsesReply]:
-        changes: list[Change] = []
-        options = fit_options(request, self.profile, changes)
-        system, output_format = fit_output(request, self.profile, changes)
-        tools = [
-            # A tool that leaves `strict` out is made strict by this API.
-            {"type": "function", "strict": False, **write_function(tool, self.profile, changes)}
-            for tool in request.tools
-        ]
-        fields: Json = {
-            "model": self.model,
-            "instructions": system,
-            "tools": tools or None,
-            "tool_choice": options.tool_choice,
-            "parallel_tool_calls": options.parallel_tool_calls,
-            "max_output_tokens": options.max_tokens,
-            "temperature": options.temperature,
-            "top_p": options.top_p,
-            "reasoning": {"effort": options.reasoning_effort} if options.reasoning_effort else None,
-            "text": {"format": output_format} if output_format else None,
-            "include": ["reasoning.encrypted_content"] if self.profile.encrypts_reasoning else None,
-            "stream": stream or None,
-        }
-        if options.tool_choice not in (None, *TOOL_MODES):
-            fields["tool_choice"] = {"type": "function", "name": options.tool_choice}
-        history = encode_history(request.turns, encode_turn, changes)
-        if output_format == {"type": "json_object"}:  # It looks for the word JSON in `input` only.
-            history.insert(0, encode_items([{"role": "system", "content": "Answer in JSON."}]))
-        fields = with_extras(fields, options.extra_body) | {"store": False}
-        return Payload(fields, "input", history, changes), ResponsesReply(self._listing)
+        payload = write_request(request, self.model, self.profile, stream)
+        return payload, ResponsesReply(self._listing)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 
 from routing_adapters.protocol import Change
-from routing_adapters.wire.chat.messages import Json, media_base64
+from routing_adapters.wire import Json
+from routing_adapters.wire.media import media_base64
 from routing_adapters.wire.payload import EncodedTurn, encode_items
 from routing_history.messages import MediaPart, Message, Part, ToolResultPart
 

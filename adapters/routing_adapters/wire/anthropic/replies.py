@@ -2,16 +2,17 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 
 from pydantic_core import from_json
 
 from routing_adapters.errors import ContextOverflowError
 from routing_adapters.protocol import Completion, Delta, FinishReason
-from routing_adapters.providers.anthropic.tools import AnswerTool
-from routing_adapters.providers.pricing import Listing
 from routing_adapters.transport.failures import classify, cut_stream
-from routing_adapters.wire.chat.messages import Json
-from routing_adapters.wire.chat.replies import new_call_id
+from routing_adapters.wire import Json
+from routing_adapters.wire.anthropic.tools import AnswerTool
+from routing_adapters.wire.payload import Payload, encode_items
+from routing_adapters.wire.replies import Pricing, new_call_id, present
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import (
     Message,
@@ -42,26 +43,28 @@ _STREAMED_FIELDS = {
 class AnthropicReply:
     """Collects one answer, which takes several responses if the provider pauses it."""
 
-    def __init__(self, listing: Listing, answer_tool: AnswerTool | None) -> None:
-        self._listing, self._answer_tool = listing, answer_tool
-        self.blocks: list[Json] = []
+    def __init__(self, pricing: Pricing, answer_tool: AnswerTool | None) -> None:
+        self._pricing, self._answer_tool = pricing, answer_tool
+        self._blocks: list[Json] = []
         self.finished = False
         self._open: dict[int, tuple[Json, dict[str, list[str]]]] = {}
         self._usages: list[Json] = []
         self._stop_reason: str | None = None
 
-    def resume(self) -> bool:
-        """Whether the answer was paused. If so, the next response is added to it."""
+    def resume(self, first: Payload) -> Payload | None:
+        """The request that continues a paused answer. Its response is added to this reply."""
         paused = self.finished and self._stop_reason == "pause_turn"
-        if paused and len(self._usages) <= _MAX_PAUSES:
-            self.finished = False
-            return True
-        return False
+        if not paused or len(self._usages) > _MAX_PAUSES:
+            return None
+        self.finished = False
+        blocks = [b for b in self._blocks if b["type"] != "text" or b["text"].strip()]
+        so_far = encode_items([{"role": "assistant", "content": blocks}])
+        return replace(first, history=[*first.history, so_far])
 
     def read(self, body: Json) -> None:
         if body.get("error"):
             raise classify(None, body)
-        self.blocks += body["content"]
+        self._blocks += body["content"]
         self._usages.append(body.get("usage") or {})
         self._stop_reason, self.finished = body.get("stop_reason"), True
 
@@ -71,12 +74,12 @@ class AnthropicReply:
                 return self._add(event["index"], event["delta"])
             case "content_block_start":
                 block = event["content_block"]
-                self.blocks.append(block)
+                self._blocks.append(block)
                 self._open[event["index"]] = block, defaultdict(list)
                 if block["type"] in ("text", "thinking") and block.get(block["type"]):
                     return Delta(block.get("text", ""), block.get("thinking", ""))
             case "message_start":
-                self.blocks += event["message"].get("content") or ()
+                self._blocks += event["message"].get("content") or ()
                 self._usages.append(event["message"].get("usage") or {})
                 self._stop_reason = event["message"].get("stop_reason")
             case "message_delta":
@@ -131,14 +134,14 @@ class AnthropicReply:
         if self._answer_tool is None or self._stop_reason == "pause_turn":
             return None
         name, key = self._answer_tool
-        for block in self.blocks:
+        for block in self._blocks:
             if block["type"] == "tool_use" and block["name"] == name:
                 return _arguments(block, key)
-        return "".join(block["text"] for block in self.blocks if block["type"] == "text")
+        return "".join(block["text"] for block in self._blocks if block["type"] == "text")
 
     def _parts(self) -> list[Part]:
-        tools = {block["id"]: block.get("name") for block in self.blocks if "id" in block}
-        parts = [_read_block(b, tools) for b in self.blocks if b["type"] != "text" or b["text"]]
+        tools = {block["id"]: block.get("name") for block in self._blocks if "id" in block}
+        parts = [_read_block(b, tools) for b in self._blocks if b["type"] != "text" or b["text"]]
         if self._stop_reason == "schema_enforcement_failed":  # Those calls must not be run.
             parts = [part for part in parts if part.type != "tool_call"]
         if self._answer_tool and (answer := self._structured_answer()):
@@ -157,7 +160,7 @@ class AnthropicReply:
             cache_write_tokens=written,
             reasoning_tokens=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
         )
-        return self._listing.priced(
+        return self._pricing.priced(
             counts,
             cache_write_1h_tokens=(usage.get("cache_creation") or {}).get(
                 "ephemeral_1h_input_tokens", 0
@@ -169,9 +172,9 @@ class AnthropicReply:
 def _read_block(block: Json, tools_by_id: Json) -> Part:
     match kind := block["type"]:
         case "text":
-            return TextPart(text=block["text"], opaque=_present(block, "citations"))
+            return TextPart(text=block["text"], opaque=present(block, "citations") or None)
         case "thinking":
-            signed = _present(block, "signature")
+            signed = present(block, "signature") or None
             return ReasoningPart(text=block.get("thinking") or "", opaque=signed)
         case "redacted_thinking":
             return ReasoningPart(opaque={"data": block["data"]})
@@ -180,16 +183,12 @@ def _read_block(block: Json, tools_by_id: Json) -> Part:
                 id=block.get("id") or new_call_id(),
                 name=block["name"],
                 raw_arguments=_arguments(block),
-                opaque=_present(block, "caller", "toolset_name"),
+                opaque=present(block, "caller", "toolset_name") or None,
             )
     name = block.get("name") or tools_by_id.get(block.get("tool_use_id", ""))
     return ServerToolPart(
         name=name or kind.removesuffix("_tool_result"), text=describe_step(block), opaque=block
     )
-
-
-def _present(block: Json, *names: str) -> Json | None:
-    return {name: block[name] for name in names if block.get(name)} or None
 
 
 def _arguments(call: Json, key: str | None = None) -> str:

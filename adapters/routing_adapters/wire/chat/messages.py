@@ -1,20 +1,21 @@
 """OpenAI's chat-completions messages, which are also how most other tools exchange chats."""
 
-import base64
 import json
 import mimetypes
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
-from urllib.parse import unquote_to_bytes, urlsplit
 
 from pydantic import BaseModel, ValidationError
 
 from routing_adapters.errors import ServiceManagedHistoryError
+from routing_adapters.wire import Json as Json
+from routing_adapters.wire.media import decode_base64, media_base64
+from routing_adapters.wire.media import media_filename as media_filename
+from routing_adapters.wire.media import media_from_url as media_from_url
+from routing_adapters.wire.media import media_url as media_url
 from routing_history.errors import InvalidInputError, RoutingClientError
-from routing_history.limits import check_attachment_size, check_depth
+from routing_history.limits import check_depth
 from routing_history.messages import MediaPart, Message, Part, ReasoningPart, TextPart, ToolCallPart
-
-Json = dict[str, Any]
 
 ENVELOPE_KEY = "routing_client"
 """The field in which another format carries what it has no place for; see `seal`."""
@@ -133,7 +134,7 @@ def _read_part(part: Mapping[str, Any]) -> Part:
             return media_from_url(image["url"], "image/jpeg", detail=image.get("detail"))
         case "input_audio":
             audio_type = "audio/" + part[kind]["format"].replace("mp3", "mpeg")
-            return MediaPart(media_type=audio_type, data=_decode(part[kind]["data"]))
+            return MediaPart(media_type=audio_type, data=decode_base64(part[kind]["data"]))
         case "file":
             return _read_file(part[kind])
     raise ValueError(f"content of type {kind!r} is unknown; use text, image_url, input_audio, file")
@@ -146,36 +147,7 @@ def _read_file(file: Mapping[str, Any]) -> MediaPart:
     if not file.get("file_data"):
         raise ServiceManagedHistoryError("A `file_id`", "Send the file's bytes as `file_data`")
     media_type = mimetypes.guess_type(filename or "")[0] or "application/pdf"
-    return MediaPart(media_type=media_type, data=_decode(source), filename=filename)
-
-
-def media_from_url(
-    url: str, likely_type: str, *, filename: str | None = None, detail: str | None = None
-) -> MediaPart:
-    """An attachment from a web or data URL. `likely_type` stands where the URL names no type."""
-    if not url.startswith("data:"):
-        media_type = mimetypes.guess_type(urlsplit(url).path)[0] or likely_type
-        if media_type.split("/")[0] != likely_type.split("/")[0]:  # such as photo.php
-            media_type = likely_type
-        return MediaPart(media_type=media_type, url=url, filename=filename, detail=detail)
-    header, _, payload = url.partition(",")
-    data = _decode(payload) if header.endswith(";base64") else unquote_to_bytes(payload)
-    media_type = header.removeprefix("data:").split(";")[0].lower() or likely_type
-    return MediaPart(media_type=media_type, data=data, filename=filename, detail=detail)
-
-
-def _decode(encoded: str) -> bytes:
-    check_attachment_size(len(encoded) * 3 // 4 - 2)
-    return base64.b64decode(encoded + "==", altchars=b"-_")
-
-
-def media_base64(media: MediaPart) -> str:
-    return base64.b64encode(media.data or b"").decode()
-
-
-def media_url(media: MediaPart) -> str:
-    """The attachment's own URL, or its bytes as a data URL."""
-    return media.url or f"data:{media.media_type};base64,{media_base64(media)}"
+    return MediaPart(media_type=media_type, data=decode_base64(source), filename=filename)
 
 
 def to_openai(message: Message) -> list[Json]:
@@ -223,7 +195,3 @@ def _write_media(media: MediaPart) -> Json:
         "type": "file",
         "file": {"filename": media_filename(media), "file_data": media_url(media)},
     }
-
-
-def media_filename(media: MediaPart) -> str:
-    return media.filename or "attachment" + (mimetypes.guess_extension(media.media_type) or "")

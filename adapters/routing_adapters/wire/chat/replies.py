@@ -1,16 +1,15 @@
 """Reading a chat-completions reply, whole or in chunks, from plain dicts."""
 
 import json
-import secrets
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from routing_adapters.protocol import Completion, Delta, FinishReason
-from routing_adapters.providers.pricing import Listing
 from routing_adapters.transport.failures import classify, cut_stream
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
+from routing_adapters.wire.replies import Pricing, new_call_id
 from routing_history.messages import Message, Part, ReasoningPart, TextPart, ToolCallPart
 from routing_history.usage import Usage
 
@@ -22,11 +21,6 @@ _FINISH_REASONS: dict[str, FinishReason] = {
 _FAILURES = ("error", "insufficient_system_resource")
 _SIGNED_REASONING = ("thinking_blocks", "reasoning_details")
 _SIGNED_CALL = ("extra_content", "provider_specific_fields")
-
-
-def new_call_id() -> str:
-    """An id for a call that came without one, in the form that every provider accepts."""
-    return secrets.token_hex(5)[:9]
 
 
 @dataclass(slots=True)
@@ -52,8 +46,8 @@ class ChatReply:
     Mistral's thinking parts), beside any signed blocks. A call's holds its signed fields.
     """
 
-    def __init__(self, listing: Listing | None = None) -> None:
-        self._listing = listing or Listing()
+    def __init__(self, pricing: Pricing) -> None:
+        self._pricing = pricing
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_field: str | None = None
@@ -99,7 +93,7 @@ class ChatReply:
         return Completion(
             Message(role="assistant", parts=tuple(parts)),
             _FINISH_REASONS.get(reason, usual),
-            self._listing.priced(read_chat_usage(self._usage)),
+            self._pricing.priced(read_chat_usage(self._usage)),
         )
 
     def _read_envelope(self, body: Mapping[str, Any]) -> None:

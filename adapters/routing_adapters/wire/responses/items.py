@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from routing_adapters.protocol import Change
-from routing_adapters.providers.openai.chat import result_text
-from routing_adapters.wire.chat.messages import Json, media_base64, media_filename, media_url
+from routing_adapters.wire import Json
+from routing_adapters.wire.chat.requests import result_text
+from routing_adapters.wire.media import media_base64, media_filename, media_url
 from routing_adapters.wire.payload import EncodedTurn, encode_items
 from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart
 

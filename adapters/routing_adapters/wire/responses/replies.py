@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from routing_adapters.protocol import Completion, Delta, FinishReason
-from routing_adapters.providers.pricing import Listing
 from routing_adapters.transport.failures import classify, cut_stream
-from routing_adapters.wire.chat.messages import Json
-from routing_adapters.wire.chat.replies import new_call_id
+from routing_adapters.wire import Json
+from routing_adapters.wire.replies import Pricing, new_call_id, present
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import (
     Message,
@@ -25,8 +24,8 @@ _PARAGRAPH = "\n\n"
 class ResponsesReply:
     """Collects one reply. Deltas are only passed on, as each finished item repeats its text."""
 
-    def __init__(self, listing: Listing) -> None:
-        self._listing = listing
+    def __init__(self, pricing: Pricing) -> None:
+        self._pricing = pricing
         self._items: dict[int, Json] = {}
         self._response: Json | None = None
 
@@ -66,7 +65,7 @@ class ResponsesReply:
         items = [item for _, item in sorted((dict(enumerate(listed)) | self._items).items())]
         message = Message(role="assistant", parts=tuple(read_items(items)))
         searches = sum(item["type"] == "web_search_call" for item in items)
-        usage = self._listing.priced(
+        usage = self._pricing.priced(
             _read_usage(response.get("usage") or {}), web_searches=searches
         )
         return Completion(message, _finish_reason(response, items), usage)
@@ -87,7 +86,7 @@ def read_items(items: Sequence[Json]) -> Iterator[Part]:
         elif kind == "message":
             yield from _read_message(item, own)
         elif kind == "function_call":
-            own |= _present(item, "namespace", "caller")
+            own |= present(item, "namespace", "caller")
             yield ToolCallPart(
                 id=item.get("call_id") or new_call_id(),
                 name=item["name"],
@@ -105,14 +104,10 @@ def _read_message(item: Json, own: Json) -> Iterator[TextPart]:
     content = item["content"]
     text = "".join(part.get("text") or part.get("refusal") or "" for part in content)
     if own and len(content) == 1:
-        own |= _present(content[0], "annotations")
-    own |= _present(item, "phase")
+        own |= present(content[0], "annotations")
+    own |= present(item, "phase")
     if text or own:
         yield TextPart(text=text, opaque=own or None)
-
-
-def _present(fields: Json, *names: str) -> Json:
-    return {name: fields[name] for name in names if fields.get(name)}
 
 
 def _message_parts(items: Sequence[Json]) -> Iterator[Json]:

@@ -1,14 +1,24 @@
-"""Fitting a request's options, tools and output schema to a model on one of OpenAI's APIs."""
+"""Writing a Chat Completions request. Responses shares its rules for options and schemas."""
 
-import json
 import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 from routing_adapters.errors import UnsupportedInputError
 from routing_adapters.options import ChatOptions, ReasoningEffort
-from routing_adapters.protocol import Change, ChatRequest, OutputSchema, ToolDeclaration
-from routing_adapters.providers.openai.profiles import OpenAIProfile
-from routing_adapters.providers.option_rules import fit_effort, fit_max_tokens, option_change
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.profile import Profile
+from routing_adapters.protocol import Change, ChatRequest, ToolDeclaration
+from routing_adapters.wire import Json
+from routing_adapters.wire.chat.messages import to_openai, write_call
+from routing_adapters.wire.chat.profile import OpenAIProfile
+from routing_adapters.wire.media import media_url
+from routing_adapters.wire.options import (
+    fit_effort,
+    fit_max_tokens,
+    option_change,
+    schema_in_instructions,
+)
+from routing_adapters.wire.payload import Payload, encode_items, with_extras
 from routing_adapters.wire.schemas import (
     StrictRules,
     copy_schema,
@@ -16,6 +26,7 @@ from routing_adapters.wire.schemas import (
     strict_schema,
     tool_parameters,
 )
+from routing_history.messages import Message, ToolResultPart
 
 TOOL_MODES = ("auto", "none", "required")
 
@@ -30,6 +41,23 @@ _STRICT = StrictRules(
     max_depth=10,
     max_enum_values=1_000,
 )
+
+
+def write_request(
+    request: ChatRequest, model: str, profile: OpenAIProfile, stream: bool
+) -> Payload:
+    """The whole body, fitted to the model."""
+    changes: list[Change] = []
+    system, fields = chat_fields(request, profile, changes)
+    if stream:
+        fields["stream"] = True
+        if profile.supports_stream_options:
+            fields["stream_options"] = {"include_usage": True}
+    encoder = _turn_encoder(profile)
+    history = [encode_items(write_system(system, profile))]
+    history += [turn.encoded(encoder) for turn in request.turns]
+    fields = with_extras({"model": model, **fields}, request.options.extra_body)
+    return Payload(fields, "messages", history, changes)
 
 
 def chat_fields(
@@ -76,7 +104,8 @@ def fit_options(request: ChatRequest, profile: OpenAIProfile, changes: list[Chan
             changes.append(option_change(f"left out {name}: {reason}"))
 
     effort = fitted["reasoning_effort"] = _choose_effort(request, profile, changes)
-    fitted["max_tokens"] = fit_max_tokens(options, effort, profile, changes)
+    if options.max_tokens:
+        fitted["max_tokens"] = fit_max_tokens(options, effort, profile, changes)
     if _reasons(effort, profile) and not profile.supports_sampling_while_reasoning:
         leave_out("temperature", "this model refuses it while it reasons")
         leave_out("top_p", "this model refuses it while it reasons")
@@ -105,7 +134,8 @@ def fit_options(request: ChatRequest, profile: OpenAIProfile, changes: list[Chan
 def _choose_effort(
     request: ChatRequest, profile: OpenAIProfile, changes: list[Change]
 ) -> ReasoningEffort | None:
-    effort = fit_effort(request.options.reasoning_effort, profile.reasoning_efforts, changes)
+    asked = request.options.reasoning_effort
+    effort = fit_effort(asked, profile.reasoning_efforts, changes) if asked else None
     if not request.tools or not _reasons(effort, profile):
         return effort
     can_stop = "none" in profile.reasoning_efforts
@@ -170,8 +200,7 @@ def fit_output(
     schema = copy_schema(output.schema)
     is_object = schema.get("type") == "object"
     if profile.structured_output == "json" or not is_object:
-        changes.append(option_change("put the output schema in the instructions, unenforced"))
-        system = "\n\n".join(filter(None, (request.system, ask_for_json(output))))
+        system = schema_in_instructions(request, changes).system
         return system, {"type": "json_object"} if is_object else None
     strict = strict_schema(schema, _STRICT)
     if strict is None:
@@ -181,6 +210,75 @@ def fit_output(
     return request.system, {"type": "json_schema", **fields}
 
 
-def ask_for_json(output: OutputSchema) -> str:
-    schema = json.dumps(copy_schema(output.schema), ensure_ascii=False)
-    return f"Answer with JSON that follows this JSON schema, and nothing else:\n{schema}"
+@lru_cache(maxsize=256)
+def _turn_encoder(profile: OpenAIProfile) -> Callable[[Sequence[Message]], bytes]:
+    """The same function for the same profile, so that a turn is encoded once."""
+    return lambda messages: encode_items(write_chat_messages(messages, profile))
+
+
+def write_system(system: str | None, profile: Profile) -> list[Json]:
+    role = "system" if profile.supports_system_role else "user"
+    return [{"role": role, "content": system}] if system and system.strip() else []
+
+
+def write_chat_messages(messages: Sequence[Message], profile: OpenAIProfile) -> Iterator[Json]:
+    """Handed-off messages as dicts, with the reasoning and signatures that `ChatReply` kept."""
+    for message in messages:
+        if message.role == "assistant":
+            yield _write_assistant(message, profile)
+        elif message.role == "tool":
+            for result in message.tool_results:
+                yield {
+                    "role": "tool",
+                    "tool_call_id": result.call_id,
+                    "content": result_text(result),
+                }
+        else:
+            yield _write_input(message, profile)
+
+
+def _write_input(message: Message, profile: OpenAIProfile) -> Json:
+    texts = [part.text for part in message.parts if part.type == "text"]
+    if len(texts) == len(message.parts):  # Every server reads a string, and not all read a list.
+        named = {"name": message.name} if message.name else {}
+        return {"role": message.role, "content": "\n\n".join(texts), **named}
+    [written] = to_openai(message)
+    if profile.pdf_part == "document_url":
+        for index, part in enumerate(message.parts):
+            if part.type == "media" and part.media_type == "application/pdf":
+                document = {"type": "document_url", "document_url": media_url(part)}
+                written["content"][index] = document
+    return written
+
+
+def _write_assistant(message: Message, profile: OpenAIProfile) -> Json:
+    text, calls = message.text, message.tool_calls
+    written: Json = {"role": "assistant", "content": text or (None if calls else "")}
+    if message.name:
+        written["name"] = message.name
+    if calls:
+        written["tool_calls"] = [write_call(call) | (call.opaque or {}) for call in calls]
+        if profile.requires_reasoning_on_calls:
+            written["reasoning_content"] = ""
+    thoughts = []
+    for part in message.parts:
+        if part.type != "reasoning":
+            continue
+        signed: Json = dict(part.opaque or {})
+        field = signed.pop("field", "reasoning_content")
+        for name, blocks in signed.items():
+            if isinstance(blocks, list):
+                written[name] = [*written.get(name, ()), *blocks]
+        if field == "content":
+            thoughts.append({"type": "thinking", "thinking": [{"type": "text", "text": part.text}]})
+        elif field:
+            written[field] = written.get(field, "") + part.text
+    if thoughts:
+        written["content"] = [*thoughts, {"type": "text", "text": text}] if text else thoughts
+    return written
+
+
+def result_text(result: ToolResultPart) -> str:
+    """OpenAI's APIs have no error flag, so the text itself has to say it."""
+    text = result.text
+    return f"Error: {text}" if result.is_error and not text.startswith("Error") else text

@@ -1,14 +1,15 @@
-"""Fitting a request's options to a Claude model."""
+"""Writing a Messages request, with its options fitted to the model."""
 
 from collections.abc import Sequence
 
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn
-from routing_adapters.providers.anthropic.profiles import AnthropicProfile
-from routing_adapters.providers.anthropic.tools import Declared
-from routing_adapters.providers.option_rules import fit_effort, fit_max_tokens, option_change
-from routing_adapters.wire.chat.messages import Json
-from routing_adapters.wire.payload import with_extras
+from routing_adapters.wire import Json
+from routing_adapters.wire.anthropic.blocks import FRAGILE_TOOLS, turn_encoder, write_messages
+from routing_adapters.wire.anthropic.profile import AnthropicProfile
+from routing_adapters.wire.anthropic.tools import AnswerTool, Declared, declare
+from routing_adapters.wire.options import fit_effort, fit_max_tokens, option_change
+from routing_adapters.wire.payload import Payload, encode_history, encode_items, with_extras
 
 _NO_SAMPLING = (
     "Anthropic's API refuses it; for a server that takes it, set `supports_sampling` in the profile"
@@ -22,6 +23,45 @@ _BUDGETS = {
     "xhigh": 24_576,
     "max": 32_768,
 }
+
+
+def write_request(
+    request: ChatRequest, model: str, profile: AnthropicProfile, stream: bool
+) -> tuple[Payload, AnswerTool | None]:
+    """The whole body, and the tool whose call will hold the structured answer, if there is one."""
+    changes: list[Change] = []
+    declared = declare(request, profile, changes)
+    mark = cache_mark(request, profile)
+    fields: Json = {"model": model, "stream": stream or None}
+    if request.system and request.system.strip():
+        # A mark of its own lets sessions share the tools and instructions.
+        fields["system"] = [{"type": "text", "text": request.system, **mark}]
+    fields = option_fields(request, profile, declared, fields, changes)
+    history = _write_history(request.turns, _undeclared_tools(fields), mark, changes)
+    return Payload(fields, "messages", history, changes), declared.answer_tool
+
+
+def cache_mark(request: ChatRequest, profile: AnthropicProfile) -> Json:
+    """The field that ends a cached prefix. Empty if caching is off, or the caller manages it."""
+    if not profile.prompt_caching or "cache_control" in (request.options.extra_body or ()):
+        return {}
+    ttl = {} if profile.cache_ttl == "5m" else {"ttl": profile.cache_ttl}
+    return {"cache_control": {"type": "ephemeral", **ttl}}
+
+
+def _undeclared_tools(fields: Json) -> tuple[str, ...]:
+    types = [str(tool.get("type")) for tool in fields.get("tools", ())]
+    return tuple(name for name in FRAGILE_TOOLS if not any(t.startswith(name) for t in types))
+
+
+def _write_history(
+    turns: Sequence[RenderedTurn], undeclared: tuple[str, ...], mark: Json, changes: list[Change]
+) -> list[bytes]:
+    history = encode_history(turns, turn_encoder(undeclared), changes)
+    if mark and turns and (last := write_messages(turns[-1].messages, undeclared)):
+        last[-1]["content"][-1] |= mark
+        history[-1] = encode_items(last)
+    return history
 
 
 def option_fields(

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from routing_adapters.errors import UnsupportedInputError
 from routing_adapters.protocol import Change, ChatRequest, ToolDeclaration
-from routing_adapters.providers.anthropic.profiles import AnthropicProfile
-from routing_adapters.providers.option_rules import option_change
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
+from routing_adapters.wire.anthropic.profile import AnthropicProfile
+from routing_adapters.wire.options import option_change
 from routing_adapters.wire.schemas import (
     StrictRules,
     copy_schema,
