@@ -27,8 +27,8 @@ from routing_adapters.providers.route_settings import (
 )
 from routing_adapters.providers.service_state import refuse_service_state, service_managed_field
 from routing_adapters.threads import call_function
+from routing_adapters.transport.connection import ClientPool
 from routing_adapters.transport.credentials import hiding
-from routing_adapters.transport.lanes import Lanes
 from routing_adapters.wire import Json
 from routing_history.errors import ConfigurationError, RoutingClientError
 
@@ -95,7 +95,7 @@ class LiteLLMAdapter:
         family = replace(family, context_window=window or self._listing.context_window)
         self.profile = override_profile(family, profile)
         self._writer = MessageWriter(target, self.profile)
-        self._pools = Lanes(partial(_Pool, self._timeout))
+        self._pools = ClientPool(partial(_Pool, self._timeout))
 
     def __repr__(self) -> str:
         return f"LiteLLMAdapter({self.model!r}, base_url={self.endpoint!r})"

@@ -40,7 +40,7 @@ async def fetch_openai_conversation(
         )
     connection = _connect(base_url, api_key, client)
     async with aclosing(connection):
-        with _translating_errors(connection, remote_id), await connection.lane() as sdk:
+        with _translating_errors(connection, remote_id), await connection.client() as sdk:
             store = _Store(sdk.with_options(max_retries=_RETRIES), connection.headers())
             read = store.conversation if remote_id.startswith("conv_") else store.chain
             return read_stored_items(await read(remote_id))
