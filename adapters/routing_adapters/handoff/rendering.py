@@ -13,6 +13,7 @@ from routing_adapters.handoff.repair import TurnRepair
 from routing_adapters.handoff.tokens import estimate_messages, estimate_text
 from routing_adapters.handoff.visibility import Numbered, Target, visible_messages
 from routing_adapters.protocol import Change, RenderedTurn
+from routing_history.forks import fork_safe
 from routing_history.limits import MIB, message_size
 from routing_history.messages import Message, Passage
 
@@ -102,7 +103,7 @@ class Renderer:
 
     def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
         self._cache = LRUCache[Hashable, Rendering](cache_bytes, lambda cached: cached.size)
-        self._lock = threading.Lock()
+        self._lock = fork_safe(threading.Lock())
 
     def render(
         self,

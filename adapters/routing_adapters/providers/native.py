@@ -185,7 +185,8 @@ class NativeAdapter(ABC, Generic[P, R]):
         return None
 
     def _prepare(self, request: ChatRequest, *, stream: bool) -> tuple[Payload, R]:
-        refuse_service_state(self._api, request.options.extra_body)
+        if extra_body := request.options.extra_body:
+            refuse_service_state(self._api, extra_body)
         return self._write(request, stream=stream)
 
     async def _post(self, client: Any, payload: Payload, *, stream: bool) -> Any:

@@ -34,6 +34,7 @@ from routing_adapters.transport.credentials import (
 from routing_adapters.transport.failures import classify
 from routing_adapters.transport.vendors import Vendor
 from routing_history.errors import ConfigurationError, RoutingClientError
+from routing_history.forks import MAX_WAIT, fork_safe
 
 _DEFAULT_TIMEOUT = 600.0
 # The SDKs' usage statistics. Each header is copied and checked several times on its way out.
@@ -49,7 +50,7 @@ CALLS_PER_CLIENT = 16
 _MAX_CLIENTS = 16
 
 # Two threads that import the SDKs at once can see each other's half-loaded modules.
-_BUILDING = threading.Lock()
+_BUILDING = fork_safe(threading.Lock(), wait=MAX_WAIT)
 
 
 class PooledClient:

@@ -12,8 +12,9 @@ from pydantic_core import from_json
 from routing_adapters.providers.environment import environment_defaults
 from routing_adapters.wire.chat.messages import Json
 from routing_history.extras import requires_extra
+from routing_history.forks import MAX_WAIT, fork_safe
 
-_IMPORTING = threading.Lock()
+_IMPORTING = fork_safe(threading.Lock(), wait=MAX_WAIT)
 _CATALOGUE = "model_prices_and_context_window_backup.json"
 _USED_FIELDS = (
     "litellm_provider",
