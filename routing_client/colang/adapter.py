@@ -4,16 +4,16 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
+from routing_adapters.capabilities import SupportsClose, offers
 from routing_adapters.errors import UnsupportedInputError
 from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import ChatAdapter, ChatRequest, Completion
 from routing_adapters.registry import resolve_adapter
-from routing_client.colang.runtime.actions import Actions
-from routing_client.colang.runtime.generation import Examples, Generator
-from routing_client.colang.runtime.transcript import Conversation
+from routing_client.colang.runtime.actions import Action, Actions
+from routing_client.colang.runtime.generation import DialogModel, Examples
+from routing_client.colang.runtime.transcript import DialogHistory
 from routing_client.colang.runtime.turn import DialogTurn
 from routing_client.colang.syntax.dialog import Dialog
 from routing_client.colang.syntax.script import Assign, Execute, Fill
@@ -32,14 +32,21 @@ class ColangAdapter:
     Give it as a route, or in `responders`, where it passes on what its flows do not cover.
 
     Args:
-        llm: An adapter, a model string such as "openai:gpt-5-mini", or a route's name.
+        path: The file or the folder.
+        llm: An adapter, a model string such as "openai:gpt-6-luna", or a route's name.
         actions: The functions that flows `execute`, as a list or by name.
         embeddings_only: Take the intent of the nearest example, and do not ask the model.
         similarity_threshold: Under it, `fallback_intent` is taken, or else the model is asked.
+        fallback_intent: The intent of a message that is under the threshold.
         single_call: Ask for the intent, the next step and the message in one call.
+        embedding_model: What finds the examples that are nearest to a message.
         prompts: Jinja templates by task, in place of the built-in ones.
         name: Tells this dialog's state from another responder's. By default, the file's or
             folder's name.
+
+    Raises:
+        ColangError: A file has a mistake. The error names its line.
+        ConfigurationError: An argument is wrong.
     """
 
     protocol = "colang"
@@ -50,7 +57,7 @@ class ColangAdapter:
         path: str | os.PathLike[str],
         *,
         llm: ChatAdapter | str,
-        actions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]] = (),
+        actions: Mapping[str, Action] | Iterable[Action] = (),
         embeddings_only: bool = False,
         similarity_threshold: float | None = None,
         fallback_intent: str | None = None,
@@ -75,7 +82,8 @@ class ColangAdapter:
             config.similarity_threshold = similarity_threshold
         self._examples = Examples(self._dialog, resolve_embedder(embedding_model), prompts or {})
         self._llm = llm if isinstance(llm, str) and ":" not in llm else resolve_adapter(llm)
-        self.model = name or _name_of(path)
+        # The name leaves out the parent folders, since a deploy may move the dialog.
+        self.model = name or os.path.basename(os.path.abspath(path)).removesuffix(".co")
         self.triggers: Mapping[str, float] = dict.fromkeys(self._dialog.opening_intents, 0.0)
 
     def __repr__(self) -> str:
@@ -87,14 +95,14 @@ class ColangAdapter:
                 "A Colang dialog answers in its script's words, not in a schema. "
                 "Leave out `output_type`, or name another route."
             )
-        # The handoff has taken everyone else's state away.
+        # Any state in the request is this dialog's, since the handoff removes other routes' state.
         turn = self._turn(request, lambda message: True)
-        await turn.play()
+        await turn.run()
         return Completion(turn.reply(), turn.finish_reason, dialog_history=turn.history)
 
     async def respond(self, request: RoutingRequest) -> Verdict:
         turn = self._turn(request, self._is_own_response)
-        await turn.play()
+        await turn.run()
         if not turn.has_answer:
             await turn.save_progress()
             return Verdict(intent=turn.intent, dialog_history=turn.history)
@@ -130,7 +138,7 @@ class ColangAdapter:
         self.check_as_route(self.model, routes)
 
     def check_responders(self, responders: Iterable[Responder]) -> None:
-        """Refuse a namesake, which would take this dialog's flows and variables for its own."""
+        """Refuse two dialogs with one name, since the name says whose state a message holds."""
         if [r.model for r in responders if isinstance(r, ColangAdapter)].count(self.model) > 1:
             raise ConfigurationError(
                 f"Two dialogs among the responders are named {self.model!r}, so they would read "
@@ -138,8 +146,8 @@ class ColangAdapter:
             )
 
     async def aclose(self) -> None:
-        if close := getattr(self._llm, "aclose", None):
-            await close()
+        if offers(self._llm, SupportsClose):
+            await self._llm.aclose()
 
     def _is_own_response(self, message: Message) -> bool:
         origin = message.origin
@@ -147,9 +155,7 @@ class ColangAdapter:
         return origin is not None and (origin.route, origin.protocol, origin.model) == own
 
     def _turn(
-        self,
-        request: ChatRequest | RoutingRequest,
-        is_own: Callable[[Message], bool],
+        self, request: ChatRequest | RoutingRequest, is_own: Callable[[Message], bool]
     ) -> DialogTurn:
         self._actions.check()
         threshold, options = self._dialog.config.similarity_threshold, None
@@ -158,19 +164,14 @@ class ColangAdapter:
             options = ChatOptions(**request.options.model_dump(include=wording))
         elif threshold is None:
             threshold = _RESPONDER_THRESHOLD
-        generator = Generator(
+        model = DialogModel(
             dialog=self._dialog,
             examples=self._examples,
             llm=self._llm,
             context=request.context,
-            conversation=Conversation.read(request.messages, is_own),
+            conversation=DialogHistory.read(request.messages, is_own),
             similarity_threshold=threshold,
             options=options,
         )
         passes_on = isinstance(request, RoutingRequest)
-        return DialogTurn(generator, self._actions, request.session_id, passes_on=passes_on)
-
-
-def _name_of(path: Path) -> str:
-    """Nothing of where the dialog lies, since a deploy may move it."""
-    return os.path.basename(os.path.abspath(path)).removesuffix(".co")
+        return DialogTurn(model, self._actions, request.session_id, passes_on=passes_on)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from routing_history.errors import ConfigurationError
+from routing_history.extras import requires_extra
 
 if TYPE_CHECKING:
     from routing_client.colang.adapter import ColangAdapter
@@ -42,7 +43,8 @@ class ColangSettings(BaseModel):
 
     def build(self, folder: Path) -> "ColangAdapter":
         """The dialog, with relative paths taken from the folder of the configuration file."""
-        from routing_client.colang import ColangAdapter
+        with requires_extra("colang"):
+            from routing_client.colang.adapter import ColangAdapter
 
         actions: dict[str, Callable[..., Any]] = {}
         for reference in self.actions:
@@ -72,7 +74,7 @@ def _load_actions(reference: str, folder: Path) -> dict[str, Callable[..., Any]]
 
 
 def _import(source: str, folder: Path) -> ModuleType:
-    """A file, a module's file beside the configuration, or else an installed module."""
+    """Import a file, or a module from beside the configuration, or else an installed one."""
     is_file = source.endswith(".py")
     file = folder / Path(source if is_file else source.replace(".", "/") + ".py").expanduser()
     if not is_file and not file.is_file():

@@ -111,15 +111,15 @@ class Flows:
         active = [run for run in self._runs if not run.suspended_by]
         advanced = [run for run in active if self._advance(run, event, self._variables)]
         passed_over = [run for run in active if run not in advanced]
-        outdone = [run for run in passed_over if run.wants_to_act]
+        outranked = [run for run in passed_over if run.wants_to_act]
         self._start_flows(event)
         if event.kind != "user" and self.actor and self.actor.flow.is_extension:
-            for run in outdone:
+            for run in outranked:
                 run.suspended_by = self.actor
         else:
-            self._abort(outdone)
+            self._abort(outranked)
 
-        # What the bot has just done is answered by the flow that it opened, before any other.
+        # A flow that a bot message or an event has just started acts before the older flows.
         reacts = event.kind in ("bot", "custom")
         if reacts:
             self._resume()
@@ -130,8 +130,8 @@ class Flows:
         self._resume()
         self.actor = self._choose(newest_first=reacts)
 
-    def slide(self, run: Run, variables: MutableMapping[str, Any]) -> None:
-        """Take the steps that nobody sees, up to one that acts or waits."""
+    def run_silent_steps(self, run: Run, variables: MutableMapping[str, Any]) -> None:
+        """Run assignments, jumps and subflow calls, up to a step that acts or waits."""
         while run.frames:
             frame = run.frames[-1]
             if frame.index >= len(frame.flow.steps):
@@ -159,7 +159,7 @@ class Flows:
         name = step.flow if isinstance(step.flow, str) else str(step.flow.evaluate(variables))
         if name not in self._dialog.script.named_flows:
             raise step.location.error(f"There is no flow {excerpt(name)}.")
-        # A call in last place needs no way back, so a flow can repeat itself turn after turn.
+        # A tail call replaces its caller's frame, so a flow can call itself turn after turn.
         while run.frames and _is_at_end(run.frames[-1]):
             run.frames.pop()
         if len(run.frames) >= MAX_NESTING:
@@ -173,7 +173,7 @@ class Flows:
         for index in _awaited(run):
             if _matches(frame.flow.steps[index], event, variables):
                 frame.index = index + 1
-                self.slide(run, variables)
+                self.run_silent_steps(run, variables)
                 return True
         return False
 
@@ -182,10 +182,10 @@ class Flows:
         for flow in (*self._dialog.startable_flows, _FALLBACK):
             if flow in running or not any(_may_match(step, event) for step in flow.openings):
                 continue
-            # What stands above the opening step takes effect only if the flow does start.
+            # Assignments above the opening step take effect only if the flow does start.
             assigned: dict[str, Any] = {}
             run, trial = Run(flow, [Frame(flow)]), ChainMap(assigned, self._variables)
-            self.slide(run, trial)
+            self.run_silent_steps(run, trial)
             if run.frames and self._advance(run, event, trial):
                 self._variables.update(assigned)
                 self._runs.append(run)
@@ -204,8 +204,8 @@ class Flows:
 
     def _choose(self, *, newest_first: bool) -> Run | None:
         runs = reversed(self._runs) if newest_first else self._runs
-        eager = (run for run in runs if run.wants_to_act)
-        return max(eager, key=lambda run: run.frames[-1].flow.priority, default=None)
+        ready = (run for run in runs if run.wants_to_act)
+        return max(ready, key=lambda run: run.frames[-1].flow.priority, default=None)
 
     def _restore(self, saved: list[SavedRun]) -> list[Run]:
         """A flow that was edited or removed since the state was saved is dropped."""

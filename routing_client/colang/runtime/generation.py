@@ -9,9 +9,9 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, TurnContext
 from routing_client.colang.runtime import answers
 from routing_client.colang.runtime.prompts import Prompts
-from routing_client.colang.runtime.search import NEAREST, Index
+from routing_client.colang.runtime.search import NEAREST, SimilarityIndex
 from routing_client.colang.runtime.state import Entry
-from routing_client.colang.runtime.transcript import Conversation, as_colang, as_steps, quote
+from routing_client.colang.runtime.transcript import DialogHistory, as_colang, as_steps, quote
 from routing_client.colang.syntax.dialog import Dialog
 from routing_client.embeddings.models import Embedder
 from routing_history.messages import Message
@@ -39,23 +39,25 @@ class Examples:
         self.has_own_intent_prompt = "generate_user_intent" in prompts
         self.verbatim = {entry.text.casefold(): entry for entry in reversed(said)}
         self.some = said[:NEAREST]
-        self.user = Index(embedder, [(entry.text, entry) for entry in said])
-        self.bot = Index(embedder, replies)
-        self.flows = Index(embedder, [(flow.source, flow) for flow in dialog.startable_flows])
+        self.user = SimilarityIndex(embedder, [(entry.text, entry) for entry in said])
+        self.bot = SimilarityIndex(embedder, replies)
+        self.flows = SimilarityIndex(
+            embedder, [(flow.source, flow) for flow in dialog.startable_flows]
+        )
 
 
 @dataclass(kw_only=True)
-class Generator:
+class DialogModel:
     """The model's part in one turn."""
 
     dialog: Dialog
     examples: Examples
     llm: ChatAdapter | str
     context: TurnContext
-    conversation: Conversation
+    conversation: DialogHistory
     similarity_threshold: float | None
     options: ChatOptions | None = None
-    """For the calls that write a message."""
+    """The options of the calls that write a message. The other calls use temperature 0."""
     _predicted_form: str | None = field(default=None, init=False)
     _predicted_message: str = field(default="", init=False)
 
@@ -70,7 +72,7 @@ class Generator:
         if by_vector and config.fallback_intent:
             return config.fallback_intent
 
-        # The model may read what the embedder could not.
+        # A text that the embedder cannot read has no nearest examples, so show any.
         similar = [entry for entry, _ in nearest] or self.examples.some
         fields = {"examples": as_colang(reversed(similar)), "expected_intents": ", ".join(expected)}
         if config.single_call:
@@ -80,8 +82,10 @@ class Generator:
             self._predicted_form = answers.read_bot_form(step, self.dialog.bot_forms)
             self._predicted_message = answers.read_message(message)
         else:
-            drill = [] if self.examples.has_own_intent_prompt else _drill(similar, text)
-            answer = await self._ask("generate_user_intent", turn, drill, **fields)
+            few_shot = (
+                [] if self.examples.has_own_intent_prompt else _few_shot_messages(similar, text)
+            )
+            answer = await self._ask("generate_user_intent", turn, few_shot, **fields)
         return answers.read_intent(answer, self.dialog.intents)
 
     async def next_step(self, turn: Sequence[Entry]) -> str:
@@ -120,7 +124,7 @@ class Generator:
         return "\n\n".join(flow.source for flow, _ in reversed(found))
 
     async def _ask(
-        self, task: str, turn: Sequence[Entry], drill: Sequence[Message] = (), /, **fields: str
+        self, task: str, turn: Sequence[Entry], few_shot: Sequence[Message] = (), /, **fields: str
     ) -> str:
         config, conversation = self.dialog.config, self.conversation
         fields = {
@@ -134,7 +138,7 @@ class Generator:
         earlier = _latest(conversation.earlier)
         while True:
             prompt = self.examples.prompts.render(task, history=render([*earlier, *turn]), **fields)
-            messages = [Message.system(prompt), *drill] if drill else [Message.user(prompt)]
+            messages = [Message.system(prompt), *few_shot] if few_shot else [Message.user(prompt)]
             try:
                 completion = await self.context.ask(self.llm, messages, task=task, options=options)
             except ContextOverflowError:
@@ -145,7 +149,7 @@ class Generator:
                 return completion.message.text
 
 
-def _drill(similar: Sequence[Entry], text: str) -> list[Message]:
+def _few_shot_messages(similar: Sequence[Entry], text: str) -> list[Message]:
     """The examples as answered questions. Given one long prompt, a small model only echoes it."""
     messages = []
     for entry in [*reversed(similar), Entry(by="user", text=text)]:

@@ -1,12 +1,13 @@
-"""Putting a turn's actions on record, however the turn ends."""
+"""Saving the calls and results of a turn's actions, however the turn ends."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 
+from routing_adapters.capabilities import offers
 from routing_adapters.protocol import TurnContext
 from routing_client.colang.runtime.actions import Outcome
-from routing_client.turns.calling import Context
+from routing_client.core.contracts import SupportsLateResults
 from routing_history.errors import HistoryError, SessionConflictError
 from routing_history.messages import Message
 
@@ -23,8 +24,8 @@ class Recorder:
             self._held.append(message)
 
     @asynccontextmanager
-    async def awaiting_verdict(self) -> AsyncIterator[None]:
-        """Saving anything saves the user's message too, so it waits for the input rails."""
+    async def holding_for_input_rails(self) -> AsyncIterator[None]:
+        """Save nothing until the rails end, since any save stores the user's message too."""
         self._held, passed = [], False
         try:
             yield
@@ -39,17 +40,14 @@ class Recorder:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
             await self._release(refused=True)
-            if isinstance(self._context, Context):
-                turn, late = self._context.turn, asyncio.create_task(self._add_late(running))
-                turn.setup.running_tools.add(late)
-                late.add_done_callback(turn.setup.running_tools.discard)
-                await turn.journal.give_up_session()
+            if offers(self._context, SupportsLateResults):
+                await self._context.finish_later(self._add_late(running))
             raise
 
     async def _add_late(self, running: Awaitable[Outcome]) -> None:
-        # With no state, since newer turns may stand before it in the log.
+        # The result carries no state, since that would replace the state of newer turns.
         outcome = await running
-        with suppress(HistoryError, SessionConflictError):  # Nobody is left to tell.
+        with suppress(HistoryError, SessionConflictError):  # The caller has gone.
             await self.add(outcome.message)
 
     async def _release(self, *, refused: bool) -> None:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 NEAREST = 5
 
 
-class Index(Generic[T]):
+class SimilarityIndex(Generic[T]):
     """Items under the texts that they are found by. It embeds them on its first search."""
 
     def __init__(self, embedder: Embedder, items: Sequence[tuple[str, T]]) -> None:
@@ -23,7 +23,7 @@ class Index(Generic[T]):
         self._lock = threading.Lock()
 
     async def search(self, text: str) -> list[tuple[T, float]]:
-        """The five nearest with their similarity, best first. None fit an unreadable text."""
+        """The five nearest with their similarity, best first. An unreadable text has none."""
         return await call_function(self._search, text) if self._items else []
 
     def _search(self, text: str) -> list[tuple[T, float]]:

@@ -17,7 +17,7 @@ _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x20
 
 
 @dataclass(frozen=True, slots=True)
-class Conversation:
+class DialogHistory:
     text: str
     """What the user has just said."""
     passages: Sequence[str]

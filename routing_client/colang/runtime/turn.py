@@ -10,7 +10,7 @@ from routing_client.colang.errors import ColangError
 from routing_client.colang.limits import MAX_ACTS
 from routing_client.colang.runtime.actions import Actions
 from routing_client.colang.runtime.flows import Event, Flows, Frame, Run, event_of
-from routing_client.colang.runtime.generation import Generator
+from routing_client.colang.runtime.generation import DialogModel
 from routing_client.colang.runtime.recorder import Recorder
 from routing_client.colang.runtime.state import Entry, State
 from routing_client.colang.runtime.transcript import as_colang
@@ -37,16 +37,16 @@ class _Stopped(Exception):
 
 
 class DialogTurn:
-    """As a responder, `passes_on` is set: what no flow covers is not put to the model."""
+    """Runs one turn. With `passes_on`, as in a responder, only the flows may answer."""
 
     def __init__(
-        self, generator: Generator, actions: Actions, session_id: str | None, *, passes_on: bool
+        self, model: DialogModel, actions: Actions, session_id: str | None, *, passes_on: bool
     ) -> None:
-        self._generator = generator
-        self._dialog = generator.dialog
-        self._conversation = conversation = generator.conversation
+        self._model = model
+        self._dialog = model.dialog
+        self._conversation = conversation = model.conversation
         self._actions = actions
-        self._recorder = Recorder(generator.context)
+        self._recorder = Recorder(model.context)
         self._passes_on = passes_on
         spoken = [entry.text for entry in conversation.earlier if entry.by == "bot"]
         given = {
@@ -62,9 +62,9 @@ class DialogTurn:
         self._given_names = frozenset(given)
         self._variables: dict[str, Any] = conversation.state.variables | given
         self._flows = Flows(self._dialog, conversation.state.runs, self._variables)
-        self._on_record = conversation.state
+        self._saved = conversation.state
         if conversation.answered and not self._flows.actor:
-            self._on_record = self._on_record.model_copy(update={"unfinished": None})
+            self._saved = self._saved.model_copy(update={"unfinished": None})
         self._entries = [Entry(by="user", text=conversation.text)]
         self._serving: str | None = None
         self._acted_for: str | None = None
@@ -91,9 +91,9 @@ class DialogTurn:
         reply = Message.assistant(text, state=state, finished=not self._flows.await_user)
         return reply.model_copy(update={"refused": self._rail == "input"})
 
-    async def play(self) -> None:
+    async def run(self) -> None:
         try:
-            async with self._recorder.awaiting_verdict():
+            async with self._recorder.holding_for_input_rails():
                 await self._run_rails("input", self._dialog.config.input_rails)
             heard = as_text(self._variables["user_message"])
             self._variables["last_user_message"] = heard
@@ -104,30 +104,30 @@ class DialogTurn:
             self._stopped = True
         except ColangError:
             # The next turn would take up the unfinished steps, and meet the same mistake.
-            if self._on_record.unfinished:
+            if self._saved.unfinished:
                 self._flows.discard()
                 self._acted_for = None
                 await self._record(Message.assistant(), self._state())
             raise
 
     async def save_progress(self) -> None:
-        """Put the flows and variables on record for a turn that has no reply of the dialog's."""
-        state, known = self._state(), self._on_record
+        """Save the flows and variables when the turn is passed on and has no reply to hold them."""
+        state, known = self._state(), self._saved
         if (state.runs, state.variables) != (known.runs, known.variables):
             await self._record(Message.assistant(), state)
 
     async def _converse(self) -> None:
         if not self._dialog.intents:
             if not self._passes_on:
-                await self._utter(None, await self._generator.general_reply(self._entries))
+                await self._utter(None, await self._model.general_reply(self._entries))
             return
-        intent = await self._generator.user_intent(self._entries, self._flows.expected_intents)
+        intent = await self._model.user_intent(self._entries, self._flows.expected_intents)
         self._entries[0] = self._entries[0].model_copy(update={"form": intent})
-        unfinished = self._on_record.unfinished
+        unfinished = self._saved.unfinished
         if intent == unfinished:
             # A failed turn is being repeated, and its action must not run again.
-            if self._on_record.in_action:
-                self._apologize()
+            if self._saved.in_action:
+                self._stop_with_error()
             self._acted_for = intent
         else:
             if unfinished:
@@ -145,11 +145,11 @@ class DialogTurn:
         for name in names:
             flow = self._dialog.script.named_flows[name]
             run = Run(flow, [Frame(flow)])
-            self._flows.slide(run, self._variables)
+            self._flows.run_silent_steps(run, self._variables)
             while run.frames:
                 await self._take(run.step)
                 run.frames[-1].index += 1
-                self._flows.slide(run, self._variables)
+                self._flows.run_silent_steps(run, self._variables)
         self._rail = None
 
     async def _take(self, step: steps.Step) -> None:
@@ -174,7 +174,7 @@ class DialogTurn:
             case steps.AskModel():
                 self._notify(event)
                 if not self._passes_on:
-                    await self._say(await self._generator.next_step(self._entries))
+                    await self._say(await self._model.next_step(self._entries))
             case _:
                 raise _Stopped
 
@@ -189,7 +189,7 @@ class DialogTurn:
             await self._utter(form, as_text(value))
         else:
             passages = as_text(self._variables["relevant_chunks"])
-            text = await self._generator.bot_message(self._entries, form, instruction, passages)
+            text = await self._model.bot_message(self._entries, form, instruction, passages)
             await self._utter(form, text)
         self._notify(Event("bot", form))
 
@@ -199,7 +199,7 @@ class DialogTurn:
         return _STOCK_MESSAGES.get(form)
 
     async def _utter(self, form: str | None, text: str) -> None:
-        """Say what the script did not word, if the output rails let it through."""
+        """Say a text that the script does not define, if the output rails let it through."""
         self._variables["bot_message"] = text or _NOTHING_TO_SAY
         if not self._rail:
             await self._run_rails("output", self._dialog.config.output_rails)
@@ -214,14 +214,14 @@ class DialogTurn:
     def _add_message(self, form: str | None, text: str) -> None:
         self._entries.append(Entry(by="bot", form=form, text=text))
         self._variables["last_bot_message"] = text
-        if self._rail != "output":  # There, $bot_message is the one being checked.
+        if self._rail != "output":  # An output rail needs $bot_message for the text it checks.
             self._variables["bot_message"] = text
 
     async def _fill(self, step: steps.Fill) -> None:
         instruction = step.instruction
         if not isinstance(instruction, str):
             instruction = " ".join(as_text(instruction.evaluate(self._variables)).splitlines())
-        value = await self._generator.value(self._entries, step.variable or "value", instruction)
+        value = await self._model.value(self._entries, step.variable or "value", instruction)
         if step.variable:
             self._variables[step.variable] = value
 
@@ -245,14 +245,14 @@ class DialogTurn:
         )
         if not self._rail:
             self._acted_for = self._serving
-        # If the process dies in the action, its flow is gone, so no later message can repeat it.
+        # This state omits the acting flow, so that the action is not repeated after a crash.
         await self._record(Message.assistant(call), self._checkpoint(in_action=True))
         running = self._actions.run(step, call, self._variables)
         blocks = self._actions.blocks(step)
         outcome = await (self._recorder.wait_for_thread(running) if blocks else running)
         if outcome.failed:
             await self._record(outcome.message, None)
-            self._apologize()
+            self._stop_with_error()
 
         text, checkpoint = outcome.message.text, None
         if step.variable:
@@ -265,13 +265,13 @@ class DialogTurn:
         finally:
             await self._record(outcome.message, checkpoint)
 
-    def _apologize(self) -> NoReturn:
+    def _stop_with_error(self) -> NoReturn:
         self._speak(_ACTION_FAILED, self._scripted(_ACTION_FAILED) or "")
         self.finish_reason = "error"
         raise _Stopped
 
     def _checkpoint(self, *, in_action: bool) -> State | None:
-        """Where to go on from if this turn gets no further. A rail simply runs again."""
+        """The state to resume from if this turn fails. A rail has none: it simply runs again."""
         if self._rail:
             return None
         runs = self._flows.saved(only_waiting=in_action)
@@ -281,7 +281,7 @@ class DialogTurn:
         await self._recorder.add(
             message.model_copy(update={"state": state.to_json()}) if state else message
         )
-        self._on_record = state or self._on_record
+        self._saved = state or self._saved
 
     def _state(self, *, spoken: bool = False) -> State:
         heard, *done = self._entries

@@ -108,7 +108,7 @@ class Dialog:
                     break
 
     def _misspelt_forms(self) -> Iterator[Problem]:
-        """An undefined form is valid, so a slip would quietly leave its step to the model."""
+        """Warn of likely typos: an undefined form is valid, and leaves its step to the model."""
         script = self.script
         heard = [(form, step) for step in script.steps_of(Hear) for form in step.intents]
         said = [(step.form, step) for step in script.steps_of(Say)]

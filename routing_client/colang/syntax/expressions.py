@@ -101,12 +101,14 @@ class Arguments:
 
 
 class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
+    """The only user of simpleeval's private `_eval` and `_eval_call`."""
+
     def __init__(self, variables: Variables) -> None:
         super().__init__(_OPERATORS, dict(_FUNCTIONS), lambda node: _look_up(node.id, variables))
         self.nodes |= {ast.Attribute: self._attribute, ast.Call: self._call}
 
     def _eval(self, node: ast.AST) -> Any:
-        # Variables hold plain data only, so the base class's search for modules in it is spared.
+        # The base class searches each result for modules, which plain data cannot hold.
         result = self.nodes[type(node)](node)
         return values.bounded(result) if isinstance(node, _BUILDERS) else result
 

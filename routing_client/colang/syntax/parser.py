@@ -159,8 +159,8 @@ class _FlowBuilder:
             self.add_block(_with_block(line).block)
             if line is not branches[-1].line:
                 exits.append(self._add(Jump(line.location)))
-            self._land(tests)
-        self._land(exits)
+            self._point_here(tests)
+        self._point_here(exits)
 
     def _add_when(self, branches: list[_Statement]) -> None:
         choice, exits = self._add(steps.When(branches[0].line.location)), []
@@ -170,14 +170,14 @@ class _FlowBuilder:
             self._add_step(line, awaited.data, awaited.children)
             self.add_block(_with_block(line).block)
             exits.append(self._add(Jump(line.location)))
-        self._land(exits)
+        self._point_here(exits)
 
     def _add_while(self, line: Line, condition: str) -> None:
         start = len(self.flow.steps)
         self.loops.append(_Loop(start, [self._add_test(line, condition)]))
         self.add_block(_with_block(line).block)
         self._add(Jump(line.location, start))
-        self._land(self.loops.pop().exits)
+        self._point_here(self.loops.pop().exits)
 
     def _add_test(self, line: Line, condition: str) -> Jump:
         return self._add(Jump(line.location, unless=Expression.parse(condition, line.location)))
@@ -241,7 +241,7 @@ class _FlowBuilder:
         self.flow.steps.append(step)
         return step
 
-    def _land(self, jumps: list[Jump]) -> None:
+    def _point_here(self, jumps: list[Jump]) -> None:
         for jump in jumps:
             jump.target = len(self.flow.steps)
 

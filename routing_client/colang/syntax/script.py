@@ -111,7 +111,7 @@ class Flow:
     location: Location
     is_subflow: bool = False
     is_extension: bool = False
-    """It suspends the flows whose turn it takes, which an ordinary flow ends."""
+    """An extension flow suspends the flows that it outranks. Any other flow ends them."""
     priority: float = 1.0
     steps: list[Step] = field(default_factory=list)
     source: str = ""
@@ -119,7 +119,7 @@ class Flow:
 
     @cached_property
     def key(self) -> str:
-        """Names the flow in a saved state. An edit changes it, as it voids the saved place."""
+        """Names the flow in a saved state. An edit changes it, as the saved position is stale."""
         return f"{self.name or ''}@{sha256(self.source.encode()).hexdigest()[:8]}"
 
     def steps_of(self, kind: type[S]) -> Iterator[S]:

@@ -1,4 +1,7 @@
+import inspect
+
 import pytest
+import simpleeval
 
 from routing_client.colang import ColangError
 from routing_client.colang.errors import Location
@@ -124,3 +127,10 @@ def test_a_value_is_never_read_as_a_template():
 def test_a_template_is_sandboxed_and_bounded(source):
     with pytest.raises(ColangError, match=r"^a\.co:3: .*(not be filled in|Only `if`)"):
         Utterance.parse(source, AT).render(VARIABLES)
+
+
+@pytest.mark.parametrize("name", ["_eval", "_eval_call"])
+def test_simpleeval_still_has_the_private_methods_that_the_evaluator_uses(name):
+    method = getattr(simpleeval.EvalWithCompoundTypes, name, None)
+    assert method, f"simpleeval has no {name} now. Update _Evaluator in syntax/expressions.py."
+    assert list(inspect.signature(method).parameters) == ["self", "node"]
