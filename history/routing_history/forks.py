@@ -3,6 +3,8 @@
 A child inherits its parent's memory and only the thread that forked. Whatever another thread held
 at that moment, such as a lock or a half-imported module, would stay held for ever. So a fork first
 waits for those threads to reach a safe point, and the child then starts afresh.
+
+Every use of a private name of Python's own library is in this module. A test checks each one.
 """
 
 import _imp
@@ -123,7 +125,8 @@ def _resume_parent() -> None:
 def _start_child() -> None:
     _logging_lock.acquire()  # `logging` has renewed it already, and `_held` will release it.
     _held.close()
-    for lock in filter(None, [gate, _logging_lock, *(each() for each in _locks.copy())]):
+    locks: list[Any] = [gate, _logging_lock, *(each() for each in _locks.copy())]
+    for lock in filter(None, locks):
         lock._at_fork_reinit()
     _call(_in_child)
 

@@ -1,17 +1,19 @@
 """Connections and transactions, with failures turned into errors of ours."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Delete, Engine, Insert, Select, Update
 from sqlalchemy.exc import SQLAlchemyError
 
 from routing_history.errors import HistoryError, InvalidInputError
 from routing_history.sql import migrations
-from routing_history.sql.prepared import Statement, Values
+
+Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete
+Values = Mapping[str, Any]
 
 LOCKED = "Another connection has held a lock for too long. End its transaction and try again."
 FULL = "Free some disk space and try again."

@@ -4,18 +4,26 @@ import shutil
 import sqlite3
 import stat
 import weakref
+from collections import namedtuple
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, cast
 from urllib.parse import unquote, urlsplit
 
-from sqlalchemy import URL, Connection, Engine, QueuePool, StaticPool, create_engine, event
+from sqlalchemy import URL, Connection, Dialect, Engine, QueuePool, StaticPool, create_engine, event
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
 from routing_history.errors import ConfigurationError
-from routing_history.sql.database import DAMAGED, FULL, LOCKED, READ_ONLY, Database
-from routing_history.sql.prepared import Prepared, Statement, Values
+from routing_history.sql.database import (
+    DAMAGED,
+    FULL,
+    LOCKED,
+    READ_ONLY,
+    Database,
+    Statement,
+    Values,
+)
 
 _READERS = 3
 _REMEDIES = {
@@ -29,13 +37,44 @@ _REMEDIES = {
 }
 
 
+class _PreparedStatement:
+    """A statement that SQLAlchemy writes, and whose values it converts, run by sqlite3 itself.
+
+    A warm turn's load and commit took 0.74 ms of CPU this way, and 1.05 ms through
+    `Connection.execute` with its cache of compiled statements.
+    """
+
+    def __init__(self, statement: Statement, names: Sequence[str], dialect: Dialect) -> None:
+        compiled: Any = statement.compile(dialect=dialect, column_keys=names)
+        columns = statement.exported_columns
+        self._sql = str(compiled)
+        self._inputs = [
+            (name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
+            for name in compiled.positiontup
+        ]
+        self._outputs = [
+            c.type.dialect_impl(dialect).result_processor(dialect, None) for c in columns
+        ]
+        self._row: Any = namedtuple("Row", map(str, columns.keys()))  # type: ignore[misc]
+
+    def run(self, driver: sqlite3.Connection, each: Sequence[Values]) -> list[Any]:
+        """Run once for each set of values, and give all the rows."""
+        rows = []
+        for values in each:
+            inputs = [write(values[n]) if write else values[n] for n, write in self._inputs]
+            for row in driver.execute(self._sql, inputs):
+                cells = zip(row, self._outputs, strict=True)
+                rows.append(self._row(*(read(cell) if read else cell for cell, read in cells)))
+        return rows
+
+
 class SqliteDatabase(Database):
     drivers = ("pysqlite",)
 
     def __init__(self, engine: Engine, *, owned: bool, timeout: float) -> None:
         super().__init__(engine, owned=owned, timeout=timeout)
         self._file = _file_of(engine.url)
-        self._statements: dict[Statement, Prepared] = {}
+        self._statements: dict[Statement, _PreparedStatement] = {}
         self.name = f"sqlite:///{self._file or ':memory:'}"
         self.location = self._file or engine
         self.lives_in_connection = self._file is None
@@ -64,7 +103,9 @@ class SqliteDatabase(Database):
         if not self._owned:  # The application's engine may have listeners and logging.
             return super().run(connection, statement, *each)
         if statement not in self._statements:
-            self._statements[statement] = Prepared(statement, list(each[0]), self._engine.dialect)
+            self._statements[statement] = _PreparedStatement(
+                statement, list(each[0]), self._engine.dialect
+            )
         return self._statements[statement].run(_driver(connection), each)
 
     def drop_inherited_connections(self) -> None:

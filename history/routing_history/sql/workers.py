@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class _Stall(NamedTuple):
+class _SlowFailure(NamedTuple):
     """A call that waited for the database and then failed."""
 
     ended_at: float
@@ -29,26 +29,27 @@ class _Stall(NamedTuple):
 class _Queue:
     """Calls that take turns on a few threads."""
 
-    def __init__(self, threads: int, patience: float) -> None:
+    def __init__(self, threads: int, slow_after: float) -> None:
         self.executor = ThreadPoolExecutor(threads, thread_name_prefix="routing-history")
-        self._patience = patience
-        self._stall: _Stall | None = None
+        self._slow_after = slow_after
+        self._slow_failure: _SlowFailure | None = None
 
     def submit(self, work: Callable[..., T], *args: Any) -> Future[T]:
         return self.executor.submit(self._run, time.monotonic(), work, *args)
 
     def _run(self, queued_at: float, work: Callable[..., T], *args: Any) -> T:
         # Otherwise each of 200 calls behind a locked database would wait out a timeout in turn.
-        if (stall := self._stall) and stall.ended_at - queued_at > self._patience:
-            raise HistoryError(stall.message)
+        failure = self._slow_failure
+        if failure and failure.ended_at - queued_at > self._slow_after:
+            raise HistoryError(failure.message)
         started_at = time.monotonic()
         try:
             result = work(*args)
         except HistoryError as error:
-            if (now := time.monotonic()) - started_at > self._patience:
-                self._stall = _Stall(now, str(error))
+            if (now := time.monotonic()) - started_at > self._slow_after:
+                self._slow_failure = _SlowFailure(now, str(error))
             raise
-        self._stall = None
+        self._slow_failure = None
         return result
 
 
@@ -97,11 +98,11 @@ class Workers:
         self._database.disconnect()
 
     def _open_queues(self) -> None:
-        database, patience = self._database, self._database.timeout / 2
+        database, slow_after = self._database, self._database.timeout / 2
         self._pid = os.getpid()
-        self._reads = self._writes = _Queue(database.threads, patience)
+        self._reads = self._writes = _Queue(database.threads, slow_after)
         if database.has_writer_thread:
-            self._writes = _Queue(1, patience)
+            self._writes = _Queue(1, slow_after)
 
     def _notice_fork(self) -> None:
         """A forked process inherits no threads, and must not share its parent's connections."""
