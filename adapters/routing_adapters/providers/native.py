@@ -1,22 +1,22 @@
-"""The calls that the native adapters share. A subclass writes the body and reads the reply."""
+"""The calls that the native adapters share. A subclass names its codec and its profile."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic_core import from_json
 
 from routing_adapters.errors import ProviderConnectionError
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
-from routing_adapters.providers.option_rules import ModelProfile, override_profile
 from routing_adapters.providers.pricing import find_listing
 from routing_adapters.providers.route_settings import (
     check_limits,
     checked_headers,
     checked_model,
+    override_profile,
     route_options,
 )
 from routing_adapters.providers.service_state import (
@@ -33,27 +33,16 @@ from routing_adapters.transport.connection import (
 from routing_adapters.transport.events import server_sent_events
 from routing_adapters.transport.failures import cut_stream, malformed_reply
 from routing_adapters.transport.vendors import Vendor
-from routing_adapters.wire.payload import Payload
+from routing_adapters.wire.options import ModelProfile
+from routing_adapters.wire.payload import Payload, Reply
 from routing_history.errors import ConfigurationError, RoutingClientError
 
-
-class Reply(Protocol):
-    """Collects one answer, from a whole body or from events."""
-
-    @property
-    def finished(self) -> bool: ...
-    def read(self, body: Any, /) -> None: ...
-    def feed(self, event: Any, /) -> Delta | None: ...
-    def completion(self) -> Completion: ...
-
-
 P = TypeVar("P", bound=ModelProfile)
-R = TypeVar("R", bound=Reply)
 
 _MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 
 
-class NativeAdapter(ABC, Generic[P, R]):
+class NativeAdapter(ABC, Generic[P]):
     """A model whose wire format we write and read ourselves.
 
     Args:
@@ -120,20 +109,22 @@ class NativeAdapter(ABC, Generic[P, R]):
 
     async def complete(self, request: ChatRequest) -> Completion:
         """Answer the request with an unstreamed call."""
-        first, reply = self._prepare(request, stream=False)
+        first = self._prepare(request, stream=False)
         payload: Payload | None = first
+        reply = first.reader(self._listing)
         with self._connection.translating_errors(), await self._connection.client() as client:
             while payload:
                 response = await self._post(client, payload, stream=False)
                 with _reading():
                     reply.read(from_json(response.content))
-                    payload = self._resume(first, reply)
+                    payload = reply.resume(first)
             return _finish(reply, first)
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[Delta | Completion, None]:
         """Answer the request with a streamed call: each `Delta`, then the `Completion`."""
-        first, reply = self._prepare(request, stream=True)
+        first = self._prepare(request, stream=True)
         payload: Payload | None = first
+        reply = first.reader(self._listing)
         with self._connection.translating_errors(), await self._connection.client() as client:
             while payload:
                 response = await self._post(client, payload, stream=True)
@@ -149,12 +140,12 @@ class NativeAdapter(ABC, Generic[P, R]):
                 finally:
                     await response.aclose()
                 with _reading():
-                    payload = self._resume(first, reply)
+                    payload = reply.resume(first)
             yield _finish(reply, first)
 
     def preview(self, request: ChatRequest) -> Sequence[Change]:
         """The options and schemas that a call would translate or leave out."""
-        return self._prepare(request, stream=False)[0].changes
+        return self._prepare(request, stream=False).changes
 
     async def prepare(self) -> None:
         """Load the SDK now, so that the first call need not. It sends nothing."""
@@ -176,25 +167,22 @@ class NativeAdapter(ABC, Generic[P, R]):
     @abstractmethod
     def _family_profile(self) -> P: ...
 
+    @staticmethod
     @abstractmethod
-    def _write(self, request: ChatRequest, *, stream: bool) -> tuple[Payload, R]:
-        """The body to send, and what will read its reply."""
+    def _write(request: ChatRequest, model: str, profile: P, stream: bool) -> Payload:
+        """The codec's `write_request`."""
 
-    def _resume(self, first: Payload, reply: R) -> Payload | None:
-        """The request that continues a reply which the provider has paused."""
-        return None
-
-    def _prepare(self, request: ChatRequest, *, stream: bool) -> tuple[Payload, R]:
+    def _prepare(self, request: ChatRequest, *, stream: bool) -> Payload:
         if extra_body := request.options.extra_body:
             refuse_service_state(self._api, extra_body)
-        return self._write(request, stream=stream)
+        return self._write(request, self.model, self.profile, stream)
 
     async def _post(self, client: Any, payload: Payload, *, stream: bool) -> Any:
         path = self._request_path(stream=stream)
         return await self._connection.post(client, path, payload.encode(), stream=stream)
 
     @contextmanager
-    def _receiving(self, reply: R) -> Iterator[None]:
+    def _receiving(self, reply: Reply) -> Iterator[None]:
         """Once the final event is in, the answer is whole whatever happens to the connection."""
         try:
             with _reading():
@@ -210,7 +198,7 @@ class NativeAdapter(ABC, Generic[P, R]):
             raise
 
 
-class SdkAdapter(NativeAdapter[P, R]):
+class SdkAdapter(NativeAdapter[P]):
     """A native adapter that connects through the openai or anthropic SDK."""
 
     _vendor: ClassVar[Vendor]

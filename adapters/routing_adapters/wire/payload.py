@@ -2,18 +2,33 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from pydantic_core import to_json
 
-from routing_adapters.protocol import Change, RenderedTurn
+from routing_adapters.protocol import Change, Completion, Delta, RenderedTurn
 from routing_adapters.wire import Json
+from routing_adapters.wire.replies import Pricing
 from routing_history.errors import ConfigurationError, InvalidInputError
 from routing_history.messages import Message
 
 _OWN_FIELDS = ("messages", "input", "stream")
 _JOINED_LISTS = ("tools", "include")
 _MERGED_OBJECTS = ("reasoning", "text", "output_config", "stream_options")
+
+
+class Reply(Protocol):
+    """Collects one answer: `read` a whole body or `feed` each event, then take the `completion`."""
+
+    @property
+    def finished(self) -> bool: ...
+    def read(self, body: Any, /) -> None: ...
+    def feed(self, event: Any, /) -> Delta | None: ...
+    def completion(self) -> Completion: ...
+
+    def resume(self, first: "Payload") -> "Payload | None":
+        """The request that continues an answer which the provider has paused."""
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +39,7 @@ class Payload:
     history_field: str
     history: list[bytes]
     changes: list[Change]
+    reader: Callable[[Pricing], Reply]
 
     def encode(self) -> bytes:
         # One join, because each further copy of a long history shows in the cost of a turn.

@@ -11,12 +11,12 @@ from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
 from routing_adapters.providers.litellm.access import Access
 from routing_adapters.providers.litellm.arguments import call_arguments
 from routing_adapters.providers.litellm.failures import diagnose, forestall_resend
+from routing_adapters.providers.litellm.internals import StreamEnd, http_handler, is_bridged
 from routing_adapters.providers.litellm.library import load_litellm
 from routing_adapters.providers.litellm.messages import MessageWriter
 from routing_adapters.providers.litellm.models import Model
 from routing_adapters.providers.litellm.profiles import litellm_profile
 from routing_adapters.providers.litellm.replies import LiteLLMReply
-from routing_adapters.providers.litellm.stream_end import StreamEnd
 from routing_adapters.providers.pricing import find_listing
 from routing_adapters.providers.route_settings import (
     check_limits,
@@ -166,18 +166,11 @@ class LiteLLMAdapter:
         supported = litellm.get_supported_openai_params(self.model) or ()
         allowed = {*supported, *self._params.get("allowed_openai_params", ())}
         arguments = call_arguments(request, self._writer, allowed, changes)
-        if model.may_use_responses or self._is_bridged(litellm):
+        search = self._params.get("web_search_options")
+        if model.may_use_responses or is_bridged(litellm, model.name, model.provider, search):
             refuse_service_state("responses", extra_body)
             arguments["store"] = False
         return {"model": self.model, "drop_params": True, **self._params, **arguments}
-
-    def _is_bridged(self, litellm: Any) -> bool:
-        """Whether the provider, or a setting of LiteLLM's, sends chat calls to Responses."""
-        search = self._params.get("web_search_options")
-        info, _ = litellm.main.responses_api_bridge_check(
-            self._model.name, self._model.provider, web_search_options=search
-        )
-        return bool(info.get("mode") == "responses")
 
     @contextmanager
     def _diagnosing(self, *, streamed: bool) -> Iterator[None]:
@@ -195,11 +188,10 @@ class _Pool:
 
     def __init__(self, timeout: float) -> None:
         import httpx
-        from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=100)
         client = httpx.AsyncClient(limits=limits, event_hooks={"response": [forestall_resend]})
-        self.handler = AsyncHTTPHandler(_timeouts(timeout), client=client, follow_redirects=False)
+        self.handler = http_handler(client, _timeouts(timeout))
         self.close = client.aclose
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from routing_adapters.providers.environment import environment_defaults
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
 from routing_history.extras import requires_extra
 from routing_history.forks import MAX_WAIT, fork_safe
 

@@ -14,7 +14,9 @@ AUDIO = frozenset({"audio/wav", "audio/x-wav", "audio/mpeg", "audio/mp3"})
 _TEXT_ONLY: dict[str, Any] = {"media_types": frozenset()}
 _MISTRAL = r"(open-|labs-)?(mi|code|dev|magi|mini)stral|(open-)?mixtral|pixtral|voxtral"
 
-# Every row whose pattern matches the start of the name applies, and a later row wins.
+# Every row whose pattern matches the start of the name applies, and a later row wins. The limits
+# of OpenAI's models agree with those that Pydantic AI checked against the API:
+# https://github.com/pydantic/pydantic-ai/blob/main/pydantic_ai_slim/pydantic_ai/profiles/openai.py
 _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"claude-|gemini-", {"media_types": IMAGES | PDF}),
     (
@@ -94,6 +96,7 @@ _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
             "supports_strict_tools": False,
             "supports_forced_tools_while_reasoning": False,
             "requires_thinking_switch": True,
+            # A call without `reasoning_content`: https://github.com/earendil-works/pi/issues/3636
             "requires_reasoning_on_calls": True,
         },
     ),
@@ -102,6 +105,7 @@ _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
     (
         _MISTRAL,
         {
+            # Any other id is refused: https://github.com/nearai/ironclaw/issues/1241
             "call_id_pattern": r"[a-zA-Z0-9]{9}",
             "reasoning_efforts": (),
             "requires_reply_to_results": True,

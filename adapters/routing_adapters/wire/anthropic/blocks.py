@@ -73,6 +73,7 @@ def _refused_steps(messages: Sequence[Message], undeclared: tuple[str, ...]) -> 
 def _write_blocks(parts: Iterable[Part], refused: Sequence[Part] = ()) -> Iterator[Json]:
     for part in parts:
         match part.type:
+            # Blank text is refused: https://github.com/anthropics/claude-code/issues/23369
             case "text" if part.text.strip():
                 yield {"type": "text", "text": part.text, **(part.opaque or {})}
             case "reasoning" if part.opaque and "data" in part.opaque:

@@ -1,13 +1,15 @@
 """Writing a Messages request, with its options fitted to the model."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn
 from routing_adapters.wire import Json
 from routing_adapters.wire.anthropic.blocks import FRAGILE_TOOLS, turn_encoder, write_messages
 from routing_adapters.wire.anthropic.profile import AnthropicProfile
-from routing_adapters.wire.anthropic.tools import AnswerTool, Declared, declare
+from routing_adapters.wire.anthropic.replies import AnthropicReply
+from routing_adapters.wire.anthropic.tools import Declared, declare
 from routing_adapters.wire.options import fit_effort, fit_max_tokens, option_change
 from routing_adapters.wire.payload import Payload, encode_history, encode_items, with_extras
 
@@ -27,8 +29,8 @@ _BUDGETS = {
 
 def write_request(
     request: ChatRequest, model: str, profile: AnthropicProfile, stream: bool
-) -> tuple[Payload, AnswerTool | None]:
-    """The whole body, and the tool whose call will hold the structured answer, if there is one."""
+) -> Payload:
+    """The whole body, fitted to the model."""
     changes: list[Change] = []
     declared = declare(request, profile, changes)
     mark = cache_mark(request, profile)
@@ -38,7 +40,8 @@ def write_request(
         fields["system"] = [{"type": "text", "text": request.system, **mark}]
     fields = option_fields(request, profile, declared, fields, changes)
     history = _write_history(request.turns, _undeclared_tools(fields), mark, changes)
-    return Payload(fields, "messages", history, changes), declared.answer_tool
+    reader = partial(AnthropicReply, answer_tool=declared.answer_tool)
+    return Payload(fields, "messages", history, changes, reader)
 
 
 def cache_mark(request: ChatRequest, profile: AnthropicProfile) -> Json:
@@ -122,6 +125,7 @@ def _fit_budget(
     if fields.get("tool_choice", {}).get("type") in ("any", "tool"):
         obstacle = "it cannot be combined with a forced tool call"
     elif _continues_without_thinking(request.turns):
+        # "Expected `thinking`, but found `tool_use`": https://github.com/anomalyco/opencode/issues/3077
         obstacle = "it cannot start in the middle of a tool loop"
     elif not (request.options.max_tokens or "max_tokens" in (request.options.extra_body or ())):
         limit = min(limit + budget, profile.max_output_tokens or limit + budget)

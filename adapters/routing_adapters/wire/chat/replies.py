@@ -9,6 +9,7 @@ from typing import Any
 from routing_adapters.protocol import Completion, Delta, FinishReason
 from routing_adapters.transport.failures import classify, cut_stream
 from routing_adapters.wire import Json
+from routing_adapters.wire.payload import Reply
 from routing_adapters.wire.replies import Pricing, new_call_id
 from routing_history.messages import Message, Part, ReasoningPart, TextPart, ToolCallPart
 from routing_history.usage import Usage
@@ -39,7 +40,7 @@ class _Call:
         )
 
 
-class ChatReply:
+class ChatReply(Reply):
     """Collects one reply: `read` a whole body or `feed` each chunk, then take the `completion`.
 
     The reasoning part's `opaque` names the `field` that its text came in ("content" for

@@ -11,6 +11,7 @@ from routing_adapters.protocol import Change, ChatRequest, ToolDeclaration
 from routing_adapters.wire import Json
 from routing_adapters.wire.chat.messages import to_openai, write_call
 from routing_adapters.wire.chat.profile import OpenAIProfile
+from routing_adapters.wire.chat.replies import ChatReply
 from routing_adapters.wire.media import media_url
 from routing_adapters.wire.options import (
     fit_effort,
@@ -57,7 +58,7 @@ def write_request(
     history = [encode_items(write_system(system, profile))]
     history += [turn.encoded(encoder) for turn in request.turns]
     fields = with_extras({"model": model, **fields}, request.options.extra_body)
-    return Payload(fields, "messages", history, changes)
+    return Payload(fields, "messages", history, changes, ChatReply)
 
 
 def chat_fields(

@@ -48,7 +48,8 @@ def _steps(parts: Sequence[Part]) -> list[tuple[list[Json], list[Part]]]:
 
 def _write_step(reasoning: list[Json], outputs: list[Part], left_out: list[Json]) -> Iterator[Json]:
     """The API takes reasoning only with the item after it, and that item's id only with both."""
-    # With nothing stored, an item that is only an id cannot be looked up.
+    # With nothing stored, an item that is only an id is refused as "not found":
+    # https://github.com/vercel/ai/issues/7543
     readable = all(item.get("encrypted_content") or item.get("content") for item in reasoning)
     linked = bool(reasoning and readable and outputs and _opaque(outputs[0]).get("id"))
     if linked:

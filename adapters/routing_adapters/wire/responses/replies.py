@@ -6,6 +6,7 @@ from typing import Any
 from routing_adapters.protocol import Completion, Delta, FinishReason
 from routing_adapters.transport.failures import classify, cut_stream
 from routing_adapters.wire import Json
+from routing_adapters.wire.payload import Reply
 from routing_adapters.wire.replies import Pricing, new_call_id, present
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import (
@@ -21,7 +22,7 @@ from routing_history.usage import Usage
 _PARAGRAPH = "\n\n"
 
 
-class ResponsesReply:
+class ResponsesReply(Reply):
     """Collects one reply. Deltas are only passed on, as each finished item repeats its text."""
 
     def __init__(self, pricing: Pricing) -> None:

@@ -6,6 +6,7 @@ from routing_adapters.wire.chat.profile import OpenAIProfile
 from routing_adapters.wire.chat.requests import TOOL_MODES, fit_options, fit_output, write_function
 from routing_adapters.wire.payload import Payload, encode_history, encode_items, with_extras
 from routing_adapters.wire.responses.items import encode_turn
+from routing_adapters.wire.responses.replies import ResponsesReply
 
 
 def write_request(
@@ -40,4 +41,4 @@ def write_request(
     if output_format == {"type": "json_object"}:  # It looks for the word JSON in `input` only.
         history.insert(0, encode_items([{"role": "system", "content": "Answer in JSON."}]))
     fields = with_extras(fields, options.extra_body) | {"store": False}
-    return Payload(fields, "input", history, changes)
+    return Payload(fields, "input", history, changes, ResponsesReply)

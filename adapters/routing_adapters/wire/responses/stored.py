@@ -4,7 +4,8 @@ import mimetypes
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from routing_adapters.wire.chat.messages import Json, media_from_url
+from routing_adapters.wire import Json
+from routing_adapters.wire.media import media_from_url
 from routing_adapters.wire.responses.replies import read_items
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import MediaPart, Message, Part, Role, TextPart

@@ -1,4 +1,4 @@
-"""How a provider ended its stream. LiteLLM's chunks call a failed or cut one an ordinary stop."""
+"""Every use of a name that LiteLLM does not document. A test checks each one."""
 
 from typing import Any
 
@@ -6,8 +6,21 @@ from routing_adapters.providers.litellm.failures import RawProviderError
 from routing_adapters.transport.failures import cut_stream
 
 
+def http_handler(client: Any, timeout: Any) -> Any:
+    """An httpx client in the wrapper that LiteLLM's `client` argument takes."""
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    return AsyncHTTPHandler(timeout, client=client, follow_redirects=False)
+
+
+def is_bridged(litellm: Any, model: str, provider: str, search: object) -> bool:
+    """Whether the provider, or a setting of LiteLLM's, sends chat calls to Responses."""
+    info, _ = litellm.main.responses_api_bridge_check(model, provider, web_search_options=search)
+    return bool(info.get("mode") == "responses")
+
+
 class StreamEnd:
-    """Watches the provider's own events on their way into one of LiteLLM's streams."""
+    """How a provider ended its stream. LiteLLM's chunks call a failed or cut one a plain stop."""
 
     def __init__(self, chunks: Any) -> None:
         self._chunks = chunks
