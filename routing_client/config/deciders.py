@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from routing_adapters.capabilities import offers
 from routing_adapters.protocol import ChatAdapter
 from routing_client.colang.settings import ColangSettings
 from routing_client.config.file import Config
 from routing_client.config.mistakes import Place, did_you_mean
+from routing_client.core.contracts import SupportsRoutesCheck
 from routing_client.policies import settings
 
 _ROUTERS = {"intent": settings.IntentRouterSettings, "llm": settings.LLMRouterSettings}
@@ -30,8 +32,8 @@ def decider_arguments(config: Config, routes: Mapping[str, ChatAdapter]) -> dict
                 decider = place.read(model, rest).build(config.folder)
             else:
                 decider = place.read(model, table).build(config.folder, classifier)
-            if check := getattr(decider, "check_routes", None):
-                check(routes)
+            if offers(decider, SupportsRoutesCheck):
+                decider.check_routes(routes)
         return decider
 
     arguments: dict[str, Any] = {

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 from platformdirs import user_cache_path
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
+from routing_adapters.capabilities import offers
 from routing_adapters.errors import (
     OverloadedError,
     ProviderConnectionError,
@@ -56,7 +57,7 @@ class Embedder(Protocol):
 def resolve_embedder(model: str | Embedder) -> Embedder:
     """The embedder for "openai:MODEL" or for a name from fastembed's catalogue."""
     if not isinstance(model, str):
-        if not (hasattr(model, "name") and hasattr(model, "embed")):
+        if not offers(model, Embedder):
             raise ConfigurationError(
                 f"A {type(model).__name__} is not an embedder. Pass a model's name, or an object "
                 "with a `name` and `embed(texts)`."
@@ -80,7 +81,7 @@ class LocalEmbedder:
         return _unit_rows([self._embed_alone(clip(text)) for text in texts])
 
     def _embed_alone(self, text: str) -> "ArrayLike":
-        """One text a call, since a quantized model's vector depends on the rest of its batch."""
+        """Embed one text, since a quantized model's vector depends on the rest of its batch."""
         if not self._can_read(text):
             return [0.0] * self._model.embedding_size
         (vector,) = self._model.embed([text])

@@ -1,7 +1,7 @@
 """The tables `[classifier]`, `[router]` and `[[responders]]` of routing.toml."""
 
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -17,12 +17,17 @@ from routing_client.policies.answers.responder import PartialIntentResponder
 from routing_client.policies.answers.retrieval import FolderRetriever
 from routing_client.policies.intents.classifier import IntentClassifier, Method
 from routing_client.policies.routers.intent import IntentBasedRouter
-from routing_client.policies.routers.llm import DEFAULT_PROMPT, LLMBasedRouter
+from routing_client.policies.routers.llm import LLMBasedRouter
 from routing_history.errors import ConfigurationError
 
 
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    def _arguments(self, *handled: str) -> dict[str, Any]:
+        """The keys that go to a constructor as they are. One that is not set keeps its default."""
+        keys = self.model_fields_set - {"type", "classifier", *handled}
+        return {key: value for key, value in self if key in keys and value is not None}
 
 
 class ClassifierSettings(_Table):
@@ -73,13 +78,7 @@ class IntentRouterSettings(_UsesClassifier):
     threshold: float | None = None
 
     def build(self, folder: Path, classifier: IntentClassifier | None = None) -> IntentBasedRouter:
-        return IntentBasedRouter(
-            self._classifier(folder, classifier),
-            sticky=self.sticky,
-            non_sticky=self.non_sticky,
-            fallback=self.fallback,
-            threshold=self.threshold,
-        )
+        return IntentBasedRouter(self._classifier(folder, classifier), **self._arguments())
 
 
 class LLMRouterSettings(_Table):
@@ -97,22 +96,10 @@ class LLMRouterSettings(_Table):
     def build(self, folder: Path, classifier: IntentClassifier | None = None) -> LLMBasedRouter:
         if self.prompt and self.prompt_file:
             raise ConfigurationError("Give the router `prompt` or `prompt_file`, not both.")
-        prompt = read_text(_beside(folder, self.prompt_file)) if self.prompt_file else self.prompt
-        return LLMBasedRouter(
-            self.llm,
-            sticky=self.sticky,
-            non_sticky=self.non_sticky,
-            fallback=self.fallback,
-            prompt=DEFAULT_PROMPT if prompt is None else prompt,
-            timeout=self.timeout,
-            logit_bias=self.logit_bias,
-            options=self.options,
-        )
-
-
-RouterSettings: TypeAlias = Annotated[
-    IntentRouterSettings | LLMRouterSettings, Field(discriminator="type")
-]
+        arguments = self._arguments("prompt_file")
+        if self.prompt_file:
+            arguments["prompt"] = read_text(_beside(folder, self.prompt_file))
+        return LLMBasedRouter(**arguments)
 
 
 class RetrieverSettings(_Table):
@@ -137,19 +124,12 @@ class IntentResponderSettings(_UsesClassifier):
         if self.retriever is not None:
             retriever = FolderRetriever(
                 _beside(folder, self.retriever.folder),
-                limit=self.retriever.limit,
-                min_score=self.retriever.min_score,
                 embedder=classifier.embedder,
                 cache_dir=classifier.cache_dir,
+                **self.retriever._arguments("folder"),
             )
-        return PartialIntentResponder(
-            classifier,
-            answers=self.answers,
-            refusals=self.refusals,
-            intent_threshold=self.intent_threshold,
-            refusal_threshold=self.refusal_threshold,
-            retriever=retriever,
-        )
+        arguments = self._arguments("retriever")
+        return PartialIntentResponder(classifier, retriever=retriever, **arguments)
 
 
 def _beside(folder: Path, path: str) -> Path:

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from routing_client.policies.answers.responder import PartialIntentResponder
 from routing_client.policies.intents.classifier import IntentClassifier, predict_examples
 from routing_client.policies.intents.contract import Prediction
-from routing_client.policies.intents.examples import Example, plain_label
+from routing_client.policies.intents.example_formats import Example
+from routing_client.policies.intents.examples import plain_label
 from routing_history.errors import InvalidInputError
 
 _FOLDS = 5
@@ -46,7 +47,7 @@ class Point:
 
     @property
     def cautious_precision(self) -> float:
-        """Less one standard error, since a threshold flatters the messages it was chosen on."""
+        """The precision less one standard error, since new messages fare a little worse."""
         precision = self.precision or 0
         return precision - math.sqrt(precision * (1 - precision) / (self.given or 1))
 
@@ -151,7 +152,7 @@ def refusal_curve(responder: PartialIntentResponder, cases: Sequence[Case]) -> C
 
 
 def answer_curve(responder: PartialIntentResponder, cases: Sequence[Case]) -> Curve:
-    """Over the messages that the responder's present refusal threshold lets through."""
+    """The curve of the curated answers, over the messages that are not refused."""
     scored = [
         (case.prediction.confidence, case.prediction.intent == case.expected)
         for case in cases

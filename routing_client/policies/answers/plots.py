@@ -116,7 +116,7 @@ def _draw_map(axes: Axes, responder: PartialIntentResponder, classifier: IntentC
         axes.scatter(x, y, 14, color=_COLOURS[kind], alpha=0.7, linewidths=0, label=kind)
     if len(classifier.intents) <= _NAMED_INTENTS:
         for name in sorted(set(intents)):
-            # On its most central example: the middle of a scattered intent may lie in another.
+            # The name goes on an example, since a scattered intent's middle may lie in another.
             own = places[[intent == name for intent in intents]]
             x, y = own[np.linalg.norm(own - np.median(own, axis=0), axis=1).argmin()]
             label = "".join(filter(str.isprintable, name))[:40]

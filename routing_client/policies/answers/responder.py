@@ -23,8 +23,16 @@ Action = Literal["refuse", "answer", "pass"]
 class PartialIntentResponder:
     """Answers some intents word for word, refuses others, and passes the rest on to a route.
 
-    `answers` and `refusals` map intents to the text to reply with. The refusal intents are scored
-    together and checked first. A turn that passes on gets the `retriever`'s passages.
+    Args:
+        classifier: An `IntentClassifier`, an object with `predict(text)`, or a function.
+        answers: The reply for each intent that has a curated answer.
+        refusals: The reply for each intent to refuse. These are scored together, and come first.
+        intent_threshold: The score that an answer must exceed. The classifier gives the default.
+        refusal_threshold: The score that a refusal must exceed, with a default likewise.
+        retriever: Finds passages for a turn that passes on.
+
+    Raises:
+        ConfigurationError: An intent is unknown, has no reply, or is in both tables.
     """
 
     def __init__(

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
+from routing_adapters.capabilities import offers
 from routing_adapters.threads import call_function
 from routing_client.core.text_files import find_files, read_text
 from routing_client.embeddings.models import DEFAULT_MODEL, Embedder, Vectors, resolve_embedder
@@ -34,7 +35,7 @@ AnyRetriever: TypeAlias = Retriever | Callable[[str], Found]
 
 
 def check_retriever(retriever: AnyRetriever) -> None:
-    if not callable(getattr(retriever, "retrieve", retriever)):
+    if not (offers(retriever, Retriever) or callable(retriever)):
         raise ConfigurationError(
             f"{retriever!r} is not a retriever. Pass `FolderRetriever(folder)`, an object with "
             "`retrieve(query)`, or a function."
@@ -44,7 +45,7 @@ def check_retriever(retriever: AnyRetriever) -> None:
 async def retrieve(retriever: AnyRetriever, query: str) -> tuple[Passage, ...]:
     if not query.strip():
         return ()
-    function: Any = getattr(retriever, "retrieve", retriever)
+    function: Any = retriever.retrieve if offers(retriever, Retriever) else retriever
     passages = tuple(await call_function(function, query) or ())
     if not all(isinstance(passage, Passage) for passage in passages):
         raise ConfigurationError("A retriever must return a list of `Passage(source=, text=)`.")
@@ -54,8 +55,16 @@ async def retrieve(retriever: AnyRetriever, query: str) -> tuple[Passage, ...]:
 class FolderRetriever:
     """Searches the Markdown and text files in a folder by meaning.
 
-    It gives up to `limit` passages whose cosine to the query is at least `min_score`. The files
-    are read once, now, and embedded by `prepare()` or else by the first query.
+    Args:
+        folder: Its files are read now, and embedded by `prepare()` or else by the first query.
+        limit: The most passages for one query.
+        min_score: The least cosine between a passage and the query.
+        embedder: An embedding model's name, or an `Embedder`.
+        cache_dir: Where the passages' vectors are kept. The default is the user's cache folder.
+
+    Raises:
+        InvalidInputError: The folder is missing, holds no text or holds too much.
+        ConfigurationError: `limit` or `min_score` is out of range.
     """
 
     def __init__(

@@ -17,7 +17,8 @@ from routing_client.embeddings.models import (
     resolve_embedder,
 )
 from routing_client.policies.intents.contract import Prediction, Thresholds
-from routing_client.policies.intents.examples import Example, labelled_examples, read_examples
+from routing_client.policies.intents.example_formats import Example
+from routing_client.policies.intents.examples import labelled_examples, read_examples
 from routing_history.errors import ConfigurationError, InvalidInputError
 
 if TYPE_CHECKING:
@@ -29,15 +30,22 @@ logger = logging.getLogger(__name__)
 
 MAX_INTENTS = 2000
 _VOTERS = 5
-_COSINES_A_VOTE = (0.3, 0.55, 0.35)  # to route, to answer and to refuse
+_THRESHOLDS_PER_VOTE = (0.3, 0.55, 0.35)  # These are to route, to answer and to refuse.
 
 
 class IntentClassifier:
-    """Finds a text's intent from examples, given as `{intent: [texts]}` or (text, intent) pairs.
+    """Finds a text's intent from examples, which `prepare()` or the first prediction embeds.
 
-    The default method, "blend", scores from 0 to 1. "neighbours" scores the summed cosine of
-    the winning intent among the five nearest examples, from 0 to 5. Building a classifier is
-    quick: the examples are embedded by `prepare()`, or else by the first prediction.
+    Args:
+        examples: `{intent: [texts]}`, or (text, intent) pairs.
+        method: "blend" scores from 0 to 1. "neighbours" scores the summed cosine of the winning
+            intent among the five nearest examples, from 0 to 5.
+        embedder: An embedding model's name, or an `Embedder`.
+        cache_dir: Where the examples' vectors are kept. The default is the user's cache folder.
+
+    Raises:
+        InvalidInputError: The examples are malformed, or have too few or too many intents.
+        ConfigurationError: The method or the embedder is unknown.
     """
 
     def __init__(
@@ -65,7 +73,8 @@ class IntentClassifier:
         if method == "neighbours":
             # An intent of three examples can win no more than three of the votes.
             votes = min(_VOTERS, statistics.median(sizes.values()))
-            self.default_thresholds = Thresholds(*(round(c * votes, 2) for c in _COSINES_A_VOTE))
+            scaled = (round(cosine * votes, 2) for cosine in _THRESHOLDS_PER_VOTE)
+            self.default_thresholds = Thresholds(*scaled)
         self._numbers = {intent: number for number, intent in enumerate(self.intents)}
         self._fitted: Blend | Neighbours | None = None
         self._fitting = threading.Lock()
@@ -81,7 +90,11 @@ class IntentClassifier:
         embedder: str | Embedder = DEFAULT_MODEL,
         cache_dir: str | PathLike[str] | None = None,
     ) -> Self:
-        """Read examples from Rasa NLU YAML, CSV, TSV, JSON or YAML files, or folders of them."""
+        """Read examples from Rasa NLU YAML, CSV, TSV, JSON or YAML files, or folders of them.
+
+        Raises:
+            InvalidInputError: A file cannot be read, is malformed or holds no examples.
+        """
         examples = read_examples(path, *more_paths)
         return cls(examples, method=method, embedder=embedder, cache_dir=cache_dir)
 
@@ -107,12 +120,12 @@ class IntentClassifier:
         method = self._method()
         if not vector.any():
             return Prediction(None, 0.0)
-        ballot = method.weigh(text, vector)
+        scores = method.weigh(text, vector)
 
         def score(intents: Collection[str]) -> float:
-            return ballot.score([self._numbers[i] for i in intents if i in self._numbers])
+            return scores.score([self._numbers[i] for i in intents if i in self._numbers])
 
-        return Prediction(self.intents[ballot.winner], ballot.score([ballot.winner]), score)
+        return Prediction(self.intents[scores.winner], scores.score([scores.winner]), score)
 
     def _method(self) -> "Blend | Neighbours":
         with self._fitting:

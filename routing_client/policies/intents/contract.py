@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Protocol, TypeAlias, TypeVar
 
+from routing_adapters.capabilities import offers
 from routing_adapters.threads import call_function
 from routing_history.errors import ConfigurationError
 
@@ -39,20 +40,29 @@ class Thresholds:
     refusal: float = 0.5
 
 
-class _Predicts(Protocol):
-    def predict(self, text: str, /) -> Any: ...
+class SupportsPredict(Protocol):
+    def predict(self, text: str, /) -> Any:
+        """The text's intent and confidence. It may block, or be async."""
 
 
-Classifier: TypeAlias = _Predicts | Callable[[str], Any]
-"""An object with `predict(text)`, or a function; either may be async.
+class HasIntents(Protocol):
+    @property
+    def intents(self) -> Collection[str]:
+        """Every intent's name, so that a misspelt one is caught before the first turn."""
 
-It gives something with `.intent` and `.confidence`, a pair of them, an intent's name or None.
-If it lists its `intents`, names are checked against them.
-"""
+
+class HasDefaultThresholds(Protocol):
+    @property
+    def default_thresholds(self) -> Thresholds:
+        """The thresholds that suit this classifier's scale."""
+
+
+Classifier: TypeAlias = SupportsPredict | Callable[[str], Any]
+"""It gives something with `.intent` and `.confidence`, a pair of them, an intent's name or None."""
 
 
 def check_classifier(classifier: Classifier) -> None:
-    if not callable(getattr(classifier, "predict", classifier)):
+    if not (offers(classifier, SupportsPredict) or callable(classifier)):
         raise ConfigurationError(
             f"{classifier!r} is not a classifier. Pass `IntentClassifier.from_file(path)`, an "
             "object with `predict(text)`, or a function."
@@ -61,7 +71,7 @@ def check_classifier(classifier: Classifier) -> None:
 
 async def classify(classifier: Classifier, text: str) -> Prediction:
     """Ask any classifier, off the event loop if it blocks."""
-    predict: Any = getattr(classifier, "predict", classifier)
+    predict: Any = classifier.predict if offers(classifier, SupportsPredict) else classifier
     match result := await call_function(predict, text):
         case Prediction():
             return result
@@ -80,7 +90,9 @@ async def classify(classifier: Classifier, text: str) -> Prediction:
 
 
 def default_thresholds(classifier: Classifier) -> Thresholds:
-    return getattr(classifier, "default_thresholds", Thresholds())
+    if offers(classifier, HasDefaultThresholds):
+        return classifier.default_thresholds
+    return Thresholds()
 
 
 def choose_threshold(chosen: float | None, default: float) -> float:
@@ -93,10 +105,9 @@ def choose_threshold(chosen: float | None, default: float) -> float:
 
 def expand_intents(table: Mapping[str, T], classifier: Classifier, where: str) -> dict[str, T]:
     """`table` under the classifier's names, where Rasa's `faq` stands for every `faq/topic`."""
-    known = getattr(classifier, "intents", None)
-    if known is None:
+    if not offers(classifier, HasIntents):
         return dict(table)
-    groups = {name: name.partition("/")[0] for name in known}
+    groups = {name: name.partition("/")[0] for name in classifier.intents}
     for name in table:
         if name not in groups and name not in groups.values():
             raise ConfigurationError(

@@ -12,8 +12,6 @@ from routing_client.core.text_files import find_files, read_text
 from routing_client.policies.intents.example_formats import READERS, Example
 from routing_history.errors import InvalidInputError
 
-__all__ = ["Example", "labelled_examples", "plain_label", "read_examples"]
-
 T = TypeVar("T")
 
 MAX_EXAMPLES = 200_000

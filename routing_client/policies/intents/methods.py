@@ -28,11 +28,11 @@ _KERNEL_SHARPNESS = 2
 _RIDGE = 0.03
 _CLOSENESS_WEIGHTS = np.array([4, 1, 1]) / 6
 
-_MOST_FOR_ALL_PAIRS = 2500  # Up to 25 MB, for a third less arithmetic on each message.
+_MOST_FOR_ALL_PAIRS = 2500  # Their kernel takes 25 MB, and saves a third of a message's work.
 
 
 @dataclass(frozen=True, slots=True)
-class Ballot:
+class IntentScores:
     """What a method found for one message, by the intents' numbers."""
 
     winner: int
@@ -54,13 +54,13 @@ class Neighbours:
         self._vectors, self._labels, self._voters = vectors, np.array(labels), voters
         self._intent_count = max(labels) + 1
 
-    def weigh(self, text: str, vector: Vectors) -> Ballot:
+    def weigh(self, text: str, vector: Vectors) -> IntentScores:
         cosines = _dot(self._vectors, vector)
         nearest = _nearest(cosines, self._voters)
         labels = self._labels[nearest]
         sums = np.bincount(labels, cosines[nearest], self._intent_count)
         votes = np.bincount(labels, minlength=self._intent_count)
-        return Ballot(int(np.lexsort((sums, votes))[-1]), sums.astype(float))
+        return IntentScores(int(np.lexsort((sums, votes))[-1]), sums.astype(float))
 
 
 class Blend:
@@ -99,18 +99,19 @@ class Blend:
             from sklearn.linear_model import LogisticRegression
 
         model = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
-        with warnings.catch_warnings():  # Few examples an intent look like a regression to it.
+        with warnings.catch_warnings():
+            # With few examples of each intent, scikit-learn warns that this may be a regression.
             warnings.filterwarnings("ignore", "The number of unique classes")
             model.fit(self._vectors, self._labels)
         fitted: Vectors = np.column_stack([model.coef_, model.intercept_])
         # With two intents, scikit-learn gives only the second one's row.
         return fitted if len(fitted) > 1 else np.vstack([0 * fitted, fitted])
 
-    def weigh(self, text: str, vector: Vectors) -> Ballot:
+    def weigh(self, text: str, vector: Vectors) -> IntentScores:
         likeness = _mix(_dot(self._vectors, vector), self._spelling.similarities(text))
         votes = (self._logistic_votes(vector) + self._local_votes(likeness)) / 2
         closeness = self._closeness(likeness)
-        return Ballot(int(np.argmax(votes * closeness)), votes, closeness)
+        return IntentScores(int(np.argmax(votes * closeness)), votes, closeness)
 
     def _logistic_votes(self, vector: Vectors) -> Scores:
         logits = _dot(self._weights, vector) + self._biases
@@ -135,7 +136,7 @@ class Blend:
 
 
 def _dot(rows: Vectors, vector: Vectors) -> Vectors:
-    # Not `@`: BLAS would wake a thread for each core, which costs more than it saves here.
+    # With `@`, BLAS would wake a thread for each core, which costs more than it saves here.
     products: Vectors = np.einsum("ij,j->i", rows, vector)
     return products
 

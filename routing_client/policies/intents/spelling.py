@@ -17,8 +17,9 @@ with requires_extra("intents"):
 class SpellingIndex:
     """TF-IDF cosine over runs of two to five characters within words.
 
-    Queries use plain numpy: scikit-learn's vectorizer and scipy's indexing would together take
-    longer over one message than the embedding model does.
+    The values are those of scikit-learn's `TfidfVectorizer`, which is slower for a single text.
+    Among 1,500 CLINC150 examples, a message takes 0.5 ms of CPU here and 1.1 ms there, beside
+    2.4 ms for embedding it. A restart with a filled cache also need not import scikit-learn.
     """
 
     def __init__(self, texts: Sequence[str]) -> None:

@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from typing import Any
 
+from routing_adapters.capabilities import HasTriggers, offers
 from routing_adapters.errors import ProviderError
 from routing_adapters.protocol import ChatAdapter
 from routing_client.core.contracts import RouteChoice, RoutingRequest
 from routing_client.core.errors import UnknownRouteError
+from routing_client.core.routes import origin_of
 from routing_client.policies.intents.contract import (
     Classifier,
     check_classifier,
@@ -21,10 +24,17 @@ logger = logging.getLogger(__name__)
 
 
 class IntentBasedRouter:
-    """Sends each listed intent to its route, for the session (`sticky`) or for one turn.
+    """Sends each listed intent to its route, and an unlisted one to a route that it triggers.
 
-    An unlisted intent goes, stickily, to the first route whose `triggers` name it. Anything else
-    goes to `fallback` for one turn, as does a message whose confidence is below `threshold`.
+    Args:
+        classifier: An `IntentClassifier`, an object with `predict(text)`, or a function.
+        sticky: For each route, the intents that give it the session.
+        non_sticky: For each route, the intents that give it one turn.
+        fallback: The route that answers any other message, for one turn.
+        threshold: The least confidence for an intent to count. The classifier gives the default.
+
+    Raises:
+        ConfigurationError: An intent is unknown or is listed twice.
     """
 
     def __init__(
@@ -84,11 +94,12 @@ class IntentBasedRouter:
         return RouteChoice(self.fallback, False, intent, score, "no route takes this intent")
 
     def _triggers(self, route: str, adapter: ChatAdapter) -> dict[str, float]:
-        if not (triggers := getattr(adapter, "triggers", None)):
+        triggers: Any = adapter.triggers if offers(adapter, HasTriggers) else None
+        if not triggers:
             return {}
         if not isinstance(triggers, Mapping):
             triggers = dict.fromkeys([triggers] if isinstance(triggers, str) else triggers)
         least = {name: choose_threshold(c, 0) for name, c in triggers.items()}
-        if getattr(adapter, "protocol", None) == "colang":
+        if origin_of(adapter, route).protocol == "colang":
             return least  # A dialog offers every flow's opening, so an unknown one is no typo.
         return expand_intents(least, self.classifier, f"the triggers of route {route!r}")

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from routing_adapters.capabilities import SupportsClose, offers
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.providers.route_settings import route_options
@@ -50,11 +51,21 @@ class _Choice:
 
 
 class LLMBasedRouter:
-    """Asks a model which description fits the message. `llm` is a route, model string or adapter.
+    """Asks a model which route's description fits the message.
 
-    An invalid answer, a timeout or an outage sends the session to `fallback`, stickily.
-    `prompt` is a Jinja2 template over `user_message` and `choices`, each of which has a `letter`,
-    `route`, `description` and `sticky`. `options` go on top of the router's own.
+    Args:
+        llm: The model to ask: a route's name, a model string or an adapter.
+        sticky: A description for each route that then keeps the session.
+        non_sticky: A description for each route that then answers one turn.
+        fallback: The route that gets the session after an invalid answer, a timeout or an outage.
+        prompt: A Jinja2 template over `user_message` and `choices`, each of which has a `letter`,
+            `route`, `description` and `sticky`.
+        timeout: How many seconds the model has, retries included.
+        logit_bias: `{token id: bias}`, for Chat Completions servers.
+        options: Options that go on top of the router's own.
+
+    Raises:
+        ConfigurationError: The descriptions, the prompt or another argument cannot be used.
     """
 
     def __init__(
@@ -117,8 +128,8 @@ class LLMBasedRouter:
         return self._fall_back(f"answered {said!r}, which is not one of its letters")
 
     async def aclose(self) -> None:
-        if close := getattr(self._own_adapter, "aclose", None):
-            await close()
+        if offers(self._own_adapter, SupportsClose):
+            await self._own_adapter.aclose()
 
     def _model(self, routes: Mapping[str, ChatAdapter]) -> ChatAdapter | str:
         if not isinstance(self._llm, str) or self._llm in routes:

@@ -103,6 +103,10 @@ def test_readable_text_stays_readable(bank, text):
     assert bank.predict(text).intent == "lost_card"
 
 
+def test_fastembed_still_keeps_its_tokenizer_where_we_read_it():
+    assert LocalEmbedder()._model.model.tokenizer.token_to_id("card") is not None
+
+
 def test_curly_apostrophes_and_full_width_letters_change_nothing(bank):
     assert bank.predict("\uff29 can\u2019t log in") == bank.predict("I can't log in")
 

@@ -14,9 +14,12 @@ from tests.referee import Reply
 
 
 @pytest.fixture
-def user(tmp_path):
+def user(tmp_path, cache):
     user = User(tmp_path)
     shutil.copytree(BANK, user.folder, dirs_exist_ok=True)
+    user.config.write_text(
+        user.config.read_text().replace("[classifier]", f"[classifier]\ncache_dir = '{cache}'")
+    )
     return user
 
 

@@ -39,7 +39,7 @@ def test_a_refused_key_is_not_repeated_in_the_error(endpoint):
     assert "very-secret" not in f"{caught.value} {caught.value.__cause__} {embedder!r}"
 
 
-def test_a_passing_fault_is_retried(endpoint):
+def test_a_transient_error_is_retried(endpoint):
     endpoint.script.append((503, {"error": {"message": "busy"}}))
     assert OpenAIEmbedder("mini", base_url=endpoint.url).embed(["hi"]).shape == (1, 384)
 
