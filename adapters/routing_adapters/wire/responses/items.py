@@ -29,7 +29,7 @@ def _write_message(message: Message, left_out: list[Json]) -> Iterator[Json]:
     else:
         parts = [part for part in message.parts if part.type == "text" or part.type == "media"]
         only_text = len(parts) == 1 and parts[0].type == "text"
-        content = message.text if only_text else [_write_content(part) for part in parts]
+        content = message.text if only_text else [write_content(part) for part in parts]
         yield {"role": message.role, "content": content}
 
 
@@ -86,11 +86,11 @@ def _write_result(result: ToolResultPart) -> Json:
     output: str | list[Json] = result_text(result)
     if any(part.type == "media" for part in result.content):
         flag = [TextPart(text="Error:")] if result.is_error else []
-        output = [_write_content(part) for part in (*flag, *result.content)]
+        output = [write_content(part) for part in (*flag, *result.content)]
     return {"type": "function_call_output", "call_id": result.call_id, "output": output}
 
 
-def _write_content(part: TextPart | MediaPart) -> Json:
+def write_content(part: TextPart | MediaPart) -> Json:
     if part.type == "text":
         return {"type": "input_text", "text": part.text}
     family, _, subtype = part.media_type.partition("/")

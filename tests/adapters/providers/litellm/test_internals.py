@@ -32,6 +32,7 @@ async def test_the_providers_own_finish_reason_is_seen(referee, dialect):
         api_base=referee.url(dialect),
         api_key="referee-key",
         stream=True,
+        **({"store": False} if dialect == "responses" else {}),
     )
     end = StreamEnd(chunks)
     assert [chunk async for chunk in chunks]
