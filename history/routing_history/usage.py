@@ -1,6 +1,7 @@
 """Token counts and cost, in the same terms for every provider."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 from pydantic import AwareDatetime, Field
 
@@ -41,7 +42,7 @@ class UsageRecord(Value):
     model: str
     task: str = "chat"
     usage: Usage
-    created_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    created_at: AwareDatetime = Field(default_factory=partial(datetime.now, UTC))
 
 
 class UsageTotal(Value):

@@ -18,8 +18,8 @@ _MIN_SESSION_BYTES = 64 * 1024
 """Even a short session counts for this much, so that many of them do not fill the budget."""
 
 
-class LogMark(NamedTuple):
-    """How far a session's log has got. Equal marks mean equal messages.
+class LogState(NamedTuple):
+    """How far a session's log has got. Equal states mean equal messages.
 
     The session's version would not do: a late tool result leaves it as it is, and a database
     that was restored from a backup reaches the same numbers again with other messages.
@@ -33,22 +33,22 @@ class LogMark(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """A session's live messages at one mark."""
+    """A session's live messages at one state."""
 
-    mark: LogMark = LogMark()  # noqa: RUF009
+    state: LogState = LogState()  # noqa: RUF009
     messages: tuple[Message, ...] = ()
     size: int = 0
 
     def advanced(
-        self, mark: LogMark, tail: Sequence[Message], bodies: Sequence[str]
+        self, state: LogState, tail: Sequence[Message], bodies: Sequence[str]
     ) -> "Transcript":
-        """The transcript at a later mark, given the live messages that were appended since."""
+        """The transcript at a later state, given the live messages that were appended since."""
         # Retractions take messages off the end, so whatever is left of ours is a prefix.
-        kept = mark.message_count - len(tail)
+        kept = state.message_count - len(tail)
         retracted = self.messages[kept:]
         freed = _size(retracted, [encode_message(message) for message in retracted])
         size = self.size - freed + _size(tail, bodies)
-        return Transcript(mark, self.messages[:kept] + tuple(tail), size)
+        return Transcript(state, self.messages[:kept] + tuple(tail), size)
 
 
 class TranscriptCache:

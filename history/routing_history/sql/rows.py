@@ -1,11 +1,12 @@
 """Values as rows, and rows as values."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import JsonValue, TypeAdapter
 from pydantic_core import PydanticSerializationError, to_json
-from sqlalchemy import Row
+from sqlalchemy import BigInteger, DateTime, Dialect, Row, TypeDecorator
 
 from routing_history.errors import InvalidInputError
 from routing_history.messages import Message, Part
@@ -15,6 +16,34 @@ from routing_history.usage import Usage, UsageRecord
 AnyRow = Row[*tuple[Any, ...]]
 _NOTES = TypeAdapter(dict[str, JsonValue])
 decode_message = TypeAdapter(Message).validator.validate_json
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class _Microseconds(TypeDecorator[datetime]):
+    """A time since 1970. SQLite has no type for times, and text takes three times the room."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value.astimezone(UTC) - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+class _UtcTime(TypeDecorator[datetime]):
+    """PostgreSQL answers in the server's time zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+
+TIMESTAMP = _UtcTime().with_variant(_Microseconds(), "sqlite")
 
 
 def encode_message(message: Message) -> str:

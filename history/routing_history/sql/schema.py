@@ -1,49 +1,9 @@
 """The tables as they are today. A change to them needs a migration."""
 
-from datetime import UTC, datetime, timedelta
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table, Text
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    DateTime,
-    Dialect,
-    Double,
-    ForeignKey,
-    Integer,
-    MetaData,
-    Table,
-    Text,
-    TypeDecorator,
-)
+from routing_history.sql.rows import TIMESTAMP
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-
-
-class _Microseconds(TypeDecorator[datetime]):
-    """A time since 1970. SQLite has no type for times, and text takes three times the room."""
-
-    impl = BigInteger
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
-        return None if value is None else (value.astimezone(UTC) - _EPOCH) // _MICROSECOND
-
-    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
-        return None if value is None else _EPOCH + value * _MICROSECOND
-
-
-class _UtcTime(TypeDecorator[datetime]):
-    """PostgreSQL answers in the server's time zone."""
-
-    impl = DateTime(timezone=True)
-    cache_ok = True
-
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC)
-
-
-_Moment = _UtcTime().with_variant(_Microseconds(), "sqlite")
 _Key = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only an INTEGER key.
 metadata = MetaData()
 
@@ -61,9 +21,9 @@ sessions = Table(
     Column("notes", Text, nullable=False),
     Column("message_count", Integer, nullable=False),
     Column("log_length", Integer, nullable=False),
-    Column("appended_at", _Moment),
-    Column("created_at", _Moment, nullable=False),
-    Column("updated_at", _Moment, nullable=False),
+    Column("appended_at", TIMESTAMP),
+    Column("created_at", TIMESTAMP, nullable=False),
+    Column("updated_at", TIMESTAMP, nullable=False),
 )
 
 messages = Table(
@@ -71,8 +31,8 @@ messages = Table(
     metadata,
     Column("session_key", _Key, ForeignKey(sessions.c.key), primary_key=True),
     Column("position", Integer, primary_key=True),
-    Column("created_at", _Moment, nullable=False),
-    Column("retracted_at", _Moment),
+    Column("created_at", TIMESTAMP, nullable=False),
+    Column("retracted_at", TIMESTAMP),
     # JSON as text, because PostgreSQL's jsonb refuses an escaped NUL and reorders keys.
     Column("body", Text, nullable=False),
 )
@@ -91,5 +51,5 @@ usage = Table(
     Column("cache_write_tokens", BigInteger, nullable=False),
     Column("reasoning_tokens", BigInteger, nullable=False),
     Column("cost", Double),
-    Column("created_at", _Moment, nullable=False),
+    Column("created_at", TIMESTAMP, nullable=False),
 )

@@ -10,7 +10,7 @@ from routing_history.errors import HistoryError, SessionExistsError
 from routing_history.record import LogEntry, SessionRecord
 from routing_history.sessions import Commit, SessionHead, Snapshot
 from routing_history.sql import queries, rows
-from routing_history.sql.cache import LogMark, Transcript, TranscriptCache
+from routing_history.sql.cache import LogState, Transcript, TranscriptCache
 from routing_history.sql.database import DAMAGED, Database
 from routing_history.sql.rows import AnyRow
 from routing_history.usage import Usage, UsageRecord, UsageTotal
@@ -27,7 +27,7 @@ class Store:
         if known.messages:
             with self._database.connect() as connection:
                 row = self._find(connection, session_id)
-                if row and _mark(row) == known.mark:
+                if row and _state_of(row) == known.state:
                     return Snapshot(rows.head_from(row), known.messages)
         return None
 
@@ -55,11 +55,11 @@ class Store:
         with self._database.writing(session_id) as connection:
             row = self._find(connection, session_id)
             head = (rows.head_from(row) if row else SessionHead.new(session_id)).after(commit)
-            before, now = _mark(row) if row else LogMark(), head.updated_at
-            mark = _mark_at(
+            before, now = _state_of(row) if row else LogState(), head.updated_at
+            state = _state_at(
                 head, before.log_length + len(bodies), now if bodies else before.appended_at
             )
-            key = self._save_head(connection, row, head, mark)
+            key = self._save_head(connection, row, head, state)
             if retract := min(commit.retract, before.message_count):
                 connection.execute(
                     queries.RETRACT, {"session": key, "count": retract, "retracted_at": now}
@@ -67,8 +67,8 @@ class Store:
             self._append(connection, key, before.log_length, [(body, now, None) for body in bodies])
             self._add_usage(connection, key, commit.usage)
         known = self._cache.get(session_id) if before.message_count else Transcript(before)
-        if known.mark == before:
-            self._cache.put(session_id, known.advanced(mark, commit.messages, bodies))
+        if known.state == before:
+            self._cache.put(session_id, known.advanced(state, commit.messages, bodies))
         return head
 
     def list_heads(self, after: str | None, limit: int) -> Sequence[SessionHead]:
@@ -99,11 +99,11 @@ class Store:
             (rows.encode_message(entry.message), entry.created_at, entry.retracted_at)
             for entry in record.log
         ]
-        mark = _mark_at(head, len(log), record.log[-1].created_at if log else None)
+        state = _state_at(head, len(log), record.log[-1].created_at if log else None)
         with self._database.writing(record.id) as connection:
             if self._find(connection, record.id):
                 raise SessionExistsError(record.id)
-            key = self._save_head(connection, None, head, mark)
+            key = self._save_head(connection, None, head, state)
             self._append(connection, key, 0, log)
             self._add_usage(connection, key, record.usage)
         return head
@@ -132,11 +132,11 @@ class Store:
 
     def _catch_up(self, connection: Connection, row: AnyRow, known: Transcript) -> Transcript:
         """Read only the messages that were appended since `known`."""
-        if not _log_passes_through(connection, row, known.mark):
+        if not _log_passes_through(connection, row, known.state):
             known = Transcript()
-        tail = {"session": row.key, "start": known.mark.log_length}
+        tail = {"session": row.key, "start": known.state.log_length}
         bodies = connection.scalars(queries.LIVE_BODIES, tail).all()
-        transcript = known.advanced(_mark(row), list(map(rows.decode_message, bodies)), bodies)
+        transcript = known.advanced(_state_of(row), list(map(rows.decode_message, bodies)), bodies)
         if len(transcript.messages) != row.message_count:
             raise HistoryError(
                 f"In the database {self._database.name}, messages of session {row.id!r} were "
@@ -148,10 +148,10 @@ class Store:
         return next(iter(self._database.run(connection, queries.SESSION, {"id": session_id})), None)
 
     def _save_head(
-        self, connection: Connection, row: AnyRow | None, head: SessionHead, mark: LogMark
+        self, connection: Connection, row: AnyRow | None, head: SessionHead, state: LogState
     ) -> int:
         """Update the session's row, or add one, and return its key."""
-        columns = rows.head_columns(head) | mark._asdict()
+        columns = rows.head_columns(head) | state._asdict()
         if row:
             self._database.run(connection, queries.UPDATE_SESSION, {**columns, "session": row.key})
             return int(row.key)
@@ -185,18 +185,20 @@ class Store:
             self._database.run(connection, queries.ADD_USAGE, *entries)
 
 
-def _mark(row: AnyRow) -> LogMark:
-    return LogMark(row.incarnation, row.log_length, row.message_count, row.appended_at)
+def _state_of(row: AnyRow) -> LogState:
+    return LogState(row.incarnation, row.log_length, row.message_count, row.appended_at)
 
 
-def _mark_at(head: SessionHead, log_length: int, appended_at: datetime | None) -> LogMark:
-    return LogMark(head.version.incarnation, log_length, head.message_count, appended_at)
+def _state_at(head: SessionHead, log_length: int, appended_at: datetime | None) -> LogState:
+    return LogState(head.version.incarnation, log_length, head.message_count, appended_at)
 
 
-def _log_passes_through(connection: Connection, row: AnyRow, mark: LogMark) -> bool:
-    """False if the session has been recreated, or restored from a backup, since that mark."""
-    retracted_since = (row.log_length - row.message_count) - (mark.log_length - mark.message_count)
-    if mark.incarnation != row.incarnation or retracted_since < 0:
+def _log_passes_through(connection: Connection, row: AnyRow, state: LogState) -> bool:
+    """False if the session has been recreated, or restored from a backup, since that state."""
+    retracted_since = (row.log_length - row.message_count) - (
+        state.log_length - state.message_count
+    )
+    if state.incarnation != row.incarnation or retracted_since < 0:
         return False
-    last = {"session": row.key, "at": mark.log_length - 1}
-    return bool(connection.scalar(queries.APPENDED_AT, last) == mark.appended_at)
+    last = {"session": row.key, "at": state.log_length - 1}
+    return bool(connection.scalar(queries.APPENDED_AT, last) == state.appended_at)
