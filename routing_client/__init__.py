@@ -3,8 +3,10 @@
 import logging
 
 from routing_adapters.capabilities import (
+    HasInstructions,
     HasOptions,
     HasOrigin,
+    HasPrice,
     HasProfile,
     HasServiceManagedHistory,
     HasTriggers,
@@ -30,6 +32,7 @@ from routing_adapters.errors import (
     UnsupportedInputError,
 )
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import (
     Change,
@@ -114,8 +117,10 @@ __all__ = [
     "Decision",
     "Delta",
     "FunctionAdapter",
+    "HasInstructions",
     "HasOptions",
     "HasOrigin",
+    "HasPrice",
     "HasProfile",
     "HasServiceManagedHistory",
     "HasTriggers",
@@ -134,6 +139,7 @@ __all__ = [
     "OutputSchema",
     "OverloadedError",
     "Passage",
+    "Price",
     "Profile",
     "ProviderConnectionError",
     "ProviderError",

@@ -27,6 +27,7 @@ EXPORTS = {
         SupportsRoutesCheck SupportsStreaming SyncClient TextPart ToolCallPart ToolDeclaration
         ToolLimitError ToolResultPart TurnContext UnknownRouteError UnsupportedInputError Usage
         UsageTotal Verdict
+        HasInstructions HasPrice Price
     """,
     "routing_client.policies": """
         Embedder FolderRetriever IntentBasedRouter IntentClassifier LLMBasedRouter OpenAIEmbedder

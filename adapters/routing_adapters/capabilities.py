@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from typing import Protocol, TypeGuard, TypeVar
 
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatAdapter, ChatRequest, Completion, Delta
 
@@ -68,6 +69,18 @@ class HasOptions(Protocol):
     @property
     def options(self) -> ChatOptions:
         """The route's own options. A call's options go on top."""
+
+
+class HasInstructions(Protocol):
+    @property
+    def route_instructions(self) -> str | None:
+        """The route's own instructions. The client adds them to `system`, after its own."""
+
+
+class HasPrice(Protocol):
+    @property
+    def price(self) -> Price | None:
+        """The route's own price, else the model's list price, else None. It makes no call."""
 
 
 class HasTriggers(Protocol):

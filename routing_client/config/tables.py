@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.transport.credentials import check_key_variable
 
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
@@ -27,6 +28,8 @@ class RouteSettings(Table):
 class LocalRoute(RouteSettings):
     context_window: Count | None = Field(default=None, gt=0)
     options: ChatOptions | None = None
+    instructions: str | None = None
+    price: Price | None = None
     extra_body: dict[str, Any] | None = Field(default=None, repr=False)
 
 

@@ -146,3 +146,5 @@ class RoutePreview:
     changes: Sequence[Change]
     estimated_tokens: int
     context_window: int | None
+    instructions: str | None = None
+    """The system text: the client's instructions, the route's own, then the session's."""

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from routing_adapters.capabilities import (
+    HasInstructions,
     HasOptions,
+    HasPrice,
     HasProfile,
     HasServiceManagedHistory,
     SupportsPrepare,
@@ -14,6 +16,7 @@ from routing_adapters.capabilities import (
 )
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
@@ -34,6 +37,7 @@ class Route:
         self.label = name or self.origin.model
         self._cool_at = 0.0
         self.streaming = adapter if offers(adapter, SupportsStreaming) else None
+        self.instructions = adapter.route_instructions if offers(adapter, HasInstructions) else None
         self._with_profile = adapter if offers(adapter, HasProfile) else None
         self._with_options = adapter if offers(adapter, HasOptions) else None
         if offers(adapter, HasServiceManagedHistory) and adapter.service_managed_history:
@@ -50,6 +54,12 @@ class Route:
     @property
     def options(self) -> ChatOptions:
         return _NO_OPTIONS if self._with_options is None else self._with_options.options
+
+    @property
+    def price(self) -> Price | None:
+        price = self.adapter.price if offers(self.adapter, HasPrice) else None
+        # A user's adapter may have an attribute of this name that means something else.
+        return price if isinstance(price, Price) else None
 
     @property
     def is_cooling(self) -> bool:

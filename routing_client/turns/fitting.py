@@ -65,6 +65,8 @@ class RequestPlan:
         self.summarizer = call.turn.setup.summarizer if session_id else None
         self._route, self._spec, self._memory, self._session_id = route, spec, memory, session_id
         self._profile = route.profile
+        # A side call, such as a summary, has a task of its own and gets no route's instructions.
+        self._instructions = [spec.instructions or "", (journal and route.instructions) or ""]
         self._options = route.options.overlaid(spec.options) if spec.options else route.options
         target = Target(route.origin.issuer, self._profile, memory.reasoning_from.find(messages))
         self.rendering = call.turn.setup.renderer.render(
@@ -122,7 +124,7 @@ class RequestPlan:
 
     def build(self, context: TurnContext) -> tuple[ChatRequest, list[Change]]:
         rendering, first_kept = self.rendering, self.first_kept
-        system = [self._spec.instructions or "", *rendering.opening_system]
+        system = [*self._instructions, *rendering.opening_system]
         turns, changes = rendering.turns, list(rendering.changes)
         if self.left_out:
             system += self._kept_system(first_kept)
@@ -191,7 +193,7 @@ class RequestPlan:
 
     def _estimate_fixed_tokens(self) -> int:
         spec = self._spec
-        texts = [spec.instructions or "", *self.rendering.opening_system]
+        texts = [*self._instructions, *self.rendering.opening_system]
         for tool in spec.tools.declarations.values() if self._profile.supports_tools else ():
             texts += [tool.name, tool.description, json.dumps(tool.parameters, default=str)]
         return sum(map(estimate_text, texts))

@@ -34,4 +34,5 @@ async def preview(setup: Setup, session_id: str, route: Route, spec: CallSpec) -
         changes=changes,
         estimated_tokens=plan.tokens,
         context_window=route.profile.context_window,
+        instructions=request.system,
     )

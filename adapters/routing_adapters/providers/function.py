@@ -4,8 +4,10 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import ChatRequest, Completion
+from routing_adapters.providers.route_settings import checked_instructions, checked_price
 from routing_adapters.threads import call_function
 from routing_adapters.wire.chat.messages import from_openai
 from routing_history.errors import ConfigurationError
@@ -17,7 +19,8 @@ class FunctionAdapter:
 
     `function(messages)` may be sync or async, and returns text or an assistant message. A second
     parameter, if it has one without a default, gets the `ChatRequest`. `triggers` maps the intents
-    that a router should send here to the least confidence that each needs.
+    that a router should send here to the least confidence that each needs. `instructions` reach the
+    function in its system message. It reports no tokens, so `price` only serves pools and budgets.
     """
 
     protocol = "function"
@@ -28,12 +31,16 @@ class FunctionAdapter:
         *,
         triggers: Mapping[str, float] | None = None,
         context_window: int | None = None,
+        instructions: str | None = None,
+        price: Price | Mapping[str, float] | None = None,
     ) -> None:
         if not callable(function):
             raise ConfigurationError(f"FunctionAdapter needs a function, not {function!r}.")
         self.model: str = getattr(function, "__name__", type(function).__name__)
         self.profile = Profile(verbatim=True, context_window=context_window)
         self.triggers = dict(triggers or {})
+        self.route_instructions = checked_instructions(instructions)
+        self.price = checked_price(price)
         self._function = function
         self._takes_request = _takes_request(function)
 

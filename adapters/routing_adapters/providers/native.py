@@ -10,12 +10,15 @@ from pydantic_core import from_json
 
 from routing_adapters.errors import ProviderConnectionError
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
 from routing_adapters.providers.pricing import find_listing
 from routing_adapters.providers.route_settings import (
     check_limits,
     checked_headers,
+    checked_instructions,
     checked_model,
+    checked_price,
     override_profile,
     route_options,
 )
@@ -57,6 +60,9 @@ class NativeAdapter(ABC, Generic[P]):
         context_window: The model's window in tokens, if the price catalogue lacks it.
         timeout: The seconds to wait for a reply, or for the next piece of a streamed one.
         profile: Corrections to what the model is known to accept.
+        instructions: Sent to this route alone, after the client's.
+        price: US dollars for a million tokens, in place of the list price: `input`, `output`,
+            and optionally `cached` and `cache_write`.
 
     Raises:
         ConfigurationError: An argument is invalid, or two of them conflict.
@@ -79,6 +85,8 @@ class NativeAdapter(ABC, Generic[P]):
         context_window: int | None = None,
         timeout: float | None = None,
         profile: Mapping[str, Any] | None = None,
+        instructions: str | None = None,
+        price: Price | Mapping[str, float] | None = None,
     ) -> None:
         self.model = checked_model(self, model)
         check_limits(context_window, timeout)
@@ -98,7 +106,8 @@ class NativeAdapter(ABC, Generic[P]):
         self.endpoint = self._connection.endpoint
         self.options = route_options(options, extra_body)
         self.service_managed_history = service_managed_field(self._api, self.options.extra_body)
-        self._listing = find_listing(self.model, endpoint=self.endpoint)
+        self.route_instructions = checked_instructions(instructions)
+        self._listing = find_listing(self.model, endpoint=self.endpoint, price=checked_price(price))
         window = context_window or self._listing.context_window
         self.profile = override_profile(
             replace(self._family_profile(), context_window=window), profile
@@ -106,6 +115,11 @@ class NativeAdapter(ABC, Generic[P]):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r}, base_url={self.endpoint!r})"
+
+    @property
+    def price(self) -> Price | None:
+        """The route's own price, else the model's list price, else None."""
+        return self._listing.price
 
     async def complete(self, request: ChatRequest) -> Completion:
         """Answer the request with an unstreamed call."""

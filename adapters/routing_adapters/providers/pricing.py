@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from routing_adapters.price import Price
 from routing_history.usage import Usage
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ _HOSTED_ONLY = re.compile(
 # These name an API that anyone may serve, and so say nothing about who bills for it.
 _PROTOCOLS = (None, "openai", "anthropic", "litellm_proxy", "openai_like", "custom_openai")
 _GPT_OUTPUT_RESERVE = 128_000
-_MILLION = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,7 @@ class Listing:
     """What the catalogue says of one model. An unlisted model has no window and no cost."""
 
     model: ModelInfo | None = None
+    own_price: Price | None = None
 
     @property
     def context_window(self) -> int | None:
@@ -41,41 +42,50 @@ class Listing:
             return window - _GPT_OUTPUT_RESERVE
         return window
 
+    @property
+    def price(self) -> Price | None:
+        """The route's own price, else today's list price for a short request."""
+        if self.own_price or self.model is None:
+            return self.own_price
+        return _list_price(self.model.get_prices(datetime.now(UTC)), 0)
+
     def priced(self, usage: Usage, **other_units: int) -> Usage:
-        """`usage` with its cost. `other_units` are genai-prices' own, such as `web_searches`."""
-        if self.model is None or not usage.total_tokens:
+        """`usage` with its cost: at the route's own price, else the host's figure, else the list.
+
+        `other_units` are genai-prices' own, such as `web_searches`.
+        """
+        if self.own_price:
+            return usage.model_copy(update={"cost": self.own_price.cost(usage)})
+        if self.model is None or usage.cost is not None or not usage.total_tokens:
             return usage
-        uncached = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
         prices = self.model.get_prices(datetime.now(UTC))
-        rates = vars(prices)
-        if uncached < 0 or rates.get("input_mtok") is None:
+        price = _list_price(prices, usage.input_tokens)
+        if price is None or usage.cached_tokens + usage.cache_write_tokens > usage.input_tokens:
             return usage
-        if rates.get("requests_kcount") or any(other_units.values()):
+        if vars(prices).get("requests_kcount") or any(other_units.values()):
             cost = _general_cost(prices, usage, other_units)
-        else:
-            cost = _token_cost(rates, usage, uncached)
+        else:  # The usual case is ours, as genai-prices' calculation is a twentieth of a turn.
+            cost = price.cost(usage)
         return usage.model_copy(update={"cost": cost})
 
 
-def _token_cost(rates: dict[str, Any], usage: Usage, uncached: int) -> float:
-    """The usual case, by hand, since genai-prices' calculation is a twentieth of a turn's time."""
-    billed = (
-        (rates["input_mtok"], uncached),
-        (rates.get("cache_read_mtok"), usage.cached_tokens),
-        (rates.get("cache_write_mtok"), usage.cache_write_tokens),
-        (rates.get("output_mtok") or 0, usage.output_tokens),
-    )
-    total = sum(
-        _tier_rate(rates["input_mtok"] if rate is None else rate, usage) * count
-        for rate, count in billed
-    )
-    return float(total / _MILLION)
-
-
-def _tier_rate(rate: Any, usage: Usage) -> Any:
+def _list_price(prices: ModelPrice, input_tokens: int) -> Price | None:
     """Some models cost more for every token once the input passes a threshold."""
-    passed = [tier for tier in getattr(rate, "tiers", ()) if usage.input_tokens > tier.start]
-    return passed[-1].price if passed else getattr(rate, "base", rate)
+
+    def rate(name: str) -> float | None:
+        listed: Any = vars(prices).get(name)
+        passed = [tier for tier in getattr(listed, "tiers", ()) if input_tokens > tier.start]
+        chosen = passed[-1].price if passed else getattr(listed, "base", listed)
+        return None if chosen is None else float(chosen)
+
+    if (input_rate := rate("input_mtok")) is None:
+        return None
+    return Price(
+        input=input_rate,
+        output=rate("output_mtok") or 0.0,
+        cached=rate("cache_read_mtok"),
+        cache_write=rate("cache_write_mtok"),
+    )
 
 
 def _general_cost(prices: ModelPrice, usage: Usage, other_units: dict[str, int]) -> float | None:
@@ -95,7 +105,9 @@ def _general_cost(prices: ModelPrice, usage: Usage, other_units: dict[str, int])
 
 
 @lru_cache(maxsize=1024)
-def find_listing(model: str, *, endpoint: str = "", provider: str | None = None) -> Listing:
+def find_listing(
+    model: str, *, endpoint: str = "", provider: str | None = None, price: Price | None = None
+) -> Listing:
     """Look up a bare model name at a base URL, or at a provider such as "gemini" or "bedrock"."""
     from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
 
@@ -106,5 +118,5 @@ def find_listing(model: str, *, endpoint: str = "", provider: str | None = None)
     elif seller is None and _HOSTED_ONLY.fullmatch(model):
         seller = next((s for s in sellers if s.model_match and s.model_match.is_match(model)), None)
     if seller is None:
-        return Listing()
-    return Listing(seller.find_model(model, all_providers=sellers))
+        return Listing(None, price)
+    return Listing(seller.find_model(model, all_providers=sellers), price)

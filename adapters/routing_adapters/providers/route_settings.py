@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_history.errors import ConfigurationError
 
@@ -23,6 +24,26 @@ def route_options(options: object, extra_body: object = None) -> ChatOptions:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"])) or "options"
         raise ConfigurationError(f"The route's `{name}` is not valid: {first['msg']}.") from None
+
+
+def checked_instructions(instructions: object) -> str | None:
+    if not isinstance(instructions, str | None):
+        raise ConfigurationError(
+            f"A route's `instructions` must be text, not a {type(instructions).__name__}."
+        )
+    return instructions if instructions and instructions.strip() else None
+
+
+def checked_price(price: Price | Mapping[str, float] | None) -> Price | None:
+    try:
+        return None if price is None else Price.model_validate(price)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, ("price", *first["loc"])))
+        raise ConfigurationError(
+            f"The route's `{name}` is not valid: {first['msg']}. Give US dollars for a million "
+            'tokens, as in {"input": 1.0, "output": 4.0}; `cached` and `cache_write` are optional.'
+        ) from None
 
 
 def checked_model(adapter: object, model: object) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
 from routing_adapters.providers.litellm.access import Access
 from routing_adapters.providers.litellm.arguments import call_arguments
@@ -21,7 +22,9 @@ from routing_adapters.providers.pricing import find_listing
 from routing_adapters.providers.route_settings import (
     check_limits,
     checked_headers,
+    checked_instructions,
     checked_model,
+    checked_price,
     override_profile,
     route_options,
 )
@@ -69,6 +72,8 @@ class LiteLLMAdapter:
         context_window: int | None = None,
         timeout: float | None = None,
         profile: Mapping[str, Any] | None = None,
+        instructions: str | None = None,
+        price: Price | Mapping[str, float] | None = None,
         litellm_params: Mapping[str, Any] | None = None,
     ) -> None:
         self.model = checked_model(self, model)
@@ -89,7 +94,13 @@ class LiteLLMAdapter:
         self.service_managed_history = service_managed_field(
             target.state_api, self.options.extra_body
         ) or service_managed_field(target.state_api, self._params)
-        self._listing = find_listing(target.name, endpoint=self.endpoint, provider=target.provider)
+        self.route_instructions = checked_instructions(instructions)
+        self._listing = find_listing(
+            target.name,
+            endpoint=self.endpoint,
+            provider=target.provider,
+            price=checked_price(price),
+        )
         window = context_window or target.facts.get("max_input_tokens")
         family = litellm_profile(target)
         family = replace(family, context_window=window or self._listing.context_window)
@@ -99,6 +110,11 @@ class LiteLLMAdapter:
 
     def __repr__(self) -> str:
         return f"LiteLLMAdapter({self.model!r}, base_url={self.endpoint!r})"
+
+    @property
+    def price(self) -> Price | None:
+        """The route's own price, else the model's list price, else None."""
+        return self._listing.price
 
     async def complete(self, request: ChatRequest) -> Completion:
         """Answer the request with an unstreamed call."""

@@ -9,11 +9,18 @@ from typing import Any
 
 from routing_adapters.errors import OverloadedError, StreamCutError
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
 from routing_adapters.providers.local.engine import Engine, Generation
 from routing_adapters.providers.local.files import context_window_on_disk
-from routing_adapters.providers.route_settings import check_limits, checked_model, route_options
+from routing_adapters.providers.route_settings import (
+    check_limits,
+    checked_instructions,
+    checked_model,
+    checked_price,
+    route_options,
+)
 from routing_adapters.threads import call_function
 from routing_history.messages import Message, Part, ReasoningPart, TextPart
 from routing_history.usage import Usage
@@ -42,11 +49,15 @@ class LocalAdapter:
         *,
         options: ChatOptions | Mapping[str, Any] | None = None,
         context_window: int | None = None,
+        instructions: str | None = None,
+        price: Price | Mapping[str, float] | None = None,
     ) -> None:
         self.model = checked_model(self, fspath(model) if isinstance(model, PathLike) else model)
         check_limits(context_window)
         self.options = ChatOptions(max_tokens=DEFAULT_MAX_TOKENS).overlaid(route_options(options))
         self._profile = _profile(context_window)
+        self.route_instructions = checked_instructions(instructions)
+        self.price = checked_price(price)
         self._engine: Engine | None = None
         self._loading = threading.Lock()
 
@@ -82,7 +93,7 @@ class LocalAdapter:
                     deltas.append(delta)
                     yield delta
                 if chunk.choices[0].finish_reason:
-                    yield _completion(deltas, chunk, self.preview(request))
+                    yield _completion(deltas, chunk, self.preview(request), self.price)
                     return
         finally:
             generation.stop()
@@ -146,7 +157,9 @@ def _changes(request: ChatRequest) -> Iterator[Change]:
             yield Change("option", f"left out `{name}`, which is not a local sampling setting")
 
 
-def _completion(deltas: list[Delta], last: Any, changes: list[Change]) -> Completion:
+def _completion(
+    deltas: list[Delta], last: Any, changes: list[Change], price: Price | None
+) -> Completion:
     reason = last.choices[0].finish_reason
     if reason not in ("stop", "length"):
         raise OverloadedError(f"The local model ended its answer with the status {reason!r}.")
@@ -156,4 +169,6 @@ def _completion(deltas: list[Delta], last: Any, changes: list[Change]) -> Comple
     if text := "".join(delta.text for delta in deltas):
         parts.append(TextPart(text=text))
     usage = Usage(input_tokens=last.usage.prompt_tokens, output_tokens=last.usage.completion_tokens)
+    if price:
+        usage = usage.model_copy(update={"cost": price.cost(usage)})
     return Completion(Message.assistant(*parts), reason, usage, changes)
