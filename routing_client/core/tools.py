@@ -1,90 +1,131 @@
 """Tools: Python functions that the client runs, and declarations that the caller runs."""
 
 import asyncio
-import inspect
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache, partial
-from typing import Annotated, Any
+from typing import Any
 
-import docstring_parser
-from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_json
 
 from routing_adapters.protocol import ToolDeclaration
 from routing_adapters.threads import call_function, is_async
+from routing_client.core.tool_arguments import (
+    ArgumentError,
+    SchemaParameters,
+    describe_problems as describe_problems,
+    name_of,
+    signature_parameters,
+)
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_depth, check_message
-from routing_history.messages import MediaPart, Message, TextPart, ToolCallPart
-
-ToolLike = Callable[..., Any] | Mapping[str, Any] | ToolDeclaration
-Tool = ToolLike
+from routing_history.messages import MediaPart, Message, TextPart, ToolCallPart, ToolResultPart
 
 logger = logging.getLogger(__name__)
 
 
-class FunctionTool:
-    """A typed function, with the schema and the validator that its signature gives."""
+class Tool:
+    """A function that a model may call, with settings that its signature cannot give.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        described = function.func if isinstance(function, partial) else function
-        name = getattr(described, "__name__", type(described).__name__)
-        docs = docstring_parser.parse(inspect.getdoc(described) or "")
+    Args:
+        function: Blocking or async. It returns text, anything that converts to JSON, media, or
+            a `ToolResultPart`.
+        name: What the model calls it; else the function's name.
+        description: What the model is told about it; else the function's docstring.
+        parameters: A JSON schema; else it comes from the signature. The arguments are checked
+            against it, and passed as keywords.
+        timeout: Seconds after which the model is told that the call did not finish. An async
+            function is cancelled. A blocking one cannot be, and runs on.
+        needs_approval: Pause the turn until somebody approves or denies each call.
+
+    Raises:
+        InvalidInputError: A setting is malformed, or the signature has no JSON schema.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        timeout: float | None = None,
+        needs_approval: bool = False,
+    ) -> None:
+        _check_settings(function, name, description, timeout, needs_approval)
+        self.function = function
+        self.name = name or name_of(function)
+        self.timeout = timeout
+        self.needs_approval = needs_approval
         self.is_async = is_async(function)
-        self._function = function
-        try:
-            self._parameters = _model_parameters(function)
-            self._arguments = create_model(
-                name,
-                __config__=ConfigDict(extra="forbid"),
-                **_fields(self._parameters, {p.arg_name: p.description for p in docs.params}),
-            )
-            schema = self._arguments.model_json_schema()
-        except (PydanticUserError, NameError, ValueError) as error:
-            raise InvalidInputError(
-                f"The parameters of tool {name!r} cannot be described in JSON. Annotate them with "
-                f"plain types or pydantic models that its module can name. ({error})"
-            ) from error
-        schema.pop("title", None)
-        self.declaration = ToolDeclaration(name, (docs.description or "").strip(), schema)
+        self._parameters = (
+            signature_parameters(function)
+            if parameters is None
+            else SchemaParameters(function, parameters, self.name)
+        )
+        self.description = self._parameters.description if description is None else description
+        self.parameters = self._parameters.schema
 
-    async def run(self, call: ToolCallPart) -> Message:
-        """The call's result. Whatever goes wrong becomes an error result for the model to read."""
+    def __repr__(self) -> str:
+        return f"Tool({self.name!r})"
+
+    @property
+    def declaration(self) -> ToolDeclaration:
+        """The tool as a model sees it."""
+        return ToolDeclaration(self.name, self.description, self.parameters)
+
+    def _accepts(self, call: ToolCallPart) -> bool:
         try:
-            try:
-                valid = self._arguments.model_validate_json(call.raw_arguments.strip() or "{}")
-            except ValidationError as error:
-                return error_result(call, f"Invalid arguments: {describe_problems(error)}")
-            values = list(zip(self._parameters, (value for _, value in valid), strict=True))
-            positional = [value for p, value in values if p.kind == p.POSITIONAL_ONLY]
-            named = {p.name: value for p, value in values if p.kind != p.POSITIONAL_ONLY}
-            returned = await call_function(self._function, *positional, **named)
+            self._parameters.read(call)
+        except Exception:
+            return False
+        return True
+
+    async def _run(self, call: ToolCallPart, *, approved: bool, log_traceback: bool) -> Message:
+        """The call's result. Whatever goes wrong becomes an error result for the model to read."""
+        limit = asyncio.timeout(self.timeout)
+        try:
+            positional, named = self._parameters.read(call)
+            if self.needs_approval and not approved:
+                return error_result(call, "This call needs approval. Make it again.")
+            async with limit:
+                returned = await call_function(self.function, *positional, **named)
+        except ArgumentError as error:
+            return error_result(call, f"Invalid arguments: {error}")
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from error
-            logger.info("Tool %r raised %s", call.name, type(error).__name__, exc_info=True)
-            return error_result(call, f"{type(error).__name__}: {error}")
+            if limit.expired():
+                return error_result(
+                    call,
+                    f"The tool timed out after {self.timeout:g} seconds. What it had begun may "
+                    "still take effect.",
+                )
+            kind = type(error).__name__
+            logger.info("Tool %r raised %s", call.name, kind, exc_info=log_traceback)
+            return error_result(call, f"{kind}: {error}")
         try:
-            result = Message.tool(call.id, *_result_content(returned), name=call.name)
-            check_message(result)
+            return result_of(call, returned)
         except ValueError as error:
             return error_result(call, f"The tool ran, but its result cannot be sent: {error}")
-        return result
+
+
+ToolLike = Tool | Callable[..., Any] | Mapping[str, Any] | ToolDeclaration
 
 
 class Toolbox:
     """The tools of one call."""
 
     def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
-        if callable(tools) or isinstance(tools, Mapping | str):
+        if callable(tools) or isinstance(tools, Tool | Mapping | str):
             raise InvalidInputError("`tools` must be a list of functions or declarations.")
         self.declarations: dict[str, ToolDeclaration] = {}
-        self.functions: dict[str, FunctionTool] = {}
+        self.functions: dict[str, Tool] = {}
         for tool in tools:
             if callable(tool):
-                built = _cached_tool(tool) if inspect.isroutine(tool) else FunctionTool(tool)
-                self.functions[built.declaration.name] = built
-                tool = built.declaration
+                tool = Tool(tool)
+            if isinstance(tool, Tool):
+                self.functions[tool.name] = tool
+                tool = tool.declaration
             declaration = tool if isinstance(tool, ToolDeclaration) else _read_declaration(tool)
             if declaration.name in self.declarations:
                 raise InvalidInputError(f"Two tools are named {declaration.name!r}. Rename one.")
@@ -96,50 +137,51 @@ class Toolbox:
             bool(self.functions) and call.name not in self.declarations
         )
 
-    async def run(self, call: ToolCallPart) -> Message:
+    def needs_approval(self, call: ToolCallPart) -> bool:
+        """Nobody is asked to approve invalid arguments. They go straight back to the model."""
+        tool = self.functions.get(call.name)
+        return tool is not None and tool.needs_approval and tool._accepts(call)
+
+    async def run(self, call: ToolCallPart, *, approved: bool, log_traceback: bool) -> Message:
         if tool := self.functions.get(call.name):
-            return await tool.run(call)
+            return await tool._run(call, approved=approved, log_traceback=log_traceback)
         known = ", ".join(self.declarations)
         return error_result(call, f"There is no tool {call.name!r}. The tools are: {known}.")
 
 
-_cached_tool = lru_cache(maxsize=512)(FunctionTool)
+def result_of(call: ToolCallPart, returned: Any) -> Message:
+    """What a tool or a hook returned, as the message that answers `call`."""
+    if isinstance(returned, ToolResultPart):
+        result = Message.tool(call.id, *returned.content, name=call.name, is_error=returned.is_error)
+    else:
+        result = Message.tool(call.id, *_result_content(returned), name=call.name)
+    check_message(result)
+    return result
 
 
 def error_result(call: ToolCallPart, text: str) -> Message:
     return Message.tool(call.id, _valid_unicode(text), name=call.name, is_error=True)
 
 
-def describe_problems(error: ValidationError) -> str:
-    problems = ((".".join(map(str, e["loc"])), e["msg"]) for e in error.errors(include_input=False))
-    return "; ".join(f"{where}: {what}" if where else what for where, what in problems)
+def check_seconds(name: str, seconds: object) -> None:
+    if seconds is not None and (
+        isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0
+    ):
+        raise InvalidInputError(f"`{name}` must be a number of seconds above 0, not {seconds!r}.")
 
 
-def _model_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """The parameters that the model fills. What a `partial` has bound is not the model's to set."""
-    bound = function.keywords if isinstance(function, partial) else {}
-    parameters = inspect.signature(function, eval_str=True).parameters.values()
-    return [
-        parameter
-        for parameter in parameters
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        and parameter.name not in bound
-    ]
-
-
-def _fields(
-    parameters: list[inspect.Parameter], descriptions: Mapping[str, str | None]
-) -> dict[str, Any]:
-    fields = {}
-    for number, parameter in enumerate(parameters):
-        annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
-        default = ... if parameter.default is parameter.empty else parameter.default
-        description = descriptions.get(parameter.name)
-        described: dict[str, Any] = {"description": description} if description else {}
-        # Numbered, because a parameter may be called `json`, `_id` or `model_config`.
-        field = Field(alias=parameter.name, **described)
-        fields[f"argument_{number}"] = (Annotated[annotation, field], default)
-    return fields
+def _check_settings(
+    function: object, name: object, description: object, timeout: object, needs_approval: object
+) -> None:
+    if not callable(function):
+        raise InvalidInputError(f"A `Tool` takes a function first, not {function!r}.")
+    if not (name is None or (isinstance(name, str) and name.strip())):
+        raise InvalidInputError(f"A tool's `name` must be text that is not blank, not {name!r}.")
+    if not isinstance(description, str | None):
+        raise InvalidInputError(f"A tool's `description` must be text, not {description!r}.")
+    if not isinstance(needs_approval, bool):
+        raise InvalidInputError(f"`needs_approval` must be True or False, not {needs_approval!r}.")
+    check_seconds("timeout", timeout)
 
 
 def _result_content(returned: Any) -> list[str | TextPart | MediaPart]:

@@ -1,0 +1,196 @@
+"""What a tool accepts: its JSON schema, and the check of a model's arguments against it."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import islice
+from types import SimpleNamespace
+from typing import Annotated, Any, NamedTuple, get_type_hints
+from weakref import WeakKeyDictionary
+
+import docstring_parser
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
+
+from routing_history.errors import InvalidInputError
+from routing_history.limits import check_depth
+from routing_history.messages import ToolCallPart
+
+_MOST_PROBLEMS = 10
+
+
+class ArgumentError(Exception):
+    """A model's arguments do not fit the tool. The message is written for the model."""
+
+
+class Arguments(NamedTuple):
+    positional: list[Any]
+    named: dict[str, Any]
+
+
+class SignatureParameters:
+    """The parameters that a function's signature gives. It holds no reference to the function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        # What a `partial` has bound is not the model's to set, not even through `**kwargs`.
+        self._bound = set(function.keywords) if isinstance(function, partial) else set()
+        try:
+            parameters = _open_parameters(function, self._bound)
+            self._fields = [p for p in parameters if p.kind != p.VAR_KEYWORD]
+            self._model = create_model(
+                name_of(function),
+                __base__=_base_model([p for p in parameters if p.kind == p.VAR_KEYWORD]),
+                **_fields(self._fields, _docstring(function)),
+            )
+            self.schema: Mapping[str, Any] = self._model.model_json_schema()
+        except (PydanticUserError, NameError, ValueError) as error:
+            raise InvalidInputError(
+                f"The parameters of tool {name_of(function)!r} cannot be described in JSON. "
+                "Annotate them with plain types or pydantic models that its module can name, or "
+                f"give a schema with `Tool(function, parameters=...)`. ({error})"
+            ) from error
+        self.schema = {key: value for key, value in self.schema.items() if key != "title"}
+        self.description = description_of(function)
+
+    def read(self, call: ToolCallPart) -> Arguments:
+        try:
+            valid = self._model.model_validate_json(call.raw_arguments.strip() or "{}")
+        except ValidationError as error:
+            raise ArgumentError(describe_problems(error)) from None
+        arguments = Arguments([], dict(valid.model_extra or {}))
+        _refuse_bound(arguments.named, self._bound)
+        for parameter, value in zip(self._fields, vars(valid).values(), strict=True):
+            if parameter.kind == parameter.POSITIONAL_ONLY:
+                arguments.positional.append(value)
+            else:
+                arguments.named[parameter.name] = value
+        return arguments
+
+
+class SchemaParameters:
+    """Parameters given as a JSON schema. The function gets their JSON values as keywords."""
+
+    def __init__(self, function: Callable[..., Any], schema: Mapping[str, Any], name: str) -> None:
+        import jsonschema
+        from referencing import Registry
+
+        if not isinstance(schema, Mapping) or schema.get("type", "object") != "object":
+            raise InvalidInputError(
+                f"The `parameters` of tool {name!r} must be a JSON schema of the type 'object'."
+            )
+        self.schema: Mapping[str, Any] = dict(schema)
+        check_depth(self.schema, f"The schema of tool {name!r}")
+        self.description = description_of(function)
+        self._bound = set(function.keywords) if isinstance(function, partial) else set()
+        dialect = jsonschema.validators.validator_for(self.schema)
+        try:
+            dialect.check_schema(dict(schema), format_checker=None)
+        except jsonschema.SchemaError as error:
+            raise InvalidInputError(
+                f"The `parameters` of tool {name!r} are not a valid JSON schema. Correct "
+                f"{error.json_path}: {error.message}"
+            ) from None
+        # With an empty registry, a `$ref` to a URL is never fetched.
+        self._validator = dialect(self.schema, registry=Registry())
+
+    def read(self, call: ToolCallPart) -> Arguments:
+        if (named := call.parse_arguments()) is None:
+            raise ArgumentError("they are not a JSON object")
+        _refuse_bound(named, self._bound)
+        if problems := list(islice(self._validator.iter_errors(named), _MOST_PROBLEMS)):
+            raise ArgumentError("; ".join(f"{p.json_path}: {p.message}" for p in problems))
+        return Arguments([], named)
+
+
+# The keys are weak, because a closure made for one request must be freed with all that it holds.
+_of_functions: WeakKeyDictionary[object, SignatureParameters] = WeakKeyDictionary()
+_of_methods: WeakKeyDictionary[object, SignatureParameters] = WeakKeyDictionary()
+
+
+def signature_parameters(function: Callable[..., Any]) -> SignatureParameters:
+    """A function's parameters, which are worked out once for as long as it lives."""
+    cache, key = (
+        (_of_methods, function.__func__) if inspect.ismethod(function) else (_of_functions, function)
+    )
+    if not inspect.isfunction(key):
+        return SignatureParameters(function)
+    if (parameters := cache.get(key)) is None:
+        parameters = cache[key] = SignatureParameters(function)
+    return parameters
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    described = _without_partial(function)
+    return getattr(described, "__name__", type(described).__name__)
+
+
+def description_of(function: Callable[..., Any]) -> str:
+    return (_docstring(function).description or "").strip()
+
+
+def describe_problems(error: ValidationError) -> str:
+    problems = ((".".join(map(str, e["loc"])), e["msg"]) for e in error.errors(include_input=False))
+    return "; ".join(f"{where}: {what}" if where else what for where, what in problems)
+
+
+def _refuse_bound(named: Mapping[str, Any], bound: set[str]) -> None:
+    if taken := sorted(bound & named.keys()):
+        raise ArgumentError(f"{', '.join(taken)}: not permitted")
+
+
+def _without_partial(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _without_partial(function.func) if isinstance(function, partial) else function
+
+
+def _docstring(function: Callable[..., Any]) -> docstring_parser.Docstring:
+    return docstring_parser.parse(inspect.getdoc(_without_partial(function)) or "")
+
+
+def _open_parameters(function: Callable[..., Any], bound: set[str]) -> list[inspect.Parameter]:
+    """The parameters that the model fills.
+
+    Only their annotations are evaluated. The others may name a type that is imported only under
+    `TYPE_CHECKING`.
+    """
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+    else:
+        signature = inspect.signature(function)
+    parameters = [
+        parameter
+        for parameter in signature.parameters.values()
+        if parameter.kind != parameter.VAR_POSITIONAL and parameter.name not in bound
+    ]
+    written = {p.name: Any if p.annotation is p.empty else p.annotation for p in parameters}
+    definition = inspect.unwrap(_without_partial(function))
+    module = getattr(inspect.getmodule(definition), "__dict__", {})
+    hints = get_type_hints(
+        SimpleNamespace(__annotations__=written),
+        getattr(definition, "__globals__", module),
+        include_extras=True,
+    )
+    return [parameter.replace(annotation=hints[parameter.name]) for parameter in parameters]
+
+
+def _base_model(var_keyword: list[inspect.Parameter]) -> type[BaseModel]:
+    """A model that takes unnamed fields only if the function has `**kwargs`."""
+    extra = {"__pydantic_extra__": dict[str, p.annotation] for p in var_keyword}  # type: ignore[name-defined]
+    config = ConfigDict(extra="allow" if extra else "forbid")
+    return type("Arguments", (BaseModel,), {"__annotations__": extra, "model_config": config})
+
+
+def _fields(
+    parameters: list[inspect.Parameter], docstring: docstring_parser.Docstring
+) -> dict[str, Any]:
+    descriptions = {entry.arg_name: entry.description for entry in docstring.params}
+    fields = {}
+    for number, parameter in enumerate(parameters):
+        default = ... if parameter.default is parameter.empty else parameter.default
+        description = descriptions.get(parameter.name)
+        described: dict[str, Any] = {"description": description} if description else {}
+        # Numbered, because a parameter may be called `json`, `_id` or `model_config`.
+        field = Field(alias=parameter.name, **described)
+        fields[f"argument_{number}"] = (Annotated[parameter.annotation, field], default)
+    return fields
