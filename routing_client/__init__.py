@@ -41,6 +41,7 @@ from routing_adapters.protocol import (
     Completion,
     Delta,
     OutputSchema,
+    RenderedTurn,
     ToolDeclaration,
     TurnContext,
 )
@@ -61,6 +62,15 @@ from routing_client.core.contracts import (
     Verdict,
 )
 from routing_client.core.errors import StructuredOutputError, ToolLimitError, UnknownRouteError
+from routing_client.core.hooks import (
+    AnswerEvent,
+    AttemptEvent,
+    HookEvent,
+    Hooks,
+    InputEvent,
+    RequestEvent,
+    ToolResultEvent,
+)
 from routing_client.core.response import (
     Attempt,
     ChatResponse,
@@ -71,6 +81,7 @@ from routing_client.core.response import (
 )
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.streaming import ResponseStream
+from routing_client.core.tools import Tool
 from routing_client.sync import SyncClient
 from routing_history.errors import (
     ConfigurationError,
@@ -100,8 +111,10 @@ from routing_history.sql import SqlHistoryProvider
 from routing_history.usage import Usage, UsageTotal
 
 __all__ = [
+    "AnswerEvent",
     "AnthropicAdapter",
     "Attempt",
+    "AttemptEvent",
     "AuthenticationError",
     "BadRequestError",
     "Change",
@@ -125,7 +138,10 @@ __all__ = [
     "HasServiceManagedHistory",
     "HasTriggers",
     "HistoryError",
+    "HookEvent",
+    "Hooks",
     "InMemoryHistoryProvider",
+    "InputEvent",
     "InvalidInputError",
     "LiteLLMAdapter",
     "LocalAdapter",
@@ -148,6 +164,8 @@ __all__ = [
     "RateLimitError",
     "ReasoningPart",
     "ReasoningRejectedError",
+    "RenderedTurn",
+    "RequestEvent",
     "Responder",
     "ResponseStream",
     "RetryPolicy",
@@ -175,9 +193,11 @@ __all__ = [
     "SupportsStreaming",
     "SyncClient",
     "TextPart",
+    "Tool",
     "ToolCallPart",
     "ToolDeclaration",
     "ToolLimitError",
+    "ToolResultEvent",
     "ToolResultPart",
     "TurnContext",
     "UnknownRouteError",

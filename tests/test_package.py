@@ -12,22 +12,22 @@ ROOT = Path(__file__).parents[1]
 # Whatever is exported is supported for good.
 EXPORTS = {
     "routing_client": """
-        AnthropicAdapter Attempt AuthenticationError BadRequestError Change ChatAdapter
-        ChatHistoryProvider ChatOptions ChatRequest ChatResponse ChatUpdate Completion
-        ConfigurationError ContextOverflowError Decision Delta FunctionAdapter HasOptions HasOrigin
-        HasProfile HasServiceManagedHistory HasTriggers HistoryError InMemoryHistoryProvider
-        InvalidInputError LiteLLMAdapter LocalAdapter MediaPart Message MissingExtraError ModelCall
-        OpenAIChatAdapter OpenAIResponsesAdapter Origin OutputSchema OverloadedError Passage Profile
+        AnswerEvent AnthropicAdapter Attempt AttemptEvent AuthenticationError BadRequestError Change
+        ChatAdapter ChatHistoryProvider ChatOptions ChatRequest ChatResponse ChatUpdate Completion
+        ConfigurationError ContextOverflowError Decision Delta FunctionAdapter HasInstructions
+        HasOptions HasOrigin HasPrice HasProfile HasServiceManagedHistory HasTriggers HistoryError
+        HookEvent Hooks InMemoryHistoryProvider InputEvent InvalidInputError LiteLLMAdapter
+        LocalAdapter MediaPart Message MissingExtraError ModelCall OpenAIChatAdapter
+        OpenAIResponsesAdapter Origin OutputSchema OverloadedError Passage Price Profile
         ProviderConnectionError ProviderError ProviderTimeoutError QuotaExceededError RateLimitError
-        ReasoningPart ReasoningRejectedError Responder ResponseStream RetryPolicy RouteChoice
-        RoutePersistingRoutingChatClient RoutePreview Router RoutingClientError RoutingRequest
-        ServerToolPart ServiceManagedHistoryError SessionConflictError SessionExistsError
-        SessionInfo SessionNotFoundError SqlHistoryProvider StreamCutError StructuredOutputError
-        SupportsClose SupportsPrepare SupportsPreview SupportsRespondersCheck SupportsRouteCheck
-        SupportsRoutesCheck SupportsStreaming SyncClient TextPart ToolCallPart ToolDeclaration
-        ToolLimitError ToolResultPart TurnContext UnknownRouteError UnsupportedInputError Usage
-        UsageTotal Verdict
-        HasInstructions HasPrice Price
+        ReasoningPart ReasoningRejectedError RenderedTurn RequestEvent Responder ResponseStream
+        RetryPolicy RouteChoice RoutePersistingRoutingChatClient RoutePreview Router
+        RoutingClientError RoutingRequest ServerToolPart ServiceManagedHistoryError
+        SessionConflictError SessionExistsError SessionInfo SessionNotFoundError SqlHistoryProvider
+        StreamCutError StructuredOutputError SupportsClose SupportsPrepare SupportsPreview
+        SupportsRespondersCheck SupportsRouteCheck SupportsRoutesCheck SupportsStreaming SyncClient
+        TextPart Tool ToolCallPart ToolDeclaration ToolLimitError ToolResultEvent ToolResultPart
+        TurnContext UnknownRouteError UnsupportedInputError Usage UsageTotal Verdict
     """,
     "routing_client.policies": """
         Embedder FolderRetriever IntentBasedRouter IntentClassifier LLMBasedRouter OpenAIEmbedder

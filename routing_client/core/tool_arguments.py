@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import islice
-from types import SimpleNamespace
+from types import GenericAlias, SimpleNamespace
 from typing import Annotated, Any, NamedTuple, get_type_hints
 from weakref import WeakKeyDictionary
 
@@ -110,7 +110,9 @@ _of_methods: WeakKeyDictionary[object, SignatureParameters] = WeakKeyDictionary(
 def signature_parameters(function: Callable[..., Any]) -> SignatureParameters:
     """A function's parameters, which are worked out once for as long as it lives."""
     cache, key = (
-        (_of_methods, function.__func__) if inspect.ismethod(function) else (_of_functions, function)
+        (_of_methods, function.__func__)
+        if inspect.ismethod(function)
+        else (_of_functions, function)
     )
     if not inspect.isfunction(key):
         return SignatureParameters(function)
@@ -176,7 +178,9 @@ def _open_parameters(function: Callable[..., Any], bound: set[str]) -> list[insp
 
 def _base_model(var_keyword: list[inspect.Parameter]) -> type[BaseModel]:
     """A model that takes unnamed fields only if the function has `**kwargs`."""
-    extra = {"__pydantic_extra__": dict[str, p.annotation] for p in var_keyword}  # type: ignore[name-defined]
+    extra = {}
+    if var_keyword:
+        extra["__pydantic_extra__"] = GenericAlias(dict, (str, var_keyword[0].annotation))
     config = ConfigDict(extra="allow" if extra else "forbid")
     return type("Arguments", (BaseModel,), {"__annotations__": extra, "model_config": config})
 

@@ -12,10 +12,10 @@ from routing_adapters.threads import call_function, is_async
 from routing_client.core.tool_arguments import (
     ArgumentError,
     SchemaParameters,
-    describe_problems as describe_problems,
     name_of,
     signature_parameters,
 )
+from routing_client.core.tool_arguments import describe_problems as describe_problems
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_depth, check_message
 from routing_history.messages import MediaPart, Message, TextPart, ToolCallPart, ToolResultPart
@@ -152,7 +152,9 @@ class Toolbox:
 def result_of(call: ToolCallPart, returned: Any) -> Message:
     """What a tool or a hook returned, as the message that answers `call`."""
     if isinstance(returned, ToolResultPart):
-        result = Message.tool(call.id, *returned.content, name=call.name, is_error=returned.is_error)
+        result = Message.tool(
+            call.id, *returned.content, name=call.name, is_error=returned.is_error
+        )
     else:
         result = Message.tool(call.id, *_result_content(returned), name=call.name)
     check_message(result)

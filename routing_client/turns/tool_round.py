@@ -19,7 +19,7 @@ async def run_tools(
 
     async def run(call: ToolCallPart) -> None:
         with telemetry.tool_span(call) as span:
-            result = await toolbox.run(call)
+            result = await toolbox.run(call, approved=False, log_traceback=True)
             telemetry.describe_tool(span, call, result)
         turn.journal.add(result)
         with suppress(HistoryError, SessionConflictError):  # Tried again, and raised, below.

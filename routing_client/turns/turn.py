@@ -1,25 +1,21 @@
 """One turn, from its input to its saved reply."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
-
-from pydantic import ValidationError
 
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Completion
 from routing_client.core import telemetry
-from routing_client.core.errors import StructuredOutputError, ToolLimitError
+from routing_client.core.errors import ToolLimitError
 from routing_client.core.response import ChatResponse, ChatUpdate, Decision
 from routing_client.core.routes import Route
 from routing_client.core.streaming import UpdateQueue
-from routing_client.core.tools import describe_problems
 from routing_client.turns.deciding import decide, note_outcome
 from routing_client.turns.failover import call_model
 from routing_client.turns.journal import Journal
+from routing_client.turns.output import parse_output
 from routing_client.turns.queue import exclusive
 from routing_client.turns.spec import CallSpec, unanswered_input
 from routing_client.turns.state import Setup, TurnState
@@ -130,19 +126,7 @@ class Turn:
         model = self._spec.output_type
         if model is None or answer.finish_reason != "stop" or self._decision.by == "responder":
             return None
-        # Remarks may come before a server-side tool, and a model that is only asked for JSON, and
-        # not held to it, often adds a code fence.
-        closing = takewhile(lambda part: part.type != "server_tool", reversed(answer.message.parts))
-        text = "".join([part.text for part in closing if part.type == "text"][::-1])
-        text = re.sub(r"\A```(?:json)?|```\Z", "", text.strip())
-        try:
-            return model.model_validate_json(text)
-        except ValidationError as error:
-            raise StructuredOutputError(
-                f"The answer of route {_route_of(answer)!r} is not a valid {model.__name__}: "
-                f"{describe_problems(error)}. It is on this error as `.reply`. Repeat the turn, "
-                "or use a stronger route."
-            ) from error
+        return parse_output(answer.message, model)
 
     def _reply(self, answer: Completion, value: Any = None) -> ChatResponse:
         state = self._state

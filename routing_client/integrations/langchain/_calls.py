@@ -10,7 +10,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse, ChatUpdate
-from routing_client.core.tools import Tool
+from routing_client.core.tools import ToolLike
 from routing_client.integrations._dropped import keep_if_dropped, with_dropped
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._timeout import within
@@ -25,7 +25,7 @@ class Call:
     session_id: str | None
     messages: list[Message]
     route: str | None
-    tools: Sequence[Tool]
+    tools: Sequence[ToolLike]
     options: ChatOptions
     output_type: OutputSchema | None
     timeout: float | None

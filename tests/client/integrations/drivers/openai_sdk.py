@@ -4,7 +4,7 @@ import json
 
 import openai
 
-from routing_client.core.tools import FunctionTool
+from routing_client.core.tools import Tool
 from routing_client.integrations.openai import async_openai_client, openai_client
 from tests.client.integrations.drivers.base import INSTRUCTIONS, Answer, Driver
 
@@ -83,6 +83,6 @@ def _finish(completion, chunks, pieces):
 
 
 def _declare(function):
-    tool = FunctionTool(function).declaration
+    tool = Tool(function).declaration
     described = {"name": tool.name, "parameters": tool.parameters, "strict": True}
     return {"type": "function", "function": described}
