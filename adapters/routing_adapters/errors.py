@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from routing_history.errors import InvalidInputError, RoutingClientError
+from routing_history.usage import Usage
 
 
 class ServiceManagedHistoryError(RoutingClientError):
@@ -28,6 +29,8 @@ class ProviderError(RoutingClientError):
     route: str | None = None
     attempts: Sequence[Any] = ()
     """Every `Attempt` of the turn, on the error that ends it."""
+    usage: Usage | None = None
+    """What the failed call was billed for, if the provider had said so by then."""
 
     def __init__(
         self, message: str, *, status: int | None = None, retry_after: float | None = None

@@ -64,10 +64,12 @@ class OutputSchema:
 class RenderedTurn:
     """The handed-off messages of one turn. A finished turn is reused from request to request."""
 
-    __slots__ = ("_encoded", "_encoder", "messages")
+    __slots__ = ("_encoded", "_encoder", "messages", "tokens")
 
-    def __init__(self, messages: Sequence[Message]) -> None:
+    def __init__(self, messages: Sequence[Message], tokens: int | None = None) -> None:
         self.messages = messages
+        self.tokens = tokens
+        """Their estimated size, if it is known."""
         self._encoder: object = None
         self._encoded: Any = None
 

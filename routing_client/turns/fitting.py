@@ -1,6 +1,5 @@
 """Building the request for one route: hand off, then fit the window."""
 
-import json
 import logging
 from bisect import bisect_left
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 from routing_adapters.errors import ContextOverflowError, ProviderError
 from routing_adapters.handoff.media import check_readable
 from routing_adapters.handoff.names import valid_tool_name
-from routing_adapters.handoff.tokens import estimate_text
+from routing_adapters.handoff.tokens import estimate_schemas, estimate_text
 from routing_adapters.handoff.visibility import Target
 from routing_adapters.handoff.window import turns_to_leave_out
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn, TurnContext
@@ -28,13 +27,10 @@ logger = logging.getLogger(__name__)
 async def plan_request(call: RouteCall, memory: RouteMemory) -> "RequestPlan":
     """Check that the route can take the call, and summarise the turns that it has no room for."""
     turn, route = call.turn, call.route
-    new_input = turn.new_input if call.journal else call.messages
-    if any(part.type != "text" for message in new_input for part in message.parts):
-        check_readable(new_input, route.profile, route.label)
+    check_readable(call.new_input, route.profile, route.label)
     plan = RequestPlan(call, memory)
-    window = route.profile.context_window
-    if window and plan.tokens > window * _ESTIMATE_MARGIN:
-        error = plan.never_fits(f"its context window is {window:,}")
+    if not plan.can_fit:
+        error = plan.never_fits(f"its context window is {route.profile.context_window:,}")
         turn.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
         raise error
     if plan.summarizer and plan.left_out > (done := plan.summarized_turns):
@@ -94,6 +90,20 @@ class RequestPlan:
         """An estimate of the request's size."""
         kept_system = sum(map(estimate_text, self._kept_system(self.first_kept)))
         return self._fixed_tokens + kept_system + self._turn_tokens
+
+    @property
+    def whole_tokens(self) -> int:
+        """The estimate if nothing were left out."""
+        return self._fixed_tokens + self.rendering.tokens
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.left_out
+
+    @property
+    def can_fit(self) -> bool:
+        window = self._profile.context_window
+        return not window or self.tokens <= window * _ESTIMATE_MARGIN
 
     @property
     def first_kept(self) -> int:
@@ -194,9 +204,8 @@ class RequestPlan:
     def _estimate_fixed_tokens(self) -> int:
         spec = self._spec
         texts = [*self._instructions, *self.rendering.opening_system]
-        for tool in spec.tools.declarations.values() if self._profile.supports_tools else ():
-            texts += [tool.name, tool.description, json.dumps(tool.parameters, default=str)]
-        return sum(map(estimate_text, texts))
+        tools = spec.tools.declarations.values() if self._profile.supports_tools else ()
+        return sum(map(estimate_text, texts)) + estimate_schemas(tools, spec.output_schema)
 
 
 def _input_limit(context_window: int, max_tokens: int | None) -> int:

@@ -73,6 +73,11 @@ class RouteCall:
     effects: int = 0
     """`turn.effects` when the call began."""
 
+    @property
+    def new_input(self) -> Sequence[Message]:
+        """What the route must be able to read, because a note in its place would not do."""
+        return self.turn.new_input if self.journal else self.messages
+
     def may_repeat(self, error: BaseException) -> bool:
         """Whether sending again would repeat nothing that was already shown or done."""
         return self.turn.effects == self.effects and error not in self.turn.given_up

@@ -1,7 +1,7 @@
 """Which attachments a target can read."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from routing_adapters.errors import UnsupportedInputError
 from routing_adapters.profile import IMAGES, Profile
@@ -44,6 +44,12 @@ def _actual_type(data: bytes, stated: str) -> str | None:
 
 def check_readable(new_input: Iterable[Message], profile: Profile, route: str) -> None:
     """Refuse new input that would reach the model as no more than a note."""
+    for problem in unreadable_media(new_input, profile):
+        raise UnsupportedInputError(f"Route {route!r} cannot read {problem}.")
+
+
+def unreadable_media(new_input: Iterable[Message], profile: Profile) -> Iterator[str]:
+    """Each attachment that the target cannot read, with the remedy."""
     for part in (part for message in new_input for part in message.parts):
         if part.type != "media" or profile.verbatim or readable_form(part, profile):
             continue
@@ -58,7 +64,7 @@ def check_readable(new_input: Iterable[Message], profile: Profile, route: str) -
         else:
             readable = ", ".join(["text", *sorted(profile.media_types)])
             remedy = f"It reads: {readable}. Convert the attachment, or use another route"
-        raise UnsupportedInputError(f"Route {route!r} cannot read {describe(part)}. {remedy}.")
+        yield f"{describe(part)}. {remedy}"
 
 
 def describe(media: MediaPart) -> str:

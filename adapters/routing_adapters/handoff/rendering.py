@@ -82,7 +82,7 @@ class Rendering:
         # Twice the content: once in the messages, and once as the adapter encodes them.
         self.size += len(stored) * _BYTES_PER_MESSAGE + 2 * size
         if messages or not finished:
-            self.turns.append(RenderedTurn(messages))
+            self.turns.append(RenderedTurn(messages, tokens))
             self.starts.append(start)
             self.tokens_before.append(self.tokens)
             self.tokens += tokens

@@ -25,6 +25,7 @@ from routing_history.messages import (
 UNKNOWN_RESULT = "No result was recorded for this call. Its outcome is unknown."
 _OPENING = Message.user("[The conversation begins.]")
 _CONTINUE = Message.user("[Continue.]")
+_RESUME = Message.user("[Your answer was interrupted. Continue from where it stopped.]")
 _NO_REPLY = Message.assistant("[No reply yet.]")
 _SPEAKER_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
@@ -193,6 +194,8 @@ class TurnRepair:
         """Give the assistant something to answer, whether its reply is stored or still to come."""
         if not self._written:
             self._fill(_OPENING, "added a user message, since the history must start with one")
+        elif self._written[-1].interrupted:
+            self._fill(_RESUME, "added a user message that asks for the rest of the answer")
         elif self._written[-1].role == "assistant":
             self._fill(_CONTINUE, "added a user message after a reply that nobody answered")
 

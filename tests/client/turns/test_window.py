@@ -163,3 +163,14 @@ async def test_a_summary_has_nothing_private_and_goes_with_the_messages_that_it_
     await client.retract_messages("s", 1000)
     exports = [str(await client.export_session(name)) for name in ("whole", "start", "s")]
     assert ["SUMMARY" in export for export in exports] == [True, False, False]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("interrupted", [False, True])
+async def test_a_history_that_ends_with_an_answer_is_valid(referee, dialect, interrupted):
+    client = client_for({"a": route_for(referee, dialect)})
+    said = Message.assistant("Once upon ").model_copy(update={"interrupted": interrupted})
+    await client.get_response([Message.user("A story."), said], session_id="s")
+    await client.get_response("Thanks.", session_id="s")
+    asked = ["Continue from where" in str(request.body) for request in referee.requests]
+    assert asked == [interrupted, interrupted]
