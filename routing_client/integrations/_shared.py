@@ -10,6 +10,7 @@ from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
 from routing_adapters.providers.service_state import service_managed_field
+from routing_adapters.wire.chat.inbound import read_response_format
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.errors import UnknownRouteError
 from routing_client.core.response import ChatResponse
@@ -112,18 +113,3 @@ def read_output_type(given: object) -> OutputSchema | None:
     if isinstance(given, Mapping) and given.get("type") not in formats:
         return OutputSchema(given.get("title") or "answer", given)
     return read_response_format(given)
-
-
-def read_response_format(response_format: object) -> OutputSchema | None:
-    """The schema of an OpenAI-style `response_format`."""
-    match response_format:
-        case None | {"type": "text"}:
-            return None
-        case {"type": "json_object"}:
-            return OutputSchema("answer", {"type": "object", "additionalProperties": True})
-        case {"type": "json_schema", "json_schema": {"schema": Mapping() as schema} as described}:
-            return OutputSchema(described.get("name") or "answer", schema)
-    raise InvalidInputError(
-        "`response_format` must have the type 'text' or 'json_object', or the type 'json_schema' "
-        "with a `json_schema` that holds a `schema`."
-    )

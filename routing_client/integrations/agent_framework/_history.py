@@ -6,7 +6,7 @@ from typing import Any
 import agent_framework as af
 
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.integrations._carrying import carriers
+from routing_client.integrations._envelopes import enveloped
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations.agent_framework._errors import history_error
 from routing_client.integrations.agent_framework._messages import read_messages, write_message
@@ -30,7 +30,7 @@ class RoutingHistoryProvider(af.HistoryProvider):
     async def get_messages(self, session_id: str | None, **kwargs: Any) -> list[af.Message]:
         with raised_as(history_error):
             log = await self._client.get_messages(session_id or "")
-        return [write_message(carrier) for carrier in carriers(log)]
+        return [write_message(entry) for entry in enveloped(log)]
 
     async def save_messages(
         self, session_id: str | None, messages: Sequence[af.Message], **kwargs: Any

@@ -8,8 +8,10 @@ from typing import Any
 import agent_framework as af
 
 from routing_adapters.errors import ServiceManagedHistoryError
-from routing_adapters.wire.chat.messages import from_openai, media_from_url, media_url
-from routing_client.integrations._carrying import Carrier, name_results, unpack
+from routing_adapters.wire.chat.messages import from_openai
+from routing_adapters.wire.media import media_from_url, media_url
+from routing_adapters.wire.responses.transcripts import name_results
+from routing_client.integrations._envelopes import Enveloped, unpack
 from routing_history.errors import InvalidInputError
 from routing_history.messages import (
     MediaPart,
@@ -105,29 +107,29 @@ def _as_json(content: af.Content) -> str:
     return json.dumps(fields, ensure_ascii=False, default=str)
 
 
-def write_message(carrier: Carrier) -> af.Message:
+def write_message(entry: Enveloped) -> af.Message:
     """A stored message. Reasoning stays sealed, since other chat clients would send it on."""
-    message = carrier.message
+    message = entry.message
     if message.role == "assistant":
-        contents = write_reply(carrier, message.text)
+        contents = write_reply(entry, message.text)
         return af.Message("assistant", contents, author_name=message.name)
     return af.Message(
         message.role,
         [_write_part(part) for part in message.parts],
         author_name=message.name,
-        additional_properties=carrier.pack(),
+        additional_properties=entry.pack(),
     )
 
 
-def write_reply(carrier: Carrier, text: str) -> list[af.Content]:
+def write_reply(entry: Enveloped, text: str) -> list[af.Content]:
     """The contents of an assistant message, with `text` as what is left to say.
 
-    The envelope rides on the text, even an empty one: a stream has no metadata for a message, and
-    the framework copies a call's metadata to its result.
+    The envelope is attached to the text, even an empty one: a stream has no metadata for a
+    message, and the framework copies a call's metadata to its result.
     """
-    others = [part for part in carrier.message.parts if part.type in ("media", "tool_call")]
+    others = [part for part in entry.message.parts if part.type in ("media", "tool_call")]
     return [
-        af.Content.from_text(text, additional_properties=carrier.pack()),
+        af.Content.from_text(text, additional_properties=entry.pack()),
         *map(_write_part, others),
     ]
 

@@ -9,7 +9,7 @@ from agent_framework.observability import ChatTelemetryLayer
 
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
-from routing_client.integrations._carrying import reply_carrier
+from routing_client.integrations._envelopes import Enveloped, shown_message
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import read_route, refuse_service_history, route_metadata
 from routing_client.integrations.agent_framework._errors import chat_error
@@ -43,7 +43,7 @@ class _DispatchingClient(af.BaseChatClient[Any]):
     ) -> af.ChatResponse:
         with raised_as(chat_error):
             reply = await self._client.dispatch(**self._arguments(messages, options, kwargs))
-        contents = write_reply(reply_carrier(reply), reply.text)
+        contents = write_reply(Enveloped(shown_message(reply)), reply.text)
         if reasoning := reply.messages[-1].reasoning:
             contents.insert(0, af.Content.from_text_reasoning(text=reasoning))
         reply_id = uuid4().hex
@@ -81,7 +81,7 @@ class _DispatchingClient(af.BaseChatClient[Any]):
                         yield update(af.Content.from_text(step.text), additional_properties=route)
                     if reply := step.response:
                         usage = af.Content.from_usage(_write_usage(reply.usage))
-                        contents = write_reply(reply_carrier(reply), "")
+                        contents = write_reply(Enveloped(shown_message(reply)), "")
                         yield update(*contents, usage, **_outcome(reply))
 
     def _arguments(

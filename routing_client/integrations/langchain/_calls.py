@@ -20,7 +20,9 @@ from routing_history.messages import Message
 
 
 @dataclass(kw_only=True)
-class Call:
+class LangChainCall:
+    """One call of the chat model, which may take a second request to get a forced tool."""
+
     client: RoutePersistingRoutingChatClient
     session_id: str | None
     messages: list[Message]

@@ -17,7 +17,8 @@ from langchain_core.messages import (
 from langchain_core.messages.tool import invalid_tool_call, tool_call, tool_call_chunk
 
 from routing_adapters.errors import ServiceManagedHistoryError
-from routing_adapters.wire.chat.messages import ENVELOPE_KEY, from_openai, media_from_url, seal
+from routing_adapters.wire.chat.messages import ENVELOPE_KEY, from_openai, seal
+from routing_adapters.wire.media import media_from_url
 from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.integrations._shared import AUTO, route_metadata
 from routing_history.errors import InvalidInputError
@@ -55,7 +56,7 @@ def _blocks(message: BaseMessage) -> Sequence[Mapping[str, Any]]:
 
 
 def _read_reply(message: AIMessage) -> Message:
-    """What any route may see. Reasoning comes back with the envelope, for its issuer."""
+    """What any route may see. Reasoning comes back in the envelope, for its own model."""
     calls = [
         {"id": call["id"], "function": {"name": call["name"] or "", "arguments": call["args"]}}
         for call in (*message.tool_calls, *message.invalid_tool_calls)

@@ -33,7 +33,7 @@ from routing_client.integrations._shared import (
     refuse_service_history,
 )
 from routing_client.integrations._timeout import read_timeout
-from routing_client.integrations.langchain._calls import Call
+from routing_client.integrations.langchain._calls import LangChainCall
 from routing_client.integrations.langchain._errors import model_error
 from routing_client.integrations.langchain._messages import read_message, write_chunk, write_message
 from routing_client.integrations.langchain._structured import AnswerParser, read_schema
@@ -223,14 +223,14 @@ class RoutingChatModel(BaseChatModel):
     @raised_as(model_error)
     def _call(
         self, messages: list[BaseMessage], stop: list[str] | None, kwargs: dict[str, Any]
-    ) -> Call:
+    ) -> LangChainCall:
         layers = (self._identifying_params, self.model_kwargs, {"stop": stop})
         settings: dict[str, Any] = {
             k: v for layer in layers for k, v in layer.items() if v is not None
         }
         settings |= self._with_session(kwargs)
         refuse_service_history(settings, *_HISTORY_LINKS)
-        return Call(
+        return LangChainCall(
             client=self.client,
             session_id=settings["session_id"],
             messages=list(map(read_message, messages)),

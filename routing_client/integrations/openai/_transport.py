@@ -11,12 +11,13 @@ import httpx2
 import openai
 
 from routing_adapters import errors
+from routing_adapters.wire.chat.inbound import read_request
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.blocking import iterate_blocking, run_blocking
 from routing_client.integrations._errors import raised_as
+from routing_client.integrations._exchange import Exchange
 from routing_client.integrations._shared import refuse_service_history
 from routing_client.integrations._timeout import within
-from routing_client.integrations.openai._completions import Exchange
 from routing_client.integrations.openai._errors import sdk_error, status_error
 from routing_history.limits import check_session_id
 
@@ -34,22 +35,23 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         exchange = self._read(request)
-        if not exchange.streams:
-            return httpx2.Response(200, json=run_blocking(_wait(exchange.completion(), request)))
+        if not exchange.request.stream:
+            return httpx2.Response(200, json=run_blocking(_wait(exchange.whole(), request)))
         events = iterate_blocking(_events(exchange, request))
         return httpx2.Response(200, headers=_SSE, stream=_BlockingEvents(next(events), events))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         exchange = self._read(request)
-        if not exchange.streams:
-            return httpx2.Response(200, json=await _wait(exchange.completion(), request))
+        if not exchange.request.stream:
+            return httpx2.Response(200, json=await _wait(exchange.whole(), request))
         events = _events(exchange, request)
         return httpx2.Response(200, headers=_SSE, stream=_AsyncEvents(await anext(events), events))
 
     def _read(self, request: httpx2.Request) -> Exchange:
         with raised_as(partial(sdk_error, request)):
             _check_endpoint(request)
-            return Exchange(self._client, self._session_id, json.loads(request.content))
+            inbound = read_request(json.loads(request.content), with_envelope=True)
+            return Exchange(self._client, self._session_id, inbound)
 
 
 @dataclass
@@ -82,10 +84,9 @@ class _AsyncEvents(httpx2.AsyncByteStream):
 
 
 async def _events(exchange: Exchange, request: httpx2.Request) -> AsyncGenerator[bytes, None]:
-    async with aclosing(exchange.chunks()) as chunks:
+    async with aclosing(exchange.events()) as chunks:
         while chunk := await _wait(anext(chunks, None), request):
-            yield f"data: {json.dumps(chunk)}\n\n".encode()
-    yield b"data: [DONE]\n\n"
+            yield chunk
 
 
 async def _wait(step: Awaitable[T], request: httpx2.Request) -> T:

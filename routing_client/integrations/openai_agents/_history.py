@@ -4,16 +4,18 @@ import sys
 from itertools import takewhile
 from typing import Any, cast
 
-from agents import SessionABC, SessionSettings, TResponseInputItem
+from agents import AgentsException, SessionABC, SessionSettings, TResponseInputItem, UserError
 from agents.memory.session_settings import resolve_session_limit
 
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.integrations._errors import raised_as
-from routing_client.integrations.openai_agents._errors import sdk_error
+from routing_client.integrations._errors import MISTAKES, by_class, raised_as
 from routing_client.integrations.openai_agents._reading import is_input, read_items
 from routing_client.integrations.openai_agents._writing import write_log
+from routing_history.errors import RoutingClientError
 from routing_history.limits import check_session_id
 from routing_history.messages import Message
+
+sdk_error = by_class({**dict.fromkeys(MISTAKES, UserError), RoutingClientError: AgentsException})
 
 
 class RoutingSession(SessionABC):

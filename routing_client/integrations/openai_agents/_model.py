@@ -1,24 +1,27 @@
 """A model that answers through `dispatch`."""
 
+import time
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, get_args
 from uuid import uuid4
 
 import agents
 from agents.items import TResponseStreamEvent
+from agents.models.fake_id import FAKE_RESPONSES_ID
 from openai.types.responses import (
-    ResponseFunctionToolCall,
-    ResponseOutputMessage,
+    ResponseOutputItem,
     ResponsePromptParam,
-    ResponseReasoningItem,
+    ResponseStreamEvent,
+    ResponseUsage,
 )
-from openai.types.responses.response_usage import InputTokensDetails, OutputTokensDetails
 
-from routing_adapters.wire.chat.messages import Json
+from routing_adapters.wire import Json
+from routing_adapters.wire.responses.answers import ItemEvents, reasoning_item, write_usage
+from routing_adapters.wire.responses.call_ids import CallIds
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
-from routing_client.integrations._carrying import reply_carrier
 from routing_client.integrations._dropped import keep_if_dropped, with_dropped
+from routing_client.integrations._envelopes import Enveloped, shown_message
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import (
     refuse_service_history,
@@ -26,20 +29,19 @@ from routing_client.integrations._shared import (
     stands_in_for_json,
 )
 from routing_client.integrations.openai_agents import _options, _writing
-from routing_client.integrations.openai_agents._call_ids import CallIds
-from routing_client.integrations.openai_agents._errors import sdk_error
-from routing_client.integrations.openai_agents._events import EventWriter
-from routing_client.integrations.openai_agents._history import store_refusal
+from routing_client.integrations.openai_agents._history import sdk_error, store_refusal
 from routing_client.integrations.openai_agents._reading import read_items, without_retries
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
-from routing_history.usage import Usage
 
-_ITEM_TYPES: dict[str, Any] = {
-    "reasoning": ResponseReasoningItem,
-    "message": ResponseOutputMessage,
-    "function_call": ResponseFunctionToolCall,
-}
+
+def _by_type(union: Any) -> dict[str, Any]:
+    """The classes of one of the SDK's annotated unions, by the value of their `type` field."""
+    classes = get_args(get_args(union)[0])
+    return {get_args(kind.model_fields["type"].annotation)[0]: kind for kind in classes}
+
+
+_ITEM_TYPES, _EVENT_TYPES = _by_type(ResponseOutputItem), _by_type(ResponseStreamEvent)
 
 
 class RoutingModel(agents.Model):
@@ -80,8 +82,8 @@ class RoutingModel(agents.Model):
         items = _write_output(reply, input, call)
         return agents.ModelResponse(
             output=[_ITEM_TYPES[item["type"]](**item) for item in items],
-            usage=agents.Usage(requests=1, **_write_usage(reply.usage)),
-            response_id=_new_response_id(),
+            usage=agents.Usage(requests=1, **dict(ResponseUsage(**write_usage(reply.usage)))),
+            response_id=_new_response()["id"],
         )
 
     async def stream_response(
@@ -101,24 +103,23 @@ class RoutingModel(agents.Model):
         with raised_as(sdk_error), agents.generation_span(disabled=tracing.is_disabled()) as span:
             _refuse_stored(previous_response_id, conversation_id, prompt)
             call = await self._arguments(input, model_settings, tools, output_schema, handoffs)
-            writer = EventWriter(_new_response_id())
-            events = [writer.start()]  # Held back until a route answers, so a retry stays possible.
+            writer = ItemEvents(lambda kind, position: FAKE_RESPONSES_ID)
+            response = _new_response()
+            # This is held back until a route answers, so that the runner can still retry.
+            events = [writer.event("created", response=response)]
             async with self._client.dispatch_streaming(
                 session_id=self.session_id, instructions=system_instructions, **call
             ) as steps:
                 async for step in steps:
-                    if step.reasoning:
-                        events += writer.reasoning(step.reasoning)
-                    if step.text:
-                        events += writer.text(step.text)
+                    events += writer.delta(step.text, step.reasoning)
                     if reply := step.response:
                         _describe(span.span_data, reply)
                         await self._note_refusal(call, reply)
-                        items = _write_output(reply, input, call)
-                        usage = _write_usage(reply.usage)
-                        events += writer.finish(items, usage, route_metadata(reply))
+                        events += writer.finish(_write_output(reply, input, call))
+                        ended = response | _outcome(reply) | {"output": writer.output}
+                        events.append(writer.event("completed", response=ended))
                     for event in events:
-                        yield event
+                        yield _EVENT_TYPES[event["type"]](**event)
                     events = []
 
     async def _arguments(
@@ -158,10 +159,18 @@ def _refuse_stored(
         )
 
 
-def _new_response_id() -> str:
+def _new_response() -> Json:
     # Without an id, `auto_previous_response_id` would silently send only the newest items. With
     # one, the next call names it and is refused.
-    return f"routing_{uuid4().hex}"
+    identity = {"id": f"routing_{uuid4().hex}", "object": "response", "created_at": time.time()}
+    settings = {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    return identity | settings | {"status": "in_progress", "model": "", "output": []}
+
+
+def _outcome(reply: ChatResponse) -> Json:
+    metadata = {k: value for k, value in route_metadata(reply).items() if isinstance(value, str)}
+    usage = write_usage(reply.usage)
+    return {"status": "completed", "model": metadata["model"], "usage": usage, "metadata": metadata}
 
 
 def _write_output(reply: ChatResponse, input: str | list[Any], call: dict[str, Any]) -> list[Json]:
@@ -171,12 +180,12 @@ def _write_output(reply: ChatResponse, input: str | list[Any], call: dict[str, A
             f"{reply.finish_reason!r}). Raise `max_tokens`, or lower the reasoning effort."
         )
     taken = () if isinstance(input, str) else (item.get("call_id", "") for item in input)
-    items = _writing.write_items(reply_carrier(reply), CallIds(taken))
+    items = _writing.write_items(Enveloped(shown_message(reply)), CallIds(taken))
     if _declines(call, reply) or reply.finish_reason == "content_filter":
         refusal = reply.text or "The provider blocked this answer."
         items[0]["content"] = [{"type": "refusal", "refusal": refusal}]
     if reasoning := reply.messages[-1].reasoning:
-        items.insert(0, _writing.reasoning_item(_writing.summary_text(reasoning)))
+        items.insert(0, reasoning_item(reasoning) | _writing.ITEM_ID)
     for item in items:
         _writing.add_data(item, route_metadata(reply))
     return items
@@ -186,18 +195,6 @@ def _declines(call: dict[str, Any], reply: ChatResponse) -> bool:
     """Whether a responder's reply must be a refusal, the SDK's only way to skip an output type."""
     needs_json = call["output_type"] is not None and not reply.tool_calls
     return needs_json and stands_in_for_json(reply.route, reply.text)
-
-
-def _write_usage(usage: Usage) -> Json:
-    return {
-        "input_tokens": usage.input_tokens,
-        "output_tokens": usage.output_tokens,
-        "total_tokens": usage.total_tokens,
-        "input_tokens_details": InputTokensDetails(
-            cached_tokens=usage.cached_tokens, cache_write_tokens=usage.cache_write_tokens
-        ),
-        "output_tokens_details": OutputTokensDetails(reasoning_tokens=usage.reasoning_tokens),
-    }
 
 
 def _describe(span: agents.GenerationSpanData, reply: ChatResponse) -> None:

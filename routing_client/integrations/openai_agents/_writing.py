@@ -4,23 +4,25 @@ from collections.abc import Iterable, Sequence
 
 from agents.models.fake_id import FAKE_RESPONSES_ID
 
-from routing_adapters.wire.chat.messages import Json, media_filename, media_url
-from routing_client.integrations._carrying import Carrier, carriers
-from routing_client.integrations.openai_agents._call_ids import CallIds
+from routing_adapters.wire import Json
+from routing_adapters.wire.media import media_filename, media_url
+from routing_adapters.wire.responses.answers import call_item, message_item
+from routing_adapters.wire.responses.call_ids import CallIds
+from routing_client.integrations._envelopes import Enveloped, enveloped
 from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart
 
 # OpenAI's own model classes remove this id, and `provider_data`, before they send an item.
-_FINISHED = {"id": FAKE_RESPONSES_ID, "status": "completed"}
+ITEM_ID = {"id": FAKE_RESPONSES_ID}
 
 
 def write_log(log: Iterable[Message]) -> list[Json]:
     ids = CallIds()
-    return [item for carrier in carriers(log) for item in write_items(carrier, ids)]
+    return [item for entry in enveloped(log) for item in write_items(entry, ids)]
 
 
-def write_items(carrier: Carrier, ids: CallIds) -> list[Json]:
+def write_items(entry: Enveloped, ids: CallIds) -> list[Json]:
     """One message's items. Reasoning stays sealed, where no filter can part it from its reply."""
-    message = carrier.message
+    message = entry.message
     if message.role == "assistant":
         items = _write_reply(message, ids)
     elif message.role == "tool":
@@ -29,7 +31,7 @@ def write_items(carrier: Carrier, ids: CallIds) -> list[Json]:
         items = [{"role": message.role, "content": _write_content(message.parts)}]
         if message.name:
             add_data(items[0], {"name": message.name})
-    if items and (packed := carrier.pack()):
+    if items and (packed := entry.pack()):
         add_data(items[0], packed)
     return items
 
@@ -39,29 +41,11 @@ def add_data(item: Json, data: Json) -> None:
     item["provider_data"] = item.get("provider_data", {}) | data
 
 
-def message_item(*content: Json) -> Json:
-    return {"type": "message", "role": "assistant", "content": list(content), **_FINISHED}
-
-
-def reasoning_item(*summary: Json) -> Json:
-    return {"type": "reasoning", "id": FAKE_RESPONSES_ID, "summary": list(summary)}
-
-
-def output_text(text: str) -> Json:
-    return {"type": "output_text", "text": text, "annotations": []}
-
-
-def summary_text(text: str) -> Json:
-    return {"type": "summary_text", "text": text}
-
-
 def _write_reply(message: Message, ids: CallIds) -> list[Json]:
     calls, text = message.tool_calls, message.text
-    items = [message_item(output_text(text))] if text or not calls else []
-    for call, call_id in zip(calls, ids.for_calls(call.id for call in calls), strict=True):
-        fields = {"call_id": call_id, "name": call.name, "arguments": call.raw_arguments}
-        items.append({"type": "function_call", **fields, **_FINISHED})
-    return items
+    items = [message_item(text)] if text or not calls else []
+    items += map(call_item, calls, ids.for_calls(call.id for call in calls))
+    return [item | ITEM_ID for item in items]
 
 
 def _write_result(result: ToolResultPart, ids: CallIds) -> Json:
@@ -82,6 +66,7 @@ def _write_content(parts: Sequence[Part]) -> str | list[Json]:
 
 
 def _write_part(part: TextPart | MediaPart) -> Json:
+    """Unlike in a request to OpenAI, audio is a file here, which keeps its type and its name."""
     if part.type == "text":
         return {"type": "input_text", "text": part.text}
     if part.media_type.startswith("image/"):

@@ -8,7 +8,8 @@ from pydantic_ai.models import sendable_request_parts
 from pydantic_ai.usage import RequestUsage
 
 from routing_adapters.errors import ServiceManagedHistoryError
-from routing_adapters.wire.chat.messages import ENVELOPE_KEY, media_from_url, seal, unseal
+from routing_adapters.wire.chat.messages import ENVELOPE_KEY, seal, unseal
+from routing_adapters.wire.media import media_from_url
 from routing_client.core.response import ChatResponse
 from routing_client.integrations._shared import AUTO, route_metadata
 from routing_history.errors import InvalidInputError
@@ -34,7 +35,7 @@ def read_messages(messages: Iterable[theirs.ModelMessage]) -> Iterator[Message]:
 
 
 def _read_response(response: theirs.ModelResponse) -> Iterator[Part]:
-    """What any route may see. Reasoning comes back with the envelope, for its issuer."""
+    """What any route may see. Reasoning comes back in the envelope, for its own model."""
     for part in response.parts:
         match part:
             case theirs.TextPart():

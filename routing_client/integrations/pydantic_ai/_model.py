@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai._run_context import get_current_run_context  # It has no public name.
 from pydantic_ai.exceptions import ContentFilterError
 from pydantic_ai.messages import (
     InstructionPart,
@@ -17,7 +16,7 @@ from pydantic_ai.messages import (
     ModelResponse,
     ModelResponseStreamEvent,
 )
-from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+from pydantic_ai.models import ModelRequestParameters, StreamedResponse
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings, ToolChoice, ToolOrOutput
 from pydantic_ai.tools import ToolDefinition
@@ -36,6 +35,10 @@ from routing_client.integrations._shared import (
 )
 from routing_client.integrations._timeout import read_timeout, within
 from routing_client.integrations.pydantic_ai._errors import model_error
+from routing_client.integrations.pydantic_ai._internals import (
+    FeedbackRenderingModel,
+    get_current_run_context,
+)
 from routing_client.integrations.pydantic_ai._messages import (
     PROVIDER,
     read_messages,
@@ -63,10 +66,8 @@ _HISTORY_LINKS = (
 _APPLIED_ELSEWHERE = ("timeout", "request_timeout", "first_event_timeout", "framing_announcement")
 
 
-class RoutingModel(Model[Any]):
+class RoutingModel(FeedbackRenderingModel):
     """Answers on the route of `session_id`, or else of the run's `conversation_id`."""
-
-    _renders_retry_feedback = True  # Else it arrives as if the user had said it.
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from routing_adapters.transport.credentials import hiding
 from routing_adapters.transport.failures import malformed_reply
 from routing_adapters.transport.vendors import OPENAI
 from routing_adapters.wire import Json
-from routing_adapters.wire.responses.stored import note_item, read_stored_items
+from routing_adapters.wire.responses.transcripts import name_results, note_item, read_transcript
 from routing_history.errors import ConfigurationError, InvalidInputError, RoutingClientError
 from routing_history.messages import Message
 
@@ -43,7 +43,7 @@ async def fetch_openai_conversation(
         with _translating_errors(connection, remote_id), await connection.client() as sdk:
             store = _Store(sdk.with_options(max_retries=_RETRIES), connection.headers())
             read = store.conversation if remote_id.startswith("conv_") else store.chain
-            return read_stored_items(await read(remote_id))
+            return name_results(read_transcript(await read(remote_id), imported=True))
 
 
 class _Store:

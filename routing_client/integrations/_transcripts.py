@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
-from routing_adapters.wire.chat.messages import Json, seal, unseal
+from routing_adapters.wire import Json
+from routing_adapters.wire.chat.messages import seal, unseal
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
 from routing_client.turns.spec import read_input
@@ -25,7 +26,7 @@ _envelopes: WeakKeyDictionary[object, LRUCache[_Key, str]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-class Transcript:
+class RecalledTranscript:
     """A caller's messages, in which each reply that the client remembers is whole again."""
 
     def __init__(

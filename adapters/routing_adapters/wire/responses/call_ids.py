@@ -1,4 +1,4 @@
-"""Unique call ids for the SDK, which drops or refuses a call whose id it has seen before.
+"""Unique call ids for callers, since some drop or refuse a call whose id they have seen before.
 
 Some models number their calls afresh in every reply. The log keeps their ids as they are.
 """

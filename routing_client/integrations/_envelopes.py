@@ -1,4 +1,4 @@
-"""How a framework's own messages carry the parts of our log that they have no place for."""
+"""Envelopes: metadata on a framework's message that holds what its format has no place for."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ _BEFORE, _AFTER = f"{ENVELOPE_KEY}_before", f"{ENVELOPE_KEY}_after"
 
 
 @dataclass(slots=True)
-class Carrier:
+class Enveloped:
     """A message that the framework sees, and the private ones around it, which it must not."""
 
     message: Message
@@ -32,24 +32,25 @@ class Carrier:
         return {key: value for key, value in packed.items() if value}
 
 
-def carriers(log: Iterable[Message]) -> list[Carrier]:
-    found: list[Carrier] = []
+def enveloped(log: Iterable[Message]) -> list[Enveloped]:
+    """The log's visible messages, each with the private ones that stand beside it."""
+    found: list[Enveloped] = []
     leading: list[Message] = []
     for message in log:
         if not message.private:
-            found.append(Carrier(message, before=[] if found else leading))
+            found.append(Enveloped(message, before=[] if found else leading))
         else:
             (found[-1].after if found else leading).append(message)
     return found
 
 
-def reply_carrier(reply: ChatResponse) -> Carrier:
+def shown_message(reply: ChatResponse) -> Message:
     """A framework runs every call that it sees, so those of an answer cut short are left out."""
-    [message] = reply.messages
+    message = reply.messages[-1]
     if message.tool_calls and not reply.tool_calls:
         parts = tuple(part for part in message.parts if part.type != "tool_call")
         message = message.model_copy(update={"parts": parts})
-    return Carrier(message)
+    return message
 
 
 def unpack(visible: list[Message], metadata: Mapping[str, Any]) -> list[Message]:
@@ -59,25 +60,8 @@ def unpack(visible: list[Message], metadata: Mapping[str, Any]) -> list[Message]
     return [*_private(metadata, _BEFORE), *visible, *_private(metadata, _AFTER)]
 
 
-def name_results(messages: list[Message]) -> list[Message]:
-    """Give each result its tool's name, which the frameworks keep on the call alone."""
-    names: dict[str, str] = {}
-    named = []
-    for message in messages:
-        if message.role == "assistant":
-            names.update((call.id, call.name) for call in message.tool_calls)
-        elif message.role == "tool" and not message.private:
-            parts = tuple(
-                result.model_copy(update={"name": names.get(result.call_id)})
-                for result in message.tool_results
-            )
-            message = message.model_copy(update={"parts": parts})
-        named.append(message)
-    return named
-
-
 def _restored(visible: Message, envelope: str) -> Message:
-    # The reasoning on show is unsigned, so an edited reply must not take it to its issuer.
+    # The reasoning on show is unsigned, so an edited reply must not send it back to the model.
     if any(part.type == "reasoning" for part in visible.parts):
         parts = tuple(part for part in visible.parts if part.type != "reasoning")
         visible = visible.model_copy(update={"parts": parts})
