@@ -37,7 +37,8 @@ EXPORTS = {
         ColangAdapter ColangError
     """,
     "routing_history": """
-        Commit LogEntry RouteChange SessionHead SessionRecord Snapshot UsageRecord Version
+        Commit ExtendedHistoryProvider ListPosition LogEntry RouteChange SessionFilter SessionHead
+        SessionRecord Snapshot Spending UsageRecord Version
     """,
 }
 

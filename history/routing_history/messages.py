@@ -1,6 +1,7 @@
 """Provider-neutral messages. Their JSON form is the stored format."""
 
 import mimetypes
+from operator import not_
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -168,7 +169,7 @@ class Message(Value):
     """Stored, but shown only to the route that wrote it: a dialog's action, for example."""
     passages: tuple[Passage, ...] = ()
     """What was retrieved for this turn."""
-    interrupted: bool = False
+    interrupted: bool = Field(default=False, exclude_if=not_)
     """The answer was stopped before its end, and this is what had been said by then."""
 
     @property

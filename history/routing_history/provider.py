@@ -1,11 +1,24 @@
 """What the client asks of a store."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Protocol, TypeGuard
 
+from pydantic import JsonValue
+
+from routing_history.errors import ConfigurationError, SessionConflictError
 from routing_history.record import SessionRecord
-from routing_history.sessions import Commit, SessionHead, Snapshot
-from routing_history.usage import UsageTotal
+from routing_history.sessions import (
+    Commit,
+    ListPosition,
+    Owner,
+    SessionFilter,
+    SessionHead,
+    SessionOrder,
+    Snapshot,
+)
+from routing_history.usage import Spending, UsageRecord, UsageTotal
 
 
 class ChatHistoryProvider(Protocol):
@@ -45,3 +58,112 @@ class ChatHistoryProvider(Protocol):
 
     async def aclose(self) -> None:
         """Release connections. A later call opens them again."""
+
+
+class ExtendedHistoryProvider(ChatHistoryProvider, Protocol):
+    """A store that also serves titles, metadata, search, erasure, budgets and the gateway.
+
+    Beside these methods, it honours a commit's `retract_from`, `title` and `metadata`.
+    """
+
+    async def find_heads(
+        self,
+        sessions: SessionFilter,
+        *,
+        search: str | None = None,
+        order: SessionOrder = "id",
+        after: ListPosition | None = None,
+        limit: int = 100,
+    ) -> Sequence[SessionHead]:
+        """A page of the sessions that match and that hold every word of `search`.
+
+        The order "recent" is that of `(updated_at, id)`, descending.
+        """
+
+    async def erase(self, sessions: SessionFilter, *, keep_usage: bool = False) -> int:
+        """Erase the sessions that match, with their values, and say how many there were.
+
+        Usage that is kept still matches its session's id and metadata, here and in `sum_usage`.
+        """
+
+    async def add_usage(
+        self, session_id: str, usage: Sequence[UsageRecord], metadata: Mapping[str, str]
+    ) -> None:
+        """Record calls without creating or changing a session.
+
+        `metadata` names their owners if the session does not exist.
+        """
+
+    async def sum_usage(
+        self,
+        sessions: SessionFilter,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        by_day: bool = False,
+    ) -> Sequence[UsageTotal]:
+        """The usage from `since` up to but not including `until`, by day, route and model."""
+
+    async def read_spending(self, spender: str | Owner, since: date | None = None) -> Spending:
+        """What a session id or an owner has spent, in all or from the start of a day in UTC.
+
+        Only `commit` and `add_usage` add to it, and nothing takes from it.
+        """
+
+    async def put_values(
+        self,
+        values: Mapping[str, JsonValue],
+        *,
+        ttl: float,
+        session_id: str | None = None,
+        owner: Owner | None = None,
+    ) -> None:
+        """Keep values for `ttl` seconds, or until that session or that owner is erased."""
+
+    async def get_values(self, keys: Sequence[str]) -> dict[str, JsonValue]:
+        """The values of those keys that are stored and have not expired."""
+
+
+_EXTENDED_METHODS = [name for name in vars(ExtendedHistoryProvider) if not name.startswith("_")]
+
+
+def is_extended(history: ChatHistoryProvider) -> TypeGuard[ExtendedHistoryProvider]:
+    """Whether a store has the methods of `ExtendedHistoryProvider`."""
+    return all(hasattr(history, name) for name in _EXTENDED_METHODS)
+
+
+def require_extended(history: ChatHistoryProvider, feature: str) -> ExtendedHistoryProvider:
+    """The store, if it is extended.
+
+    Raises:
+        ConfigurationError: It is not. The message begins with `feature`.
+    """
+    if is_extended(history):
+        return history
+    missing = ", ".join(name for name in _EXTENDED_METHODS if not hasattr(history, name))
+    raise ConfigurationError(
+        f"{feature} needs a store that implements `routing_history.ExtendedHistoryProvider`, and "
+        f"{type(history).__name__} lacks {missing}. Add those methods, or use a built-in store."
+    )
+
+
+async def save_usage(
+    history: ChatHistoryProvider,
+    session_id: str,
+    usage: Sequence[UsageRecord],
+    metadata: Mapping[str, str],
+) -> None:
+    """Record the calls of a turn that saves nothing else, without creating its session.
+
+    A store that is not extended can hold them only if the session exists.
+    """
+    if not usage:
+        return
+    if is_extended(history):
+        await history.add_usage(session_id, usage, metadata)
+    elif head := await history.load_head(session_id):
+        commit = Commit(
+            session_id=session_id, usage=usage, expected=head.version, keep_if_late=True
+        )
+        with suppress(SessionConflictError):  # It has been deleted since.
+            await history.commit(commit)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from operator import not_
 from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, JsonValue, ValidationError
@@ -11,15 +12,18 @@ from routing_history.errors import InvalidInputError
 from routing_history.limits import (
     MAX_JSON_DEPTH,
     MIB,
-    check_depth,
+    check_description,
     check_message,
+    check_names,
     check_session_id,
+    check_storable,
 )
 from routing_history.messages import Message, Value
 from routing_history.sessions import RouteSetter, SessionHead
 from routing_history.usage import UsageRecord
 
 MAX_EXPORT_BYTES = 1024 * MIB
+_NEWEST_VERSION = 2
 
 
 class LogEntry(Value):
@@ -34,8 +38,11 @@ class SessionRecord(Value):
     """All that is stored for a session, retracted messages included."""
 
     format: Literal["routing-client-session"] = "routing-client-session"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
+    """The oldest version that can hold the session, so that older releases read what they can."""
     id: str
+    title: str | None = Field(default=None, exclude_if=not_)
+    metadata: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
     route: str | None = None
     route_set_by: RouteSetter | None = None
     notes: dict[str, JsonValue] = Field(default_factory=dict)
@@ -52,15 +59,25 @@ class SessionRecord(Value):
     @classmethod
     def of(cls, head: SessionHead, log: Iterable[LogEntry], usage: Iterable[UsageRecord]) -> Self:
         """The record of a stored session."""
+        log, usage = tuple(log), tuple(usage)
+        needs_version_2 = (
+            head.title
+            or head.metadata
+            or any(entry.message.interrupted for entry in log)
+            or any(call.usage.estimated for call in usage)
+        )
         return cls(
+            version=2 if needs_version_2 else 1,
             id=head.id,
+            title=head.title,
+            metadata=dict(head.metadata),
             route=head.route,
             route_set_by=head.route_set_by,
             notes=dict(head.notes),
             created_at=head.created_at,
             updated_at=head.updated_at,
-            log=tuple(log),
-            usage=tuple(usage),
+            log=log,
+            usage=usage,
         )
 
     @classmethod
@@ -76,7 +93,13 @@ class SessionRecord(Value):
         return record
 
     def new_head(self) -> SessionHead:
-        """The head of a session that is created from this record."""
+        """The head of a session that is created from this record.
+
+        Raises:
+            InvalidInputError: The record holds something that not every store could keep.
+        """
+        self._check_head()
+        check_storable(entry.message for entry in self.log)
         return SessionHead(
             id=self.id,
             # Revision 0 would let a turn that began on an empty session append to this one.
@@ -87,10 +110,12 @@ class SessionRecord(Value):
             message_count=len(self.messages),
             created_at=self.created_at,
             updated_at=self.updated_at,
+            title=self.title or None,
+            metadata=dict(self.metadata),
         )
 
     def forked(self, new_id: str, keep: int | None = None) -> Self:
-        """A new session with the route, the notes and the first `keep` messages, or all of them.
+        """A new session like this one, with its first `keep` messages or all of them.
 
         Usage stays with the original, so that no call is counted twice.
         """
@@ -105,12 +130,16 @@ class SessionRecord(Value):
         changes = {"id": new_id, "created_at": now, "updated_at": now}
         return self.model_copy(update={**changes, "log": live[:keep], "usage": ()})
 
-    def _check_limits(self) -> None:
+    def _check_head(self) -> None:
         check_session_id(self.id)
+        check_description(self.title, self.metadata)
+        check_names(self.usage, self.route)
+        check_storable([*self.notes, *self.notes.values()])
+
+    def _check_limits(self) -> None:
+        self._check_head()
         if (self.route is None) != (self.route_set_by is None):
             raise _damaged("it has only one of `route` and `route_set_by`")
-        for note in self.notes.values():
-            check_depth(note, "A session's note")
         for index, entry in enumerate(self.log):
             try:
                 check_message(entry.message)
@@ -139,7 +168,7 @@ def decode_export(data: str | bytes) -> Any:
 
 
 def _check_format(fields: object) -> None:
-    name, newest = (SessionRecord.model_fields[key].default for key in ("format", "version"))
+    name, newest = SessionRecord.model_fields["format"].default, _NEWEST_VERSION
     if not isinstance(fields, Mapping) or fields.get("format") != name:
         raise InvalidInputError(
             f'This is not a session export: it lacks "format": "{name}". Give what '

@@ -4,15 +4,22 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from routing_history.errors import SessionConflictError
+from routing_history.limits import check_description, check_names, check_storable
 from routing_history.messages import Message, Value
 from routing_history.usage import UsageRecord
 
 RouteSetter = Literal["router", "application"]
+SessionOrder = Literal["id", "recent"]
+Owner = tuple[str, str]
+"""A metadata key and its value, such as `("user", "u1")`."""
+
+_CLAIMS = "claims"
+_REMOVED_KEYS = "removed_metadata"
 
 
 class SessionInfo(Value):
@@ -24,6 +31,32 @@ class SessionInfo(Value):
     message_count: int
     created_at: datetime
     updated_at: datetime
+    title: str | None = None
+    metadata: dict[str, str] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SessionFilter:
+    """The sessions that meet all of these conditions. The default is every session."""
+
+    session_id: str | None = None
+    where: Mapping[str, str] = field(default_factory=dict)
+    """The session's metadata has each of these values."""
+    before: datetime | None = None
+    """The session was last changed before this moment."""
+
+    @property
+    def whole_owner(self) -> Owner | None:
+        """The owner, if the filter selects all that one owner has."""
+        is_whole = len(self.where) == 1 and self.session_id is None and self.before is None
+        return next(iter(self.where.items())) if is_whole else None
+
+
+class ListPosition(NamedTuple):
+    """Where a page of sessions ended. The time is needed only for the order "recent"."""
+
+    id: str
+    updated_at: datetime | None = None
 
 
 class Version(NamedTuple):
@@ -48,6 +81,8 @@ class Commit:
     messages: Sequence[Message] = ()
     retract: int = 0
     """How many of the last messages to take back before appending. They stay on record."""
+    retract_from: int | None = None
+    """In place of `retract`, for an extended store: take back all but this many messages."""
     usage: Sequence[UsageRecord] = ()
     notes: Mapping[str, JsonValue] = field(default_factory=dict)
     """Merged into the session's notes. A value of None removes its key."""
@@ -56,6 +91,18 @@ class Commit:
     """Refuse the commit if the messages have moved on from this version."""
     keep_if_late: bool = False
     """For a tool's result: append it even so, and leave the winning turn's version as it is."""
+    claims: Sequence[str] = ()
+    """Names that only one commit to the session may take. Any later one is a conflict."""
+    title: str | None = None
+    """For an extended store: the new title, or "" to remove it."""
+    metadata: Mapping[str, str | None] = field(default_factory=dict)
+    """For an extended store: merged into the metadata. A value of None removes its key."""
+
+    def retracted(self, message_count: int) -> int:
+        """How many messages this takes back from a session that has `message_count`."""
+        if self.retract_from is None:
+            return min(self.retract, message_count)
+        return max(message_count - self.retract_from, 0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,6 +118,13 @@ class SessionHead:
     message_count: int = 0
     created_at: datetime
     updated_at: datetime
+    title: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def claims(self) -> Sequence[str]:
+        """The names that commits have taken."""
+        return self._names(_CLAIMS)
 
     @classmethod
     def new(cls, session_id: str) -> "SessionHead":
@@ -79,27 +133,56 @@ class SessionHead:
         return cls(id=session_id, version=version, created_at=now, updated_at=now)
 
     def after(self, commit: Commit) -> "SessionHead":
-        """The head once `commit` is applied. A store calls this while it holds the session."""
+        """The head once `commit` is applied. A store calls this while it holds the session.
+
+        Raises:
+            SessionConflictError: The commit is out of date, or one of its claims is taken.
+            InvalidInputError: The commit holds something that not every store could keep.
+        """
+        check_storable([*commit.messages, *commit.notes, *commit.notes.values(), *commit.claims])
+        check_names(commit.usage, self.id, commit.route and commit.route.route)
         incarnation, revision = self.version
+        retracted = commit.retracted(self.message_count)
         if self._is_current(commit.expected):
-            revision += bool(commit.messages or commit.retract)
+            revision += bool(commit.messages or commit.retract or retracted)
         elif not (commit.keep_if_late and commit.expected and commit.expected[0] == incarnation):
             raise SessionConflictError(self.id)
         route, set_by = self.route, self.route_set_by
         if commit.route and (commit.route.by == "application" or set_by != "application"):
             route = commit.route.route
             set_by = None if route is None else commit.route.by
-        notes = {**self.notes, **commit.notes}
+        notes: dict[str, Any] = {**self.notes, **commit.notes}
+        if commit.claims:
+            if not set(commit.claims).isdisjoint(self.claims):
+                raise SessionConflictError(self.id)
+            notes[_CLAIMS] = [*self.claims, *commit.claims]
+        title, metadata = self.title, self.metadata
+        if commit.title is not None or commit.metadata:
+            title = title if commit.title is None else commit.title or None
+            metadata = {k: v for k, v in {**metadata, **commit.metadata}.items() if v is not None}
+            check_description(title, metadata)
+            if removed := self.metadata.keys() - metadata.keys():
+                notes[_REMOVED_KEYS] = sorted(removed.union(self._names(_REMOVED_KEYS)))
         return SessionHead(
             id=self.id,
             version=Version(incarnation, revision),
             route=route,
             route_set_by=set_by,
             notes={key: value for key, value in notes.items() if value is not None},
-            message_count=max(self.message_count - commit.retract, 0) + len(commit.messages),
+            message_count=self.message_count - retracted + len(commit.messages),
             created_at=self.created_at,
             updated_at=datetime.now(UTC),
+            title=title,
+            metadata=metadata,
         )
+
+    def first_owners(self, commit: Commit) -> list[Owner]:
+        """The owners that `commit` names under keys that the session never had.
+
+        They are charged what it has spent so far, which nobody was charged under those keys.
+        """
+        had = {*self.metadata, *self._names(_REMOVED_KEYS)}
+        return [(k, v) for k, v in commit.metadata.items() if v is not None and k not in had]
 
     def info(self) -> SessionInfo:
         return SessionInfo.model_validate(self, from_attributes=True)
@@ -107,8 +190,12 @@ class SessionHead:
     def _is_current(self, expected: Version | None) -> bool:
         # Setting a route creates the session, which must not fail a first turn that is under way.
         return expected in (None, self.version) or (
-            expected is not None and expected.revision == self.version.revision == 0
+            expected == Version() and self.version.revision == 0
         )
+
+    def _names(self, note: str) -> list[str]:
+        names = self.notes.get(note)
+        return list(map(str, names)) if isinstance(names, list) else []
 
 
 class Snapshot(NamedTuple):

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import UTC, date, datetime, timedelta
 from functools import wraps
 from typing import Any
 
 import pytest
 
-from routing_history.errors import SessionConflictError, SessionExistsError
+from routing_history.errors import InvalidInputError, SessionConflictError, SessionExistsError
 from routing_history.limits import MAX_SESSION_ID_LENGTH
 from routing_history.messages import (
     MediaPart,
@@ -20,11 +21,19 @@ from routing_history.messages import (
     ToolCallPart,
 )
 from routing_history.provider import ChatHistoryProvider as Provider
+from routing_history.provider import ExtendedHistoryProvider as Extended
 from routing_history.record import SessionRecord
-from routing_history.sessions import Commit, RouteChange, SessionHead, Version
+from routing_history.sessions import (
+    Commit,
+    ListPosition,
+    RouteChange,
+    SessionFilter,
+    SessionHead,
+    Version,
+)
 from routing_history.usage import Usage, UsageRecord
 
-__all__ = ["HistoryProviderContract"]
+__all__ = ["ExtendedHistoryProviderContract", "HistoryProviderContract"]
 
 _TEXT = "Caf\u00e9 cafe\u0301 \u65e5\u672c \U0001f469\u200d\U0001f680 \0 \r\n '\"\\ %s :x "
 _IDS = ["a", "A", "a ", "B", "\u00e9", "e\u0301", "1", "01", "a%", "a_", "../a", "'; --", "\uff5e"]
@@ -245,8 +254,187 @@ class HistoryProviderContract:
         assert sorted(await _said(provider)) == expected
 
     @_in_event_loop
+    async def test_a_claim_is_taken_once(self, provider: Provider, peer: Provider) -> None:
+        racers = [_say(store, "ran", claims=["call"]) for store in [provider, peer] * 4]
+        outcomes = await asyncio.gather(*racers, return_exceptions=True)
+        assert sum(isinstance(each, SessionConflictError) for each in outcomes) == 7
+        with pytest.raises(SessionConflictError):
+            await _say(peer, "again", claims=["other", "call"], keep_if_late=True)
+        assert (await _say(provider, claims=["other"])).claims == ["call", "other"]
+        assert await _said(peer) == ["ran"]
+
+    @_in_event_loop
+    async def test_what_one_store_refuses_all_refuse(self, provider: Provider) -> None:
+        half = "a\ud83d"
+        bad: list[dict[str, Any]] = [
+            {"messages": [Message.user("hi", name=half)]},
+            {"messages": [Message.user(MediaPart(media_type="image/png", url="a", filename=half))]},
+            {"messages": [Message.assistant(ToolCallPart(id=half, name="look"))]},
+            {"messages": [Message.tool("call_1", half)]},
+            {"messages": [Message.assistant(TextPart(text="", opaque={half: 1}))]},
+            {"messages": [Message.assistant(state=[half])]},
+            {"messages": [Message(role="assistant", origin=Origin(model=half))]},
+            {"messages": [Message(role="assistant", passages=(Passage(source=half, text=""),))]},
+            {"notes": {"n": {"text": half}}},
+            {"notes": {"n": float("nan")}},
+            {"route": RouteChange("a\0", "application")},
+            {"usage": [_call(half, 1, None)]},
+            {"usage": [_call("a\0", 1, None)]},
+            {"usage": [_call("a", 2**63, None)]},
+        ]
+        for changes in bad:
+            with pytest.raises(InvalidInputError):
+                await provider.commit(Commit(session_id="s", **changes))
+        assert await provider.load_head("s") is None
+
+    @_in_event_loop
     async def test_it_works_again_after_closing(self, provider: Provider) -> None:
         await _say(provider, "one")
         await provider.aclose()
         await _say(provider, "two")
         assert await _said(provider) == ["one", "two"]
+
+
+_DAY = datetime(2026, 3, 1, tzinfo=UTC)
+_ADA = ("user", "ada")
+
+
+def _paid(tokens: int, days: float = 0, *, estimated: bool = False) -> list[UsageRecord]:
+    usage = Usage(input_tokens=tokens, cost=tokens / 4, estimated=estimated)
+    return [UsageRecord(route="a", model="m", usage=usage, created_at=_DAY + timedelta(days))]
+
+
+async def _found(provider: Extended, search: str | None = None, **where: str) -> list[str]:
+    return [h.id for h in await provider.find_heads(SessionFilter(where=where), search=search)]
+
+
+async def _tokens(provider: Extended, session_id: str | None = None, **where: str) -> int:
+    totals = await provider.sum_usage(SessionFilter(session_id=session_id, where=where))
+    return sum(total.usage.total_tokens for total in totals)
+
+
+class ExtendedHistoryProviderContract(HistoryProviderContract):
+    """The same, and what an `ExtendedHistoryProvider` must pass beside it."""
+
+    @_in_event_loop
+    async def test_a_title_and_metadata_are_kept(self, provider: Extended, peer: Extended) -> None:
+        await _say(provider, title="Trip", metadata={"user": "ada", "odd": _TEXT, "old": "x"})
+        await _say(peer, "hi", metadata={"old": None})
+        head, _ = await provider.load("s")
+        assert head and (head.title, head.metadata) == ("Trip", {"user": "ada", "odd": _TEXT})
+        await peer.write_record((await _record(provider)).forked("fork"))
+        assert await _found(provider, "trip", user="ada", odd=_TEXT) == ["fork", "s"]
+        assert await _found(provider, old="x") == await _found(provider, user="Ada") == []
+        assert (await _say(provider, title="")).title is None
+        assert await _found(peer, "trip") == ["fork"]
+
+    @_in_event_loop
+    async def test_a_replacement_takes_late_results_too(self, provider: Extended) -> None:
+        lost = await _say(provider, "one")
+        seen = await _say(provider, "two", "three")
+        await _say(provider, "late", expected=lost.version, keep_if_late=True)
+        await _say(provider, "new", retract_from=1, expected=seen.version)
+        with pytest.raises(SessionConflictError):
+            await _say(provider, "stale", retract_from=0, expected=seen.version)
+        assert await _said(provider) == ["one", "new"]
+
+    @_in_event_loop
+    async def test_recent_sessions_are_paged(self, provider: Extended) -> None:
+        for session_id, days in {"a": 1, "b": 0, "c": 1, "d": 2, "e": 1}.items():
+            moment = _DAY + timedelta(days)
+            await provider.write_record(
+                SessionRecord(id=session_id, created_at=moment, updated_at=moment)
+            )
+        after = None
+        for ids in ("de", "ca", "b"):
+            page = await provider.find_heads(SessionFilter(), order="recent", after=after, limit=2)
+            assert [head.id for head in page] == list(ids)
+            after = ListPosition(page[-1].id, page[-1].updated_at)
+        assert await provider.erase(SessionFilter(before=_DAY + timedelta(2))) == 4
+        assert await _found(provider) == ["d"]
+
+    @_in_event_loop
+    async def test_search_follows_each_change(self, provider: Extended, peer: Extended) -> None:
+        await _say(provider, "The ferry")
+        await _say(provider, "A ferry", to="t")
+        assert await _found(peer, "FERRY") == ["s", "t"]
+        await _say(provider, "to Oslo")
+        assert await _found(peer, "oslo, ferry?") == ["s"]
+        await _say(provider, "to Bergen", retract=1)
+        assert (await _found(peer, "oslo"), await _found(peer, "bergen")) == ([], ["s"])
+        await provider.commit(Commit(session_id="s", messages=[Message.assistant(refused=True)]))
+        assert await _found(peer, "bergen") == await _found(peer, "?!") == []
+        await provider.delete("t")
+        await _say(provider, to="u")
+        assert await _found(peer, "ferry") == []
+
+    @_in_event_loop
+    async def test_usage_is_summed_by_period_and_day(self, provider: Extended) -> None:
+        calls = [*_paid(1, -0.01), *_paid(2), *_paid(4, 0.99, estimated=True), *_paid(8, 1)]
+        await _say(provider, usage=calls + _paid(16, 2))
+        totals = await provider.sum_usage(
+            SessionFilter(), since=_DAY, until=_DAY + timedelta(2), by_day=True
+        )
+        assert [(t.day, t.usage.total_tokens, t.usage.estimated) for t in totals] == [
+            (date(2026, 3, 1), 6, True),
+            (date(2026, 3, 2), 8, False),
+        ]
+        assert list((await _record(provider)).usage[:4]) == calls
+
+    @_in_event_loop
+    async def test_usage_alone_makes_no_session(self, provider: Extended, peer: Extended) -> None:
+        await provider.add_usage("s", _paid(1), {})
+        await provider.add_usage("s", _paid(2), {})
+        await provider.add_usage("s", _paid(4), {"user": "bob"})
+        assert (await peer.load_head("s"), await _found(peer)) == (None, [])
+        assert (await _tokens(peer, "s"), await _tokens(peer, user="bob")) == (7, 4)
+        head = await _say(peer, "hi", expected=Version(), metadata={"user": "ada"})
+        await provider.add_usage("s", _paid(8), {})
+        assert await peer.load_head("s") == head
+        assert await _tokens(peer, user="ada") == (await peer.read_spending(_ADA)).tokens == 11
+        assert await peer.read_spending("s") == (3.75, 15)
+
+    @_in_event_loop
+    async def test_kept_usage_stays_with_its_owner(self, provider: Extended) -> None:
+        ada = SessionFilter(where={"user": "ada"})
+        await _say(provider, "secret", usage=_paid(1), metadata={"user": "ada"})
+        assert await provider.erase(ada, keep_usage=True) == 1
+        assert await provider.erase(ada, keep_usage=True) == 0
+        assert (await _found(provider), await _said(provider)) == ([], [])
+        await _say(provider, "hi", usage=_paid(2), metadata={"user": "bob"})
+        assert [await _tokens(provider, user=user) for user in ("ada", "bob")] == [1, 2]
+        assert await provider.erase(ada) == 0
+        assert (await _tokens(provider), await _said(provider)) == (2, ["hi"])
+
+    @_in_event_loop
+    async def test_spending_counts_each_call_once(self, provider: Extended, peer: Extended) -> None:
+        await _say(provider, "hi", usage=_paid(1, -1))
+        await _say(provider, usage=_paid(2), metadata={"user": "ada"})
+        await _say(provider, usage=_paid(4, 1), retract_from=0)
+        await provider.write_record((await _record(provider)).model_copy(update={"id": "copy"}))
+        for user in (None, "ada", "bob"):
+            await _say(provider, metadata={"user": user})
+        await provider.delete("s")
+        for spender in ("s", _ADA):
+            assert await peer.read_spending(spender) == (1.75, 7)
+            assert await peer.read_spending(spender, _DAY.date()) == (1.5, 6)
+        assert (
+            await peer.read_spending("copy") == await peer.read_spending(("user", "bob")) == (0, 0)
+        )
+
+    @_in_event_loop
+    async def test_values_expire_or_are_erased(self, provider: Extended, peer: Extended) -> None:
+        keys = ["old", _TEXT * 500, "of s", "of ada", "of her session", "missing"]
+        await _say(provider, to="t", metadata={"user": "ada"})
+        await provider.put_values({"old": 1, keys[1]: 1}, ttl=60)
+        await provider.put_values({keys[1]: {"text": _TEXT}}, ttl=60)
+        await provider.put_values({"old": 2}, ttl=0)
+        await provider.put_values({"of s": [3]}, ttl=60, session_id="s")
+        await provider.put_values({"of ada": None}, ttl=60, owner=_ADA)
+        await provider.put_values({"of her session": 5}, ttl=60, session_id="t")
+        assert await peer.get_values(keys) == dict(
+            zip(keys[1:5], [{"text": _TEXT}, [3], None, 5], strict=True)
+        )
+        await provider.delete("s")
+        await provider.erase(SessionFilter(where={"user": "ada"}))
+        assert list(await peer.get_values(keys)) == [keys[1]]

@@ -1,7 +1,10 @@
 """Token counts and cost, in the same terms for every provider."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
 from functools import partial
+from operator import not_
+from typing import NamedTuple
 
 from pydantic import AwareDatetime, Field
 
@@ -18,6 +21,8 @@ class Usage(Value):
     reasoning_tokens: int = 0
     cost: float | None = None
     """US dollars at list price; None if the price of any of these tokens is unknown."""
+    estimated: bool = Field(default=False, exclude_if=not_)
+    """Some of these counts are our own estimate, because the provider reported none."""
 
     @property
     def total_tokens(self) -> int:
@@ -32,6 +37,7 @@ class Usage(Value):
             cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
             reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
             cost=None if not costs or None in costs else sum(filter(None, costs), 0.0),
+            estimated=self.estimated or other.estimated,
         )
 
 
@@ -44,6 +50,11 @@ class UsageRecord(Value):
     usage: Usage
     created_at: AwareDatetime = Field(default_factory=partial(datetime.now, UTC))
 
+    @property
+    def day(self) -> date:
+        """The day of the call, in UTC."""
+        return self.created_at.astimezone(UTC).date()
+
 
 class UsageTotal(Value):
     """The sum of the calls to one model on one route."""
@@ -52,3 +63,20 @@ class UsageTotal(Value):
     model: str
     calls: int
     usage: Usage
+    day: date | None = Field(default=None, exclude_if=not_)
+    """The day in UTC, if the totals were asked for by day."""
+
+
+class Spending(NamedTuple):
+    """What counts against a budget. A call with no known price adds no dollars."""
+
+    usd: float = 0.0
+    tokens: int = 0
+
+    def plus(self, usage: Usage) -> "Spending":
+        return Spending(self.usd + (usage.cost or 0.0), self.tokens + usage.total_tokens)
+
+
+def in_order(totals: Iterable[UsageTotal]) -> list[UsageTotal]:
+    """Totals by day, then route, then model."""
+    return sorted(totals, key=lambda total: (total.day or date.min, total.route or "", total.model))

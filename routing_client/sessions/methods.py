@@ -1,19 +1,21 @@
 """The client's methods that read and manage stored sessions, and call no model."""
 
 import secrets
+from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 from routing_client.sessions import transfer
-from routing_client.turns.journal import uninterrupted
+from routing_client.sessions.listing import find_page, read_filter, read_moment
 from routing_client.turns.queue import exclusive
 from routing_client.turns.route_memory import notes_past
 from routing_client.turns.spec import Input, read_messages
 from routing_history.errors import InvalidInputError, SessionNotFoundError
-from routing_history.limits import check_session_id
+from routing_history.limits import check_description, check_session_id
 from routing_history.messages import Message
-from routing_history.provider import ChatHistoryProvider
-from routing_history.record import SessionRecord
-from routing_history.sessions import Commit, SessionInfo
+from routing_history.provider import ChatHistoryProvider, is_extended, require_extended
+from routing_history.record import LogEntry, SessionRecord
+from routing_history.sessions import Commit, SessionInfo, SessionOrder
 from routing_history.usage import UsageTotal
 
 
@@ -21,8 +23,15 @@ class SessionMethods:
     _history: ChatHistoryProvider
 
     async def get_messages(self, session_id: str) -> list[Message]:
+        """A session's messages, oldest first. A session that does not exist has none."""
         check_session_id(session_id)
         return list((await self._history.load(session_id)).messages)
+
+    async def get_log(self, session_id: str) -> list[LogEntry]:
+        """The messages of `get_messages`, each with the time at which it was stored."""
+        check_session_id(session_id)
+        record = await self._history.read_record(session_id)
+        return [entry for entry in record.log if entry.retracted_at is None] if record else []
 
     async def add_messages(self, session_id: str, messages: Input) -> None:
         """Append to the log without calling a model."""
@@ -30,7 +39,7 @@ class SessionMethods:
         if checked := read_messages(messages):
             async with exclusive(self._history, session_id):
                 commit = Commit(session_id=session_id, messages=checked)
-                await uninterrupted(self._history.commit(commit))
+                await self._history.commit(commit)
 
     async def retract_messages(self, session_id: str, count: int = 1) -> list[Message]:
         """Take back the last messages, and return them. They stay in the session's export."""
@@ -38,42 +47,126 @@ class SessionMethods:
         _check_count("count", count, least=0)
         async with exclusive(self._history, session_id):
             head, messages = await self._history.load(session_id)
-            retracted = list(messages[max(len(messages) - count, 0) :])
+            kept = max(len(messages) - count, 0)
+            retracted = list(messages[kept:])
             if head and retracted:
-                void = notes_past(head.notes, len(messages) - len(retracted))
+                void = notes_past(head.notes, kept)
                 commit = Commit(
                     session_id=session_id,
                     retract=len(retracted),
+                    retract_from=kept if is_extended(self._history) else None,
                     notes=dict.fromkeys(void),
                     expected=head.version,
                 )
-                await uninterrupted(self._history.commit(commit))
+                await self._history.commit(commit)
         return retracted
 
     async def get_session(self, session_id: str) -> SessionInfo | None:
+        """A session's summary, or None if there is no such session."""
         check_session_id(session_id)
         head = await self._history.load_head(session_id)
         return head.info() if head else None
 
+    async def update_session(
+        self,
+        session_id: str,
+        *,
+        title: str | None = None,
+        metadata: Mapping[str, str | None] | None = None,
+    ) -> SessionInfo:
+        """Set a session's title or metadata, and create the session if need be.
+
+        It neither waits for a running turn nor disturbs it, so a tool may call it.
+
+        Args:
+            session_id: The session.
+            title: The new title. None leaves it as it is, and "" removes it.
+            metadata: Text by name, merged into what is there. A value of None removes its key.
+
+        Raises:
+            InvalidInputError: A value is not text, or is past a limit.
+            ConfigurationError: The store is not an `ExtendedHistoryProvider`.
+        """
+        check_session_id(session_id)
+        changes = {} if metadata is None else metadata
+        if not isinstance(changes, Mapping):
+            check_description(title, changes)
+        check_description(title, {k: "" if v is None else v for k, v in changes.items()})
+        history = require_extended(self._history, "`update_session`")
+        commit = Commit(session_id=session_id, title=title, metadata=dict(changes))
+        return (await history.commit(commit)).info()
+
     async def list_sessions(
-        self, *, limit: int = 100, after: str | None = None
+        self,
+        *,
+        where: Mapping[str, str] | None = None,
+        search: str | None = None,
+        order: SessionOrder = "id",
+        limit: int = 100,
+        after: str | None = None,
     ) -> list[SessionInfo]:
-        """A page of sessions in order of id. For the next page, pass the last id as `after`."""
+        """A page of sessions.
+
+        Args:
+            where: Only sessions whose metadata has all of these values.
+            search: Only sessions that have all of these words in their title or in what users
+                and assistants said. Blank text is the same as None.
+            order: "id", or "recent" for the most recently changed first.
+            limit: The size of the page.
+            after: The id of the last session on the page before.
+
+        Raises:
+            InvalidInputError: An argument is malformed.
+            ConfigurationError: `where`, `search` or "recent" needs an `ExtendedHistoryProvider`.
+        """
         _check_count("limit", limit, least=1)
         if after is not None:
             check_session_id(after)
-        return [head.info() for head in await self._history.list_heads(after=after, limit=limit)]
+        if order not in ("id", "recent"):
+            raise InvalidInputError(f"There is no order {order!r}. Use 'id' or 'recent'.")
+        if not isinstance(search, str | None):
+            raise InvalidInputError(f"`search` must be text, not {search!r}.")
+        sessions, search = read_filter(where=where), (search or "").strip() or None
+        if sessions.where or search or order != "id":
+            history = require_extended(self._history, "Filtering, searching or ordering a list")
+            heads = await find_page(history, sessions, search, order, after, limit)
+        else:
+            heads = list(await self._history.list_heads(after=after, limit=limit))
+        return [head.info() for head in heads]
 
-    async def get_usage(self, session_id: str | None = None) -> list[UsageTotal]:
-        """Tokens and cost by route and model, for one session or for all."""
-        if session_id is not None:
-            check_session_id(session_id)
-        return list(await self._history.total_usage(session_id))
+    async def get_usage(
+        self,
+        session_id: str | None = None,
+        *,
+        where: Mapping[str, str] | None = None,
+        since: date | None = None,
+        until: date | None = None,
+        by_day: bool = False,
+    ) -> list[UsageTotal]:
+        """Tokens and cost by route and model, for one session or for all.
+
+        Args:
+            session_id: Only this session.
+            where: Only sessions whose metadata has all of these values.
+            since: Only calls at or after this time, or from the start of this day in UTC.
+            until: Only calls before this time, or before the start of this day in UTC.
+            by_day: Give each day in UTC its own totals, with `day` set.
+
+        Raises:
+            InvalidInputError: An argument is malformed, or a time has no zone.
+            ConfigurationError: The keyword arguments need an `ExtendedHistoryProvider`.
+        """
+        sessions = read_filter(session_id, where)
+        start, end = read_moment("since", since), read_moment("until", until)
+        if not (sessions.where or start or end or by_day):
+            return list(await self._history.total_usage(session_id))
+        history = require_extended(self._history, "Usage by owner, period or day")
+        return list(await history.sum_usage(sessions, since=start, until=end, by_day=by_day))
 
     async def fork_session(
         self, session_id: str, new_session_id: str | None = None, *, keep: int | None = None
     ) -> SessionInfo:
-        """Copy a session with its route, or only its first `keep` messages."""
+        """Copy a session with its route, title and metadata, or only its first `keep` messages."""
         new_session_id = secrets.token_hex(8) if new_session_id is None else new_session_id
         check_session_id(new_session_id)
         if keep is not None:
@@ -83,11 +176,52 @@ class SessionMethods:
         notes = {key: note for key, note in fork.notes.items() if key not in void}
         return await self._create(fork.model_copy(update={"notes": notes}))
 
-    async def delete_session(self, session_id: str) -> bool:
-        """Erase a session's messages, route and usage, and say whether there was one."""
+    async def delete_session(self, session_id: str, *, keep_usage: bool = False) -> bool:
+        """Erase a session, and say whether there was one. A turn that is under way ends first.
+
+        Args:
+            session_id: The session.
+            keep_usage: Keep its usage for `get_usage`, under its id and metadata.
+
+        Raises:
+            ConfigurationError: `keep_usage` needs an `ExtendedHistoryProvider`.
+        """
         check_session_id(session_id)
         async with exclusive(self._history, session_id):
-            return await uninterrupted(self._history.delete(session_id))
+            if not keep_usage:
+                return await self._history.delete(session_id)
+            history = require_extended(self._history, "`keep_usage`")
+            return bool(await history.erase(read_filter(session_id), keep_usage=True))
+
+    async def delete_sessions(
+        self,
+        *,
+        where: Mapping[str, str] | None = None,
+        before: date | None = None,
+        keep_usage: bool = False,
+    ) -> int:
+        """Erase the sessions that match, and say how many there were.
+
+        A turn that is under way on one of them raises `SessionConflictError`.
+
+        Args:
+            where: Only sessions whose metadata has all of these values.
+            before: Only sessions that were last changed before this time or day.
+            keep_usage: Keep their usage for `get_usage`, under their ids and metadata. Without
+                it, usage that an earlier call kept is erased too.
+
+        Raises:
+            InvalidInputError: There is no filter, or one is malformed.
+            ConfigurationError: The store is not an `ExtendedHistoryProvider`.
+        """
+        sessions = read_filter(where=where, before=before)
+        if not sessions.where and sessions.before is None:
+            raise InvalidInputError(
+                "`delete_sessions` with no filter would erase every session. Give `where` or "
+                "`before`. To erase them all, pass `before=datetime.now(UTC)`."
+            )
+        history = require_extended(self._history, "`delete_sessions`")
+        return await history.erase(sessions, keep_usage=keep_usage)
 
     async def export_session(self, session_id: str, format: transfer.ExportFormat = "json") -> Any:
         """The session as data for `json.dump`: our lossless record, or OpenAI messages."""
@@ -125,7 +259,7 @@ class SessionMethods:
 
     async def _create(self, record: SessionRecord) -> SessionInfo:
         async with exclusive(self._history, record.id):
-            return (await uninterrupted(self._history.write_record(record))).info()
+            return (await self._history.write_record(record)).info()
 
 
 def _check_count(name: str, value: int, *, least: int) -> None:

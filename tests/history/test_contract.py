@@ -5,23 +5,23 @@ from sqlalchemy import event
 
 from routing_history.memory import InMemoryHistoryProvider
 from routing_history.sql import SqlHistoryProvider
-from routing_history.testing import HistoryProviderContract
+from routing_history.testing import ExtendedHistoryProviderContract, HistoryProviderContract
 from tests.history.helpers import application_engine
 
 
-class TestMemory(HistoryProviderContract):
+class TestMemory(ExtendedHistoryProviderContract):
     @pytest.fixture
     def provider(self):
         return InMemoryHistoryProvider()
 
 
-class TestSqliteInMemory(HistoryProviderContract):
+class TestSqliteInMemory(ExtendedHistoryProviderContract):
     @pytest.fixture
     def provider(self):
         return SqlHistoryProvider("sqlite://")
 
 
-class TestUrl(HistoryProviderContract):
+class TestUrl(ExtendedHistoryProviderContract):
     @pytest.fixture
     def provider(self, url):
         return SqlHistoryProvider(url)
@@ -31,7 +31,7 @@ class TestUrl(HistoryProviderContract):
         return SqlHistoryProvider(url)
 
 
-class TestApplicationsEngine(HistoryProviderContract):
+class TestApplicationsEngine(ExtendedHistoryProviderContract):
     """Two engines whose transactions are as unlike ours as an application can make them."""
 
     @pytest.fixture
@@ -49,7 +49,7 @@ class TestApplicationsEngine(HistoryProviderContract):
             yield SqlHistoryProvider(engine)
 
 
-class TestPsycopg2Engine(HistoryProviderContract):
+class TestPsycopg2Engine(ExtendedHistoryProviderContract):
     @pytest.fixture
     def provider(self, postgres_url):
         with application_engine(postgres_url.replace("://", "+psycopg2://")) as engine:

@@ -49,7 +49,7 @@ async def test_a_queue_behind_a_lock_does_not_wait_a_timeout_for_each_call(sqlit
 
 
 async def test_a_full_database_keeps_no_part_of_the_commit_and_recovers(sqlite_url, open_store):
-    pages = 20
+    pages = 40
     with application_engine(sqlite_url) as engine:
 
         @event.listens_for(engine, "checkout")

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import subprocess
 import sys
 import threading
@@ -77,7 +78,10 @@ async def test_the_migrations_build_the_schema_that_the_store_uses(url, open_sto
     scripts = ScriptDirectory(migrations.__path__[0])
     assert tuple(each.revision for each in scripts.walk_revisions())[::-1] == migrations.REVISIONS
     with application_engine(url) as engine, engine.connect() as connection:
-        options = {"version_table": migrations.VERSION_TABLE}
+        options = {
+            "version_table": migrations.VERSION_TABLE,
+            "include_name": lambda name, *_: not re.search("_words|_leases", name or ""),
+        }
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, schema.metadata) == []
 
@@ -298,4 +302,5 @@ async def test_no_statement_about_one_session_scans_a_table(sqlite_url, open_sto
                 )
             ]
     assert len(statements) > 10
-    assert [step for step in steps if step.startswith("SCAN")] == []
+    # FTS5 calls it a scan when it reads a range of row ids.
+    assert [step for step in steps if step.startswith("SCAN") and not step.endswith("><")] == []

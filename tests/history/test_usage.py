@@ -4,7 +4,7 @@ from routing_history.usage import Usage
 
 
 def test_every_count_is_added():
-    counts = {name: n for n, name in enumerate(Usage.model_fields, 1) if name != "cost"}
+    counts = {name: n for n, name in enumerate(Usage.model_fields, 1) if "tokens" in name}
     total = Usage(**counts) + Usage(**counts)
     assert total == Usage(**{name: 2 * count for name, count in counts.items()})
     assert total.total_tokens == 6

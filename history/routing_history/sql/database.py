@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, Delete, Engine, Insert, Select, Update
+from sqlalchemy import Connection, Delete, Engine, Insert, Select, TextClause, Update
 from sqlalchemy.exc import SQLAlchemyError
 
 from routing_history.errors import HistoryError, InvalidInputError
 from routing_history.sql import migrations
 
-Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete
+Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete | TextClause
 Values = Mapping[str, Any]
 
 LOCKED = "Another connection has held a lock for too long. End its transaction and try again."
@@ -39,6 +39,7 @@ class Database(ABC):
 
     def __init__(self, engine: Engine, *, owned: bool, timeout: float) -> None:
         self.timeout = timeout
+        self.dialect = engine.dialect.name
         self._engine = engine
         self._owned = owned
         self._prepared = False
@@ -69,10 +70,10 @@ class Database(ABC):
             yield connection
 
     @contextmanager
-    def writing(self, session_id: str) -> Iterator[Connection]:
-        """A transaction during which nobody else can write to this session."""
+    def writing(self, *session_ids: str) -> Iterator[Connection]:
+        """A transaction during which nobody else can write to these sessions."""
         with self.connect() as connection:
-            self._begin_write(connection, session_id)
+            self._begin_write(connection, session_ids)
             yield connection
             connection.commit()
 
@@ -98,7 +99,7 @@ class Database(ABC):
             self._set_up(connection)
         if not is_current:
             with self._engine.connect() as connection:
-                self._begin_write(connection, _SCHEMA_LOCK)
+                self._begin_write(connection, [_SCHEMA_LOCK])
                 if not migrations.is_current(connection, self.name):
                     migrations.upgrade(connection)
                 connection.commit()
@@ -119,7 +120,7 @@ class Database(ABC):
     def _begin_read(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    def _begin_write(self, connection: Connection, lock: str) -> None: ...
+    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None: ...
 
     @abstractmethod
     def _remedy(self, error: BaseException) -> str: ...

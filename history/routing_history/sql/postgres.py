@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Sequence
 from typing import Any, Self
 
 from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, text
@@ -74,10 +75,11 @@ class PostgresDatabase(Database):
     def _begin_read(self, connection: Connection) -> None:
         connection.execution_options(isolation_level="REPEATABLE READ")
 
-    def _begin_write(self, connection: Connection, lock: str) -> None:
+    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
         # A stricter level would read from before the wait for the lock.
         connection.execution_options(isolation_level="READ COMMITTED")
-        connection.execute(_LOCK, {"key": zlib.crc32(lock.encode()) >> 1})
+        for key in sorted(zlib.crc32(lock.encode()) >> 1 for lock in locks):
+            connection.execute(_LOCK, {"key": key})
 
     def _remedy(self, error: BaseException) -> str:
         return _REMEDIES.get(

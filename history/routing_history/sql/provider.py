@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Hashable, Sequence
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import date, datetime
 from typing import TYPE_CHECKING
+
+from pydantic import JsonValue
 
 from routing_history.errors import ConfigurationError
 from routing_history.limits import MIB
 from routing_history.record import SessionRecord
-from routing_history.sessions import Commit, SessionHead, Snapshot
+from routing_history.sessions import (
+    Commit,
+    ListPosition,
+    Owner,
+    SessionFilter,
+    SessionHead,
+    SessionOrder,
+    Snapshot,
+)
 from routing_history.sql.workers import Workers
-from routing_history.usage import UsageTotal
+from routing_history.usage import Spending, UsageRecord, UsageTotal
+from routing_history.words import search_words
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
+
+_COMMITS_PER_INDEXING = 64
 
 
 class SqlHistoryProvider:
@@ -28,14 +43,19 @@ class SqlHistoryProvider:
     def __init__(
         self, database: str | URL | Engine, *, timeout: float = 10, cache_bytes: int = 128 * MIB
     ) -> None:
+        from routing_history.sql.catalog import Catalog
         from routing_history.sql.store import Store
         from routing_history.sql.urls import open_database
+        from routing_history.sql.values import ValueStore
 
         if not timeout > 0 or cache_bytes < 0:
             raise ConfigurationError("`timeout` must be above 0, and `cache_bytes` 0 or more.")
         self._database = open_database(database, timeout)
         self._store = Store(self._database, cache_bytes)
+        self._catalog = Catalog(self._database)
+        self._values = ValueStore(self._database)
         self._workers = Workers(self._database)
+        self._commits = itertools.count(1)
 
     @property
     def location(self) -> Hashable:
@@ -55,10 +75,29 @@ class SqlHistoryProvider:
         return await self._workers.read(self._store.load_head, session_id)
 
     async def commit(self, commit: Commit) -> SessionHead:
-        return await self._workers.write(self._store.commit, commit)
+        head = await self._workers.write(self._store.commit, commit)
+        if next(self._commits) % _COMMITS_PER_INDEXING == 0:
+            self._workers.write_in_background(self._catalog.index_batch)
+        return head
 
     async def list_heads(self, *, after: str | None, limit: int) -> Sequence[SessionHead]:
-        return await self._workers.read(self._store.list_heads, after, limit)
+        position = None if after is None else ListPosition(after)
+        return await self.find_heads(SessionFilter(), after=position, limit=limit)
+
+    async def find_heads(
+        self,
+        sessions: SessionFilter,
+        *,
+        search: str | None = None,
+        order: SessionOrder = "id",
+        after: ListPosition | None = None,
+        limit: int = 100,
+    ) -> Sequence[SessionHead]:
+        words = None if search is None else search_words(search)
+        is_behind = bool(words) and await self._workers.read(self._catalog.index_is_behind)
+        while is_behind:
+            is_behind = await self._workers.write(self._catalog.index_batch)
+        return await self._workers.read(self._catalog.find, sessions, words, order, after, limit)
 
     async def read_record(self, session_id: str) -> SessionRecord | None:
         return await self._workers.read(self._store.read_record, session_id)
@@ -67,10 +106,51 @@ class SqlHistoryProvider:
         return await self._workers.write(self._store.write_record, record)
 
     async def delete(self, session_id: str) -> bool:
-        return await self._workers.write(self._store.delete, session_id)
+        return bool(await self.erase(SessionFilter(session_id=session_id)))
+
+    async def erase(self, sessions: SessionFilter, *, keep_usage: bool = False) -> int:
+        count, has_more = 0, True
+        while has_more:
+            ids, has_more = await self._workers.write(
+                self._catalog.erase_batch, sessions, keep_usage
+            )
+            self._store.forget(ids)
+            count += len(ids)
+        return count
+
+    async def add_usage(
+        self, session_id: str, usage: Sequence[UsageRecord], metadata: Mapping[str, str]
+    ) -> None:
+        await self._workers.write(self._store.add_usage, session_id, usage, metadata)
 
     async def total_usage(self, session_id: str | None) -> Sequence[UsageTotal]:
-        return await self._workers.read(self._store.total_usage, session_id)
+        return await self.sum_usage(SessionFilter(session_id=session_id))
+
+    async def sum_usage(
+        self,
+        sessions: SessionFilter,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        by_day: bool = False,
+    ) -> Sequence[UsageTotal]:
+        return await self._workers.read(self._catalog.sum_usage, sessions, since, until, by_day)
+
+    async def read_spending(self, spender: str | Owner, since: date | None = None) -> Spending:
+        return await self._workers.read(self._store.read_spending, spender, since)
+
+    async def put_values(
+        self,
+        values: Mapping[str, JsonValue],
+        *,
+        ttl: float,
+        session_id: str | None = None,
+        owner: Owner | None = None,
+    ) -> None:
+        await self._workers.write(self._values.put, values, ttl, session_id, owner)
+
+    async def get_values(self, keys: Sequence[str]) -> dict[str, JsonValue]:
+        return await self._workers.read(self._values.get, keys)
 
     async def aclose(self) -> None:
         """Finish the calls under way and release connections. A later call opens them again."""

@@ -1,20 +1,23 @@
 """Values as rows, and rows as values."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from pydantic import JsonValue, TypeAdapter
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import to_json
 from sqlalchemy import BigInteger, DateTime, Dialect, Row, TypeDecorator
 
-from routing_history.errors import InvalidInputError
 from routing_history.messages import Message, Part
-from routing_history.sessions import SessionHead, Version
+from routing_history.sessions import Owner, SessionHead, Version
 from routing_history.usage import Usage, UsageRecord
 
 AnyRow = Row[*tuple[Any, ...]]
 _NOTES = TypeAdapter(dict[str, JsonValue])
+_METADATA = TypeAdapter(dict[str, str])
 decode_message = TypeAdapter(Message).validator.validate_json
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -50,19 +53,29 @@ def encode_message(message: Message) -> str:
     """JSON without the fields that are at their defaults."""
     fields = message.model_dump(exclude_defaults=True)
     _restore_types(message.parts, fields.get("parts", ()))
-    return _encode(fields)
+    return encode_json(fields)
 
 
 def head_columns(head: SessionHead) -> dict[str, Any]:
-    """The columns that a commit can change."""
+    """The columns that a turn can change."""
     return {
         "revision": head.version.revision,
         "route": head.route,
         "route_set_by": head.route_set_by,
-        "notes": _encode(dict(head.notes)),
+        "notes": encode_json(dict(head.notes)),
         "message_count": head.message_count,
         "updated_at": head.updated_at,
     }
+
+
+def description(head: SessionHead) -> tuple[str | None, str | None]:
+    """The columns `title` and `metadata`."""
+    return head.title, encode_json(dict(head.metadata)) if head.metadata else None
+
+
+def unused_id() -> str:
+    """An id for a row that only holds usage. It sorts last, so lists need not step over it."""
+    return f"\U0010fffd{secrets.token_hex(12)}"
 
 
 def head_from(row: AnyRow) -> SessionHead:
@@ -75,17 +88,42 @@ def head_from(row: AnyRow) -> SessionHead:
         message_count=row.message_count,
         created_at=row.created_at,
         updated_at=row.updated_at,
+        title=row.title,
+        metadata=metadata_from(row),
     )
 
 
+def metadata_from(row: AnyRow) -> dict[str, str]:
+    return _METADATA.validate_json(row.metadata) if row.metadata else {}
+
+
+def digest(name: str | Owner) -> str:
+    """A short key for a name of any length, which can stay behind when its owner is erased."""
+    return hashlib.blake2b(json.dumps(name).encode(), digest_size=12).hexdigest()
+
+
+def day_number(day: date) -> int:
+    """Days since 1970."""
+    return (day - _EPOCH.date()).days
+
+
+def day_from(number: int) -> date:
+    return _EPOCH.date() + timedelta(days=int(number))
+
+
 def usage_columns(call: UsageRecord) -> dict[str, Any]:
-    columns = call.model_dump()
-    counts = columns.pop("usage")
-    return {**columns, **counts}
+    columns = {**vars(call), **vars(call.usage)}
+    del columns["usage"]
+    return columns
+
+
+def counts_from(row: AnyRow) -> Usage:
+    counts = {name: getattr(row, name) for name in Usage.model_fields}
+    return Usage.model_validate(counts | {"estimated": bool(row.estimated)})
 
 
 def usage_from(row: AnyRow) -> UsageRecord:
-    usage = Usage.model_validate(row, from_attributes=True)
+    usage = counts_from(row)
     return UsageRecord(
         route=row.route, model=row.model, task=row.task, usage=usage, created_at=row.created_at
     )
@@ -99,11 +137,5 @@ def _restore_types(parts: Sequence[Part], dumped: Iterable[dict[str, Any]]) -> N
             _restore_types(part.content, fields.get("content", ()))
 
 
-def _encode(fields: Mapping[str, Any]) -> str:
-    try:
-        return to_json(fields, bytes_mode="base64").decode()
-    except PydanticSerializationError:
-        raise InvalidInputError(
-            "A message or a note holds text that is not valid Unicode, or a value that is not "
-            "JSON. Correct it."
-        ) from None
+def encode_json(value: object) -> str:
+    return to_json(value, bytes_mode="base64").decode()

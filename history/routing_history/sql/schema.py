@@ -1,6 +1,20 @@
-"""The tables as they are today. A change to them needs a migration."""
+"""The tables as they are today. A change to them needs a migration.
 
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, Integer, MetaData, Table, Text
+The search index and the leases differ by database, and their own modules describe them.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
 
 from routing_history.sql.rows import TIMESTAMP
 
@@ -24,6 +38,42 @@ sessions = Table(
     Column("appended_at", TIMESTAMP),
     Column("created_at", TIMESTAMP, nullable=False),
     Column("updated_at", TIMESTAMP, nullable=False),
+    Column("title", Text),
+    Column("metadata", Text),
+    # Set in a row that is no session, and only holds the usage of the session with this id.
+    Column("usage_of", Text),
+    # The `log_length` and `message_count` that the search index has seen, or -1.
+    Column("indexed_length", Integer, nullable=False, server_default="-1"),
+    Column("indexed_count", Integer, nullable=False, server_default="-1"),
+)
+is_session = sessions.c.usage_of.is_(None)
+awaits_indexing = (sessions.c.indexed_length != sessions.c.log_length) | (
+    sessions.c.indexed_count != sessions.c.message_count
+)
+for _name, _columns, _condition in [
+    ("recent", [sessions.c.updated_at, sessions.c.id], is_session),
+    ("usage_of", [sessions.c.usage_of], ~is_session),
+    ("unindexed", [sessions.c.key], awaits_indexing),
+]:
+    Index(
+        f"ix_routing_client_sessions_{_name}",
+        *_columns,
+        sqlite_where=_condition,
+        postgresql_where=_condition,
+    )
+
+# Each pair of a session's metadata, by its digest.
+owners = Table(
+    "routing_client_owners",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column(
+        "session_key",
+        _Key,
+        ForeignKey(sessions.c.key, ondelete="CASCADE"),
+        primary_key=True,
+        index=True,
+    ),
 )
 
 messages = Table(
@@ -52,4 +102,27 @@ usage = Table(
     Column("reasoning_tokens", BigInteger, nullable=False),
     Column("cost", Double),
     Column("created_at", TIMESTAMP, nullable=False),
+    Column("estimated", Boolean),
+)
+
+# Counters for budgets. They outlive the sessions, so the spender is only a digest.
+spending = Table(
+    "routing_client_spending",
+    metadata,
+    Column("spender", Text, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("shard", Integer, primary_key=True),
+    Column("usd", Double, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+)
+
+# The key, the session and the owner are digests.
+values = Table(
+    "routing_client_values",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("session", Text, index=True),
+    Column("owner", Text, index=True),
+    Column("expires_at", Double, nullable=False, index=True),
+    Column("body", Text, nullable=False),
 )

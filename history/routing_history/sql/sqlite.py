@@ -11,7 +11,17 @@ from pathlib import Path
 from typing import Any, Self, cast
 from urllib.parse import unquote, urlsplit
 
-from sqlalchemy import URL, Connection, Dialect, Engine, QueuePool, StaticPool, create_engine, event
+from sqlalchemy import (
+    URL,
+    Connection,
+    Dialect,
+    Engine,
+    QueuePool,
+    Select,
+    StaticPool,
+    create_engine,
+    event,
+)
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
 from routing_history.errors import ConfigurationError
@@ -46,16 +56,16 @@ class _PreparedStatement:
 
     def __init__(self, statement: Statement, names: Sequence[str], dialect: Dialect) -> None:
         compiled: Any = statement.compile(dialect=dialect, column_keys=names)
-        columns = statement.exported_columns
+        columns = dict(statement.selected_columns) if isinstance(statement, Select) else {}
         self._sql = str(compiled)
         self._inputs = [
             (name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
             for name in compiled.positiontup
         ]
         self._outputs = [
-            c.type.dialect_impl(dialect).result_processor(dialect, None) for c in columns
+            c.type.dialect_impl(dialect).result_processor(dialect, None) for c in columns.values()
         ]
-        self._row: Any = namedtuple("Row", map(str, columns.keys()))  # type: ignore[misc]
+        self._row: Any = namedtuple("Row", list(columns))  # type: ignore[misc]
 
     def run(self, driver: sqlite3.Connection, each: Sequence[Values]) -> list[Any]:
         """Run once for each set of values, and give all the rows."""
@@ -145,7 +155,7 @@ class SqliteDatabase(Database):
     def _begin_read(self, connection: Connection) -> None:
         _begin(connection, "BEGIN")
 
-    def _begin_write(self, connection: Connection, lock: str) -> None:
+    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
         _begin(connection, "BEGIN IMMEDIATE")
 
     def _remedy(self, error: BaseException) -> str:

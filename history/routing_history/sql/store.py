@@ -1,19 +1,24 @@
-"""The provider's methods as blocking transactions."""
+"""Reading and writing one session, in blocking transactions."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime
 from typing import cast
 
 from sqlalchemy import Connection
 
 from routing_history.errors import HistoryError, SessionExistsError
+from routing_history.limits import check_description, check_names
 from routing_history.record import LogEntry, SessionRecord
-from routing_history.sessions import Commit, SessionHead, Snapshot
+from routing_history.sessions import Commit, Owner, SessionHead, Snapshot
 from routing_history.sql import queries, rows
 from routing_history.sql.cache import LogState, Transcript, TranscriptCache
 from routing_history.sql.database import DAMAGED, Database
 from routing_history.sql.rows import AnyRow
-from routing_history.usage import Usage, UsageRecord, UsageTotal
+from routing_history.usage import Spending, UsageRecord
+
+_SHARDS = 8
+"""An owner's counter is split over this many rows, so that its sessions seldom wait for one."""
 
 
 class Store:
@@ -51,30 +56,56 @@ class Store:
 
     def commit(self, commit: Commit) -> SessionHead:
         session_id = commit.session_id
-        bodies = [rows.encode_message(message) for message in commit.messages]
         with self._database.writing(session_id) as connection:
-            row = self._find(connection, session_id)
-            head = (rows.head_from(row) if row else SessionHead.new(session_id)).after(commit)
-            before, now = _state_of(row) if row else LogState(), head.updated_at
+            row = self._find_any(connection, session_id)
+            if row and row.usage_of is None:
+                old_head, before = rows.head_from(row), _state_of(row)
+            else:
+                old_head, before = SessionHead.new(session_id), LogState()
+            head = old_head.after(commit)
+            bodies = [rows.encode_message(message) for message in commit.messages]
+            now = head.updated_at
             state = _state_at(
                 head, before.log_length + len(bodies), now if bodies else before.appended_at
             )
             key = self._save_head(connection, row, head, state)
-            if retract := min(commit.retract, before.message_count):
+            if count := commit.retracted(before.message_count):
                 connection.execute(
-                    queries.RETRACT, {"session": key, "count": retract, "retracted_at": now}
+                    queries.RETRACT, {"session": key, "count": count, "retracted_at": now}
                 )
             self._append(connection, key, before.log_length, [(body, now, None) for body in bodies])
+            if row and commit.metadata and (first_owners := old_head.first_owners(commit)):
+                self._charge(connection, key, first_owners, self._read_usage(connection, key))
             self._add_usage(connection, key, commit.usage)
+            self._charge(connection, key, [session_id, *head.metadata.items()], commit.usage)
         known = self._cache.get(session_id) if before.message_count else Transcript(before)
         if known.state == before:
             self._cache.put(session_id, known.advanced(state, commit.messages, bodies))
         return head
 
-    def list_heads(self, after: str | None, limit: int) -> Sequence[SessionHead]:
-        page = {"after": after or "", "limit": max(limit, 0)}
+    def add_usage(
+        self, session_id: str, calls: Sequence[UsageRecord], metadata: Mapping[str, str]
+    ) -> None:
+        check_names(calls, session_id)
+        check_description(None, metadata)
+        with self._database.writing(session_id) as connection:
+            row = self._find_any(connection, session_id)
+            if row and (row.usage_of is None or not metadata):
+                key, metadata = row.key, rows.metadata_from(row)
+            else:
+                # Without metadata the row takes the session's id, and becomes that session if it
+                # is created later. With metadata, it belongs to a session that has been erased.
+                head = SessionHead.new(rows.unused_id() if metadata else session_id)
+                head = replace(head, metadata=metadata)
+                key = self._save_head(connection, None, head, _state_at(head, 0, None), session_id)
+            self._add_usage(connection, key, calls)
+            self._charge(connection, key, [session_id, *metadata.items()], calls)
+
+    def read_spending(self, spender: str | Owner, since: date | None) -> Spending:
+        wanted = {"spender": rows.digest(spender), "since": rows.day_number(since or date.min)}
         with self._database.connect() as connection:
-            return [rows.head_from(row) for row in connection.execute(queries.SESSIONS_AFTER, page)]
+            [(usd, tokens)] = self._database.run(connection, queries.SPENDING, wanted)
+        return Spending(usd or 0.0, int(tokens or 0))
 
     def read_record(self, session_id: str) -> SessionRecord | None:
         with self._database.reading() as connection:
@@ -90,7 +121,7 @@ class Store:
                 )
                 for entry in connection.execute(queries.LOG, session).all()
             ]
-            usage = map(rows.usage_from, connection.execute(queries.USAGE, session).all())
+            usage = self._read_usage(connection, row.key)
             return SessionRecord.of(rows.head_from(row), log, usage)
 
     def write_record(self, record: SessionRecord) -> SessionHead:
@@ -101,34 +132,17 @@ class Store:
         ]
         state = _state_at(head, len(log), record.log[-1].created_at if log else None)
         with self._database.writing(record.id) as connection:
-            if self._find(connection, record.id):
+            row = self._find_any(connection, record.id)
+            if row and row.usage_of is None:
                 raise SessionExistsError(record.id)
-            key = self._save_head(connection, None, head, state)
+            key = self._save_head(connection, row, head, state)
             self._append(connection, key, 0, log)
             self._add_usage(connection, key, record.usage)
         return head
 
-    def delete(self, session_id: str) -> bool:
-        with self._database.writing(session_id) as connection:
-            if row := self._find(connection, session_id):
-                for statement in queries.DELETE_SESSION:
-                    connection.execute(statement, {"session": row.key})
-        self._cache.forget(session_id)
-        return row is not None
-
-    def total_usage(self, session_id: str | None) -> Sequence[UsageTotal]:
-        query = queries.TOTALS if session_id is None else queries.SESSION_TOTALS
-        with self._database.connect() as connection:
-            totals = [
-                UsageTotal(
-                    route=row.route,
-                    model=row.model,
-                    calls=row.calls,
-                    usage=Usage.model_validate(row, from_attributes=True),
-                )
-                for row in connection.execute(query, {"id": session_id}).all()
-            ]
-        return sorted(totals, key=lambda total: (total.route or "", total.model))
+    def forget(self, session_ids: Iterable[str]) -> None:
+        for session_id in session_ids:
+            self._cache.forget(session_id)
 
     def _catch_up(self, connection: Connection, row: AnyRow, known: Transcript) -> Transcript:
         """Read only the messages that were appended since `known`."""
@@ -145,19 +159,40 @@ class Store:
         return transcript
 
     def _find(self, connection: Connection, session_id: str) -> AnyRow | None:
+        row = self._find_any(connection, session_id)
+        return row if row and row.usage_of is None else None
+
+    def _find_any(self, connection: Connection, session_id: str) -> AnyRow | None:
+        """The session's row, or the one that holds its usage until it is created."""
         return next(iter(self._database.run(connection, queries.SESSION, {"id": session_id})), None)
 
     def _save_head(
-        self, connection: Connection, row: AnyRow | None, head: SessionHead, state: LogState
+        self,
+        connection: Connection,
+        row: AnyRow | None,
+        head: SessionHead,
+        state: LogState,
+        usage_of: str | None = None,
     ) -> int:
         """Update the session's row, or add one, and return its key."""
         columns = rows.head_columns(head) | state._asdict()
-        if row:
+        if row and row.usage_of is None and (row.title, row.metadata) == rows.description(head):
             self._database.run(connection, queries.UPDATE_SESSION, {**columns, "session": row.key})
             return int(row.key)
-        columns |= {"id": head.id, "created_at": head.created_at}
-        added = connection.execute(queries.ADD_SESSION, columns).inserted_primary_key
-        return cast(tuple[int], added)[0]
+        columns["title"], columns["metadata"] = rows.description(head)
+        columns |= {"id": head.id, "created_at": head.created_at, "usage_of": usage_of}
+        if row is None:
+            added = connection.execute(queries.ADD_SESSION, columns).inserted_primary_key
+            key = cast(tuple[int], added)[0]
+        else:
+            key = row.key
+            if row.title != head.title:
+                columns["indexed_length"] = -1
+            connection.execute(queries.UPDATE_SESSION, {**columns, "session": key})
+            connection.execute(queries.REMOVE_OWNERS, {"session": key})
+        if owners := [{"owner": rows.digest(o), "session_key": key} for o in head.metadata.items()]:
+            self._database.run(connection, queries.ADD_OWNER, *owners)
+        return key
 
     def _append(
         self,
@@ -183,6 +218,30 @@ class Store:
         if calls:
             entries = [{"session_key": key, **rows.usage_columns(call)} for call in calls]
             self._database.run(connection, queries.ADD_USAGE, *entries)
+
+    def _read_usage(self, connection: Connection, key: int) -> list[UsageRecord]:
+        return list(map(rows.usage_from, connection.execute(queries.USAGE, {"session": key}).all()))
+
+    def _charge(
+        self,
+        connection: Connection,
+        key: int,
+        spenders: Iterable[str | Owner],
+        calls: Iterable[UsageRecord],
+    ) -> None:
+        days: dict[date, Spending] = {}
+        for call in calls:
+            days[call.day] = days.get(call.day, Spending()).plus(call.usage)
+        counters = [
+            {"spender": spender, "day": rows.day_number(day), "shard": key % _SHARDS}
+            | spent._asdict()
+            # Sorted, so that two transactions lock the counters in the same order.
+            for spender in sorted(map(rows.digest, spenders))
+            for day, spent in sorted(days.items())
+            if any(spent)
+        ]
+        if counters:
+            self._database.run(connection, queries.ADD_SPENDING, *counters)
 
 
 def _state_of(row: AnyRow) -> LogState:

@@ -85,6 +85,11 @@ class Workers:
                     await asyncio.wrap_future(job)
             raise
 
+    def write_in_background(self, work: Callable[[], object]) -> None:
+        """Start work that nobody waits for, and that a later call repeats if it fails."""
+        with self._lock:
+            self._writes.submit(work)
+
     def close(self) -> None:
         """Wait for the calls under way, then end the threads and the connections."""
         self._notice_fork()
