@@ -4,13 +4,16 @@ import glob
 import itertools
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
 import pytest
 
 PASSWORD = "hunter2-of-the-tests"
@@ -25,8 +28,7 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         self._fsync = "on" if fsync else "off"
         self._numbers = itertools.count()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = _free_port()
 
     def __enter__(self):
         (self._folder / "password").write_text(PASSWORD)
@@ -59,6 +61,44 @@ class Postgres:
         finally:
             self.start()
 
+    def freeze(self):
+        """Stop the server's processes, which keep their connections open."""
+        self._signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._signal(signal.SIGCONT)
+
+    def _signal(self, number):
+        main = psutil.Process(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
+        main.send_signal(number)
+        for child in main.children():
+            with suppress(psutil.NoSuchProcess):
+                child.send_signal(number)
+
+    @contextmanager
+    def pooled(self, url, connections=3):
+        """The same database's URL through pgbouncer, in transaction mode."""
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+        if program is None:
+            _missing("pgbouncer is not installed: it is neither on the PATH nor in /usr/sbin.")
+        port = _free_port()
+        (self._folder / "users").write_text(f'"tester" "{PASSWORD}"\n')
+        (self._folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = plain\nauth_file = users\npool_mode = transaction\n"
+            f"default_pool_size = {connections}\n"
+        )
+        command = [program, "-q", "pooler.ini"]
+        with subprocess.Popen(command, cwd=self._folder, user=self._user) as pooler:
+            try:
+                while not _listens(port):
+                    assert pooler.poll() is None, "pgbouncer did not start."
+                    time.sleep(0.01)
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
+
     def url(self, database="postgres"):
         return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
@@ -89,6 +129,20 @@ class Postgres:
         assert done.returncode == 0, done.stdout + done.stderr
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _missing(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
 @cache
 def find_binaries():
     """The folder of `initdb`, or None. Debian keeps it off the PATH."""
@@ -99,8 +153,7 @@ def find_binaries():
 @pytest.fixture(scope="session")
 def postgres():
     if find_binaries() is None:
-        refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        refuse("PostgreSQL is not installed: initdb is neither on the PATH nor in /usr/lib.")
+        _missing("PostgreSQL is not installed: initdb is neither on the PATH nor in /usr/lib.")
     with Postgres() as server:
         yield server
 

@@ -1,5 +1,6 @@
 """What the client asks of a store."""
 
+from contextlib import AbstractAsyncContextManager
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -26,6 +27,7 @@ class ChatHistoryProvider(Protocol):
 
     Failures are raised as `HistoryError`. Two providers that open the same store can say so
     with an equal, hashable `location` attribute; turns through either then share one queue.
+    To extend that queue across processes, implement `SupportsSessionLock` too.
     """
 
     async def load(self, session_id: str) -> Snapshot:
@@ -125,6 +127,15 @@ class ExtendedHistoryProvider(ChatHistoryProvider, Protocol):
 
 
 _EXTENDED_METHODS = [name for name in vars(ExtendedHistoryProvider) if not name.startswith("_")]
+
+
+class SupportsSessionLock(Protocol):
+    """A store through which the turns of several processes queue."""
+
+    def hold_session(
+        self, session_id: str, max_wait: float | None = None
+    ) -> AbstractAsyncContextManager[None]:
+        """Wait until no other process holds a session, and hold it for the block."""
 
 
 def is_extended(history: ChatHistoryProvider) -> TypeGuard[ExtendedHistoryProvider]:

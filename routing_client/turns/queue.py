@@ -1,23 +1,33 @@
-"""One writer at a time for each session, across this process's tasks, threads and clients."""
+"""One writer at a time for each session, across tasks, threads, clients and processes."""
 
+from routing_adapters.capabilities import offers
 import asyncio
 import os
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Hashable
 from concurrent.futures import Future, InvalidStateError
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from contextvars import ContextVar
 
 from routing_history.errors import InvalidInputError
-from routing_history.provider import ChatHistoryProvider
+from routing_history.forks import fork_safe
+from routing_history.provider import ChatHistoryProvider, SupportsSessionLock
 
-Ticket = Future[None]
+_MAX_NESTED_WAIT = 60.0
+"""Turns in two processes that wait for each other cannot be detected, so such a wait is limited."""
+
+
+class Ticket(Future[None]):
+    """A place in a session's queue. It is done once all earlier ones have left."""
+
+    has_left = False
+
 
 _lines: dict[Hashable, deque[Ticket]] = {}
 _nested_waits: dict[Ticket, tuple[tuple[Ticket, ...], deque[Ticket]]] = {}
 """For a ticket that was taken inside a turn: what that turn holds, and the line that it joined."""
-_guard = threading.RLock()
+_guard = fork_safe(threading.RLock())
 _held: ContextVar[tuple[Ticket, ...]] = ContextVar("held_sessions", default=())
 
 if hasattr(os, "register_at_fork"):
@@ -46,14 +56,19 @@ async def exclusive(history: ChatHistoryProvider, session_id: str) -> AsyncItera
     try:
         if must_wait:
             await asyncio.wrap_future(ticket)
-        yield
+        hold = history.hold_session if offers(history, SupportsSessionLock) else None
+        max_wait = None if all(each.has_left for each in holding) else _MAX_NESTED_WAIT
+        async with hold(session_id, max_wait) if hold else nullcontext():
+            yield
     finally:
+        ticket.has_left = True
         with _guard:
             _nested_waits.pop(ticket, None)
             was_first = line[0] is ticket
             line.remove(ticket)
             if not line:
-                _lines.pop(key, None)
+                if _lines.get(key) is line:  # A forked child has started its own.
+                    del _lines[key]
             elif was_first:
                 with suppress(InvalidStateError):  # Cancelled: it will pass its place on itself.
                     line[0].set_result(None)

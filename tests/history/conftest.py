@@ -14,6 +14,12 @@ def sqlite_url(sqlite_file):
     return f"sqlite:///{sqlite_file}"
 
 
+@pytest.fixture
+def pooled_url(postgres, postgres_url):
+    with postgres.pooled(postgres_url) as url:
+        yield url
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def url(request):
     """An empty database of each kind."""

@@ -9,6 +9,7 @@ import signal
 from sqlalchemy import Engine, Pool, event
 
 from routing_client import FunctionAdapter, RoutePersistingRoutingChatClient, SessionConflictError
+from routing_history.sql import SqlHistoryProvider
 from tests.routes import route_for
 
 # Forked from one warm process, or each would spend seconds importing the SDKs.
@@ -44,8 +45,14 @@ def client_on(url, bot=count_messages):
     return RoutePersistingRoutingChatClient(routes, history=url)
 
 
+class WithoutLeases(SqlHistoryProvider):
+    """It waits for no other process, like release 0.1 or a holder whose lease has expired."""
+
+    hold_session = None
+
+
 async def take_turn(url, text):
-    async with client_on(url) as client:
+    async with client_on(WithoutLeases(url)) as client:
         await client.get_response(text, session_id="s")
 
 
@@ -55,14 +62,14 @@ async def switch(url, route):
 
 
 async def recreate(url, text):
-    async with client_on(url) as client:
+    async with client_on(WithoutLeases(url)) as client:
         await client.delete_session("s")
         await client.get_response(text, session_id="s")
 
 
 async def insist(url, name, turns, barrier):
     """Take turns on one session, repeating each until it wins."""
-    async with client_on(url) as client:
+    async with client_on(WithoutLeases(url)) as client:
         await client.get_session("s")
         barrier.wait()
         turn = 0
@@ -72,6 +79,34 @@ async def insist(url, name, turns, barrier):
             except SessionConflictError:
                 continue
             turn += 1
+
+
+async def converse(url, name, turns, barrier):
+    """Take turns on one session, with a model that is slow enough for them to overlap."""
+
+    async def bot(messages):
+        await asyncio.sleep(0.02)
+        return count_messages(messages)
+
+    async with client_on(url, bot) as client:
+        barrier.wait()
+        for turn in range(turns):
+            await client.get_response(f"{name}:{turn}", session_id="s")
+
+
+async def hold(url, lease_seconds, pipe):
+    """Take a turn whose model blocks the event loop until it is told what to answer."""
+
+    async def bot(messages):
+        pipe.send("thinking")
+        return pipe.recv()
+
+    async with client_on(SqlHistoryProvider(url, lease_seconds=lease_seconds), bot) as client:
+        try:
+            await client.get_response("holder", session_id="s")
+            pipe.send("saved")
+        except SessionConflictError:
+            pipe.send("conflict")
 
 
 class RemoteReferee:

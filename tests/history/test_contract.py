@@ -31,6 +31,12 @@ class TestUrl(ExtendedHistoryProviderContract):
         return SqlHistoryProvider(url)
 
 
+class TestPooler(ExtendedHistoryProviderContract):
+    @pytest.fixture
+    def provider(self, pooled_url):
+        return SqlHistoryProvider(pooled_url)
+
+
 class TestApplicationsEngine(ExtendedHistoryProviderContract):
     """Two engines whose transactions are as unlike ours as an application can make them."""
 

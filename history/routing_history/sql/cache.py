@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from routing_history.forks import fork_safe
 from routing_history.messages import Message
 from routing_history.sql.rows import encode_message
 
@@ -56,7 +57,7 @@ class TranscriptCache:
 
     def __init__(self, max_bytes: int) -> None:
         self._entries: LRUCache[str, Transcript] = LRUCache(max_bytes, getsizeof=_charge)
-        self._lock = threading.Lock()
+        self._lock = fork_safe(threading.Lock())
 
     def get(self, session_id: str) -> Transcript:
         """What was last seen of a session, which may be out of date, or an empty transcript."""

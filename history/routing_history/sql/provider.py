@@ -22,6 +22,7 @@ from routing_history.sessions import (
     SessionOrder,
     Snapshot,
 )
+from routing_history.sql.leases import Lease, Leases
 from routing_history.sql.workers import Workers
 from routing_history.usage import Spending, UsageRecord, UsageTotal
 from routing_history.words import search_words
@@ -35,26 +36,41 @@ _COMMITS_PER_INDEXING = 64
 class SqlHistoryProvider:
     """Keeps sessions in SQLite or PostgreSQL, in tables that it creates on first use.
 
-    `database` is a URL, or an engine of yours, whose settings stay as they are and which is never
-    closed. `timeout` is how many seconds to wait for a lock or a connection, and `cache_bytes`
-    bounds the memory that decoded messages may take.
+    Its methods are those of `ChatHistoryProvider` and `ExtendedHistoryProvider`.
+
+    Args:
+        database: A URL, or an engine of yours, whose settings stay as they are.
+        timeout: How many seconds to wait for a lock, a connection or the server's answer.
+        cache_bytes: The memory that decoded messages may take.
+        lease_seconds: How long a process that was killed or frozen can keep others from a session.
+
+    Raises:
+        ConfigurationError: The URL is malformed, or its database or driver is not supported.
     """
 
     def __init__(
-        self, database: str | URL | Engine, *, timeout: float = 10, cache_bytes: int = 128 * MIB
+        self,
+        database: str | URL | Engine,
+        *,
+        timeout: float = 10,
+        cache_bytes: int = 128 * MIB,
+        lease_seconds: float = 20,
     ) -> None:
         from routing_history.sql.catalog import Catalog
         from routing_history.sql.store import Store
         from routing_history.sql.urls import open_database
         from routing_history.sql.values import ValueStore
 
-        if not timeout > 0 or cache_bytes < 0:
-            raise ConfigurationError("`timeout` must be above 0, and `cache_bytes` 0 or more.")
+        if not (timeout > 0 and lease_seconds > 0) or cache_bytes < 0:
+            raise ConfigurationError(
+                "`timeout` and `lease_seconds` must be above 0, and `cache_bytes` 0 or more."
+            )
         self._database = open_database(database, timeout)
         self._store = Store(self._database, cache_bytes)
         self._catalog = Catalog(self._database)
         self._values = ValueStore(self._database)
         self._workers = Workers(self._database)
+        self._leases = Leases(self._database, self._workers, lease_seconds)
         self._commits = itertools.count(1)
 
     @property
@@ -65,11 +81,17 @@ class SqlHistoryProvider:
     def __repr__(self) -> str:
         return f"SqlHistoryProvider({self._database.name!r})"
 
+    def hold_session(self, session_id: str, max_wait: float | None = None) -> Lease:
+        """Wait until no other process holds a session, and hold it for the block."""
+        return Lease(self._leases, session_id, max_wait)
+
     async def load(self, session_id: str) -> Snapshot:
         # Handing one row's read to a thread would cost more than the read.
-        if self._workers.may_read_in_place() and (cached := self._store.load_cached(session_id)):
-            return cached
-        return await self._workers.read(self._store.load, session_id)
+        if not self._workers.may_read_in_place():
+            return await self._workers.read(self._store.load, session_id)
+        return self._store.load_cached(session_id) or await self._workers.read(
+            self._store.load_changes, session_id
+        )
 
     async def load_head(self, session_id: str) -> SessionHead | None:
         return await self._workers.read(self._store.load_head, session_id)
@@ -77,7 +99,8 @@ class SqlHistoryProvider:
     async def commit(self, commit: Commit) -> SessionHead:
         head = await self._workers.write(self._store.commit, commit)
         if next(self._commits) % _COMMITS_PER_INDEXING == 0:
-            self._workers.write_in_background(self._catalog.index_batch)
+            # Nobody waits for this, and the next search makes up for a failure.
+            self._workers.start(self._catalog.index_batch, writes=True)
         return head
 
     async def list_heads(self, *, after: str | None, limit: int) -> Sequence[SessionHead]:
@@ -154,4 +177,8 @@ class SqlHistoryProvider:
 
     async def aclose(self) -> None:
         """Finish the calls under way and release connections. A later call opens them again."""
-        await asyncio.to_thread(self._workers.close)
+        await asyncio.to_thread(self._close)
+
+    def _close(self) -> None:
+        self._leases.close()
+        self._workers.close()

@@ -1,41 +1,51 @@
 """SQLite: one writer at a time, and readers that never wait for it."""
 
+import logging
+import os
 import shutil
 import sqlite3
 import stat
 import weakref
-from collections import namedtuple
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 from sqlalchemy import (
     URL,
     Connection,
-    Dialect,
     Engine,
     QueuePool,
-    Select,
     StaticPool,
     create_engine,
     event,
 )
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
-from routing_history.errors import ConfigurationError
+from routing_history import forks
+from routing_history.errors import ConfigurationError, HistoryError
 from routing_history.sql.database import (
     DAMAGED,
     FULL,
     LOCKED,
     READ_ONLY,
     Database,
-    Statement,
     Values,
+    driver_of,
 )
 
+_logger = logging.getLogger(__name__)
+
 _READERS = 3
+_MAX_WAIT_FOR_LEASES = 1.0
+_NOW = "julianday('now') * 86400"
+_LEASES = """
+    PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS routing_client_leases (
+        session TEXT PRIMARY KEY, holder TEXT NOT NULL, waiter TEXT, expires_at REAL NOT NULL
+    ) WITHOUT ROWID
+"""
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: LOCKED,
     sqlite3.SQLITE_LOCKED: LOCKED,
@@ -47,50 +57,20 @@ _REMEDIES = {
 }
 
 
-class _PreparedStatement:
-    """A statement that SQLAlchemy writes, and whose values it converts, run by sqlite3 itself.
-
-    A warm turn's load and commit took 0.74 ms of CPU this way, and 1.05 ms through
-    `Connection.execute` with its cache of compiled statements.
-    """
-
-    def __init__(self, statement: Statement, names: Sequence[str], dialect: Dialect) -> None:
-        compiled: Any = statement.compile(dialect=dialect, column_keys=names)
-        columns = dict(statement.selected_columns) if isinstance(statement, Select) else {}
-        self._sql = str(compiled)
-        self._inputs = [
-            (name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
-            for name in compiled.positiontup
-        ]
-        self._outputs = [
-            c.type.dialect_impl(dialect).result_processor(dialect, None) for c in columns.values()
-        ]
-        self._row: Any = namedtuple("Row", list(columns))  # type: ignore[misc]
-
-    def run(self, driver: sqlite3.Connection, each: Sequence[Values]) -> list[Any]:
-        """Run once for each set of values, and give all the rows."""
-        rows = []
-        for values in each:
-            inputs = [write(values[n]) if write else values[n] for n, write in self._inputs]
-            for row in driver.execute(self._sql, inputs):
-                cells = zip(row, self._outputs, strict=True)
-                rows.append(self._row(*(read(cell) if read else cell for cell, read in cells)))
-        return rows
-
-
 class SqliteDatabase(Database):
     drivers = ("pysqlite",)
+    has_local_leases = True
 
     def __init__(self, engine: Engine, *, owned: bool, timeout: float) -> None:
         super().__init__(engine, owned=owned, timeout=timeout)
         self._file = _file_of(engine.url)
-        self._statements: dict[Statement, _PreparedStatement] = {}
         self.name = f"sqlite:///{self._file or ':memory:'}"
         self.location = self._file or engine
         self.lives_in_connection = self._file is None
         shares_connection = self.lives_in_connection or isinstance(engine.pool, StaticPool)
         self.has_writer_thread = not shares_connection
         self.threads = 1 if shares_connection else _READERS
+        self._leases: sqlite3.Connection | None = None
 
     @classmethod
     def from_url(cls, url: URL, timeout: float) -> Self:
@@ -109,18 +89,38 @@ class SqliteDatabase(Database):
         weakref.finalize(database, engine.dispose)  # Nothing else closes a database in memory.
         return database
 
-    def run(self, connection: Connection, statement: Statement, *each: Values) -> Sequence[Any]:
-        if not self._owned:  # The application's engine may have listeners and logging.
-            return super().run(connection, statement, *each)
-        if statement not in self._statements:
-            self._statements[statement] = _PreparedStatement(
-                statement, list(each[0]), self._engine.dialect
-            )
-        return self._statements[statement].run(_driver(connection), each)
+    def run_on_leases(self, statement: str, values: Values) -> tuple[int, Any]:
+        if self._file is None:  # No other process can reach this database.
+            return 1, None
+        # The gate keeps out both a fork and this connection's other users.
+        with forks.gate:
+            try:
+                self._leases = self._leases or _open_leases(self._file, self.timeout)
+                cursor = self._leases.execute(statement.replace("{now}", _NOW), values)
+                return cursor.rowcount, next(iter(cursor.fetchall()), None)
+            except (sqlite3.Error, OSError) as error:
+                _logger.warning("Turns on %s cannot queue across processes: %s", self.name, error)
+                raise HistoryError(f"The leases of {self.name} failed: {error}.") from None
 
     def drop_inherited_connections(self) -> None:
-        # While one stays open, SQLite believes that this process holds its parent's file locks.
+        # There are none, unless a server forked from C and so ran none of Python's hooks.
+        self._calls = []
+        self._prepare_for_fork()
+
+    def _prepare_for_fork(self) -> None:
+        # While a child has an inherited connection, SQLite believes that the child holds its
+        # parent's file locks, and takes none. The parent then deletes the log that the child writes
+        # to: https://www.sqlite.org/howtocorrupt.html#fork
+        super()._prepare_for_fork()
         self.disconnect()
+        if not (self._owned or self.lives_in_connection):
+            self._engine.dispose()
+
+    def _close_connections(self) -> None:
+        super()._close_connections()
+        if self._leases:
+            self._leases.close()
+            self._leases = None
 
     def _prepare(self) -> None:
         if self._file:
@@ -132,22 +132,16 @@ class SqliteDatabase(Database):
             self.reads_never_wait = journal == "wal"
 
     def _set_up(self, connection: Connection) -> None:
-        if getattr(_driver(connection), "autocommit", None) is True:
+        if getattr(driver_of(connection), "autocommit", None) is True:
             raise ConfigurationError(
                 "This engine connects with sqlite3's `autocommit=True`, which ignores commits. "
                 'Use `isolation_level="AUTOCOMMIT"` instead, or give a URL.'
             )
         if not self._owned:
             return
-        # SQLite does not wait for the lock that a change of journal needs.
-        retrying = Retrying(
-            retry=retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
-            wait=wait_random(0.005, 0.05),
-            stop=stop_after_delay(self.timeout),
-            reraise=True,
-        )
+        retrying = _retry_while_busy(self.timeout)
         try:
-            retrying(_driver(connection).executescript, "PRAGMA journal_mode = WAL")
+            retrying(driver_of(connection).executescript, "PRAGMA journal_mode = WAL")
         except sqlite3.OperationalError as error:
             if _code(error) != sqlite3.SQLITE_READONLY:  # It can still be read as it is.
                 raise
@@ -170,14 +164,40 @@ def _configure(driver: sqlite3.Connection, _: object) -> None:
 
 def _begin(connection: Connection, statement: str) -> None:
     connection.begin()
-    driver = _driver(connection)
+    driver = driver_of(connection)
     if driver.in_transaction:  # The application's engine began one, which holds no lock.
         driver.execute("ROLLBACK")
     driver.execute(statement)
 
 
-def _driver(connection: Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.dbapi_connection)
+def _open_leases(database: Path, timeout: float) -> sqlite3.Connection:
+    """The leases have a file of their own, where no write waits for a commit or for the disk."""
+    file = Path(f"{database}-leases")
+    with suppress(FileExistsError):
+        # Like SQLite's own side files, it is open to whoever the database is open to.
+        file.touch(exist_ok=False)
+        owner = database.stat()
+        file.chmod(stat.S_IMODE(owner.st_mode) | stat.S_IWUSR)
+        with suppress(PermissionError, AttributeError):
+            os.chown(file, owner.st_uid, owner.st_gid)
+    wait = min(timeout, _MAX_WAIT_FOR_LEASES)
+    driver = sqlite3.connect(file, wait, isolation_level=None, check_same_thread=False)
+    try:
+        _retry_while_busy(wait)(driver.executescript, _LEASES)
+    except sqlite3.Error:
+        driver.close()
+        raise
+    return driver
+
+
+def _retry_while_busy(timeout: float) -> Retrying:
+    """SQLite does not wait for the lock that a change of journal needs."""
+    return Retrying(
+        retry=retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
+        wait=wait_random(0.005, 0.05),
+        stop=stop_after_delay(timeout),
+        reraise=True,
+    )
 
 
 def _code(error: BaseException) -> int:

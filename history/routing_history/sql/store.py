@@ -37,8 +37,10 @@ class Store:
         return None
 
     def load(self, session_id: str) -> Snapshot:
-        if cached := self.load_cached(session_id):
-            return cached
+        return self.load_cached(session_id) or self.load_changes(session_id)
+
+    def load_changes(self, session_id: str) -> Snapshot:
+        """The session, of which only the messages that are not cached are read."""
         known = self._cache.get(session_id)
         with self._database.reading() as connection:
             row = self._find(connection, session_id)

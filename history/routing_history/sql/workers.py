@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from routing_history.errors import HistoryError
+from routing_history.forks import after_fork_in_child, fork_safe
 
 if TYPE_CHECKING:
     from routing_history.sql.database import Database
@@ -58,23 +59,24 @@ class Workers:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._lock = threading.Lock()
+        self._lock = fork_safe(threading.RLock())
         self._open_queues()
+        after_fork_in_child(self._notice_fork)
 
     def may_read_in_place(self) -> bool:
         self._notice_fork()
         return self._database.reads_never_wait
 
-    async def read(self, work: Callable[..., T], *args: Any) -> T:
+    def start(self, work: Callable[..., T], *args: Any, writes: bool = False) -> Future[T]:
         self._notice_fork()
         with self._lock:
-            job = self._reads.submit(work, *args)
-        return await asyncio.wrap_future(job)
+            return (self._writes if writes else self._reads).submit(work, *args)
+
+    async def read(self, work: Callable[..., T], *args: Any) -> T:
+        return await asyncio.wrap_future(self.start(work, *args))
 
     async def write(self, work: Callable[..., T], *args: Any) -> T:
-        self._notice_fork()
-        with self._lock:
-            job = self._writes.submit(work, *args)
+        job = self.start(work, *args, writes=True)
         try:
             return await asyncio.wrap_future(job)
         except asyncio.CancelledError:
@@ -84,11 +86,6 @@ class Workers:
                 with suppress(Exception, asyncio.CancelledError):
                     await asyncio.wrap_future(job)
             raise
-
-    def write_in_background(self, work: Callable[[], object]) -> None:
-        """Start work that nobody waits for, and that a later call repeats if it fails."""
-        with self._lock:
-            self._writes.submit(work)
 
     def close(self) -> None:
         """Wait for the calls under way, then end the threads and the connections."""
@@ -110,7 +107,10 @@ class Workers:
             self._writes = _Queue(1, slow_after)
 
     def _notice_fork(self) -> None:
-        """A forked process inherits no threads, and must not share its parent's connections."""
+        """A forked process inherits no threads, and must not share its parent's connections.
+
+        Each call checks too, because a server that forks from C may run none of Python's hooks.
+        """
         if self._pid != os.getpid():
             with self._lock:
                 if self._pid != os.getpid():
