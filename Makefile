@@ -3,10 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: chat test lint bench
+.PHONY: chat serve test lint bench
 
 chat: $(VENV)/.local
 	@$(BIN)/routing-client chat $(ARGS)
+
+serve: $(VENV)/.local $(VENV)/.gateway
+	@$(BIN)/routing-client serve $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest $(ARGS)
@@ -25,7 +28,7 @@ $(BIN)/python:
 	@$(PYTHON) -m venv $(VENV)
 
 # Each marker file stands for the extra of the same name.
-$(VENV)/.local $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.local $(VENV)/.gateway $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	@echo "Installing routing-client[$*] into $(VENV). This takes a few minutes the first time." >&2
 	@$(INSTALL) --editable ".[$*]" >&2
 	@touch $@

@@ -11,7 +11,7 @@ from routing_client import RoutePersistingRoutingChatClient
 from routing_client.integrations.agent_framework import RoutingChatClient, RoutingHistoryProvider
 
 client = RoutePersistingRoutingChatClient(
-    {"fast": "openai:gpt-5-mini", "deep": "anthropic:claude-sonnet-5-5"},
+    {"fast": "openai:gpt-6-luna", "deep": "anthropic:claude-sonnet-5-5"},
     history="sqlite:///chats.db",
     fallbacks={"deep": ["fast"]},
 )

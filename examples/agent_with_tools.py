@@ -24,7 +24,7 @@ async def reorder(sku: str, quantity: int) -> str:
 
 async def main() -> None:
     async with RoutePersistingRoutingChatClient(
-        {"deep": "anthropic:claude-sonnet-5-5", "fast": "openai:gpt-5-mini"},
+        {"deep": "anthropic:claude-sonnet-5-5", "fast": "openai:gpt-6-luna"},
         fallbacks={"deep": ["fast"]},
         instructions="You run a warehouse. Keep five of every item in stock.",
     ) as client:

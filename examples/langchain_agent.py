@@ -10,7 +10,7 @@ from routing_client import RoutePersistingRoutingChatClient
 from routing_client.integrations.langchain import RoutingChatModel
 
 client = RoutePersistingRoutingChatClient(
-    {"fast": "openai:gpt-5-mini", "deep": "anthropic:claude-sonnet-5-5"},
+    {"fast": "openai:gpt-6-luna", "deep": "anthropic:claude-sonnet-5-5"},
     fallbacks={"deep": ["fast"]},
 )
 

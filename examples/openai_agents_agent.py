@@ -13,7 +13,7 @@ from routing_client.integrations.openai_agents import RoutingModel, RoutingSessi
 SESSION_ID = "openai-agents-example"
 
 client = RoutePersistingRoutingChatClient(
-    {"fast": "openai:gpt-5-mini", "deep": "anthropic:claude-sonnet-5-5"},
+    {"fast": "openai:gpt-6-luna", "deep": "anthropic:claude-sonnet-5-5"},
     history="sqlite:///chats.db",
     fallbacks={"deep": ["fast"]},
 )

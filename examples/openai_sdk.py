@@ -7,7 +7,7 @@ from routing_client import RoutePersistingRoutingChatClient
 from routing_client.integrations.openai import openai_client
 
 client = RoutePersistingRoutingChatClient(
-    {"fast": "openai:gpt-5-mini", "deep": "anthropic:claude-sonnet-5-5"},
+    {"fast": "openai:gpt-6-luna", "deep": "anthropic:claude-sonnet-5-5"},
     fallbacks={"deep": ["fast"]},
 )
 sdk = openai_client(client, "ada")  # in place of OpenAI()

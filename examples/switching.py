@@ -6,7 +6,7 @@ from routing_client import RoutePersistingRoutingChatClient
 
 
 async def main() -> None:
-    routes = {"fast": "openai:gpt-5-mini", "deep": "anthropic:claude-sonnet-5-5"}
+    routes = {"fast": "openai:gpt-6-luna", "deep": "anthropic:claude-sonnet-5-5"}
     async with RoutePersistingRoutingChatClient(routes, history="sqlite:///chats.db") as client:
         await client.delete_session("demo")
         reply = await client.get_response("I'm Ada.", session_id="demo")

@@ -19,6 +19,7 @@ from routing_adapters.capabilities import (
 from routing_adapters.errors import (
     AuthenticationError,
     BadRequestError,
+    ContentBlockedError,
     ContextOverflowError,
     OverloadedError,
     ProviderConnectionError,
@@ -27,6 +28,8 @@ from routing_adapters.errors import (
     QuotaExceededError,
     RateLimitError,
     ReasoningRejectedError,
+    RouteSettingError,
+    RouteUnavailableError,
     ServiceManagedHistoryError,
     StreamCutError,
     UnsupportedInputError,
@@ -47,11 +50,13 @@ from routing_adapters.protocol import (
 )
 from routing_adapters.providers.anthropic import AnthropicAdapter
 from routing_adapters.providers.function import FunctionAdapter
+from routing_adapters.providers.gemini import GeminiAdapter
 from routing_adapters.providers.litellm import LiteLLMAdapter
 from routing_adapters.providers.local import LocalAdapter
 from routing_adapters.providers.openai.chat import OpenAIChatAdapter
 from routing_adapters.providers.openai.responses import OpenAIResponsesAdapter
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.budget import Budget
 from routing_client.core.contracts import (
     Responder,
     RouteChoice,
@@ -61,7 +66,13 @@ from routing_client.core.contracts import (
     SupportsRoutesCheck,
     Verdict,
 )
-from routing_client.core.errors import StructuredOutputError, ToolLimitError, UnknownRouteError
+from routing_client.core.errors import (
+    BudgetExceededError,
+    StructuredOutputError,
+    ToolLimitError,
+    TurnTimeoutError,
+    UnknownRouteError,
+)
 from routing_client.core.hooks import (
     AnswerEvent,
     AttemptEvent,
@@ -71,6 +82,7 @@ from routing_client.core.hooks import (
     RequestEvent,
     ToolResultEvent,
 )
+from routing_client.core.pool import Pool
 from routing_client.core.response import (
     Attempt,
     ChatResponse,
@@ -106,6 +118,7 @@ from routing_history.messages import (
     ToolResultPart,
 )
 from routing_history.provider import ChatHistoryProvider
+from routing_history.record import LogEntry
 from routing_history.sessions import SessionInfo
 from routing_history.sql import SqlHistoryProvider
 from routing_history.usage import Usage, UsageTotal
@@ -117,6 +130,8 @@ __all__ = [
     "AttemptEvent",
     "AuthenticationError",
     "BadRequestError",
+    "Budget",
+    "BudgetExceededError",
     "Change",
     "ChatAdapter",
     "ChatHistoryProvider",
@@ -126,10 +141,12 @@ __all__ = [
     "ChatUpdate",
     "Completion",
     "ConfigurationError",
+    "ContentBlockedError",
     "ContextOverflowError",
     "Decision",
     "Delta",
     "FunctionAdapter",
+    "GeminiAdapter",
     "HasInstructions",
     "HasOptions",
     "HasOrigin",
@@ -145,6 +162,7 @@ __all__ = [
     "InvalidInputError",
     "LiteLLMAdapter",
     "LocalAdapter",
+    "LogEntry",
     "MediaPart",
     "Message",
     "MissingExtraError",
@@ -155,6 +173,7 @@ __all__ = [
     "OutputSchema",
     "OverloadedError",
     "Passage",
+    "Pool",
     "Price",
     "Profile",
     "ProviderConnectionError",
@@ -172,6 +191,8 @@ __all__ = [
     "RouteChoice",
     "RoutePersistingRoutingChatClient",
     "RoutePreview",
+    "RouteSettingError",
+    "RouteUnavailableError",
     "Router",
     "RoutingClientError",
     "RoutingRequest",
@@ -200,6 +221,7 @@ __all__ = [
     "ToolResultEvent",
     "ToolResultPart",
     "TurnContext",
+    "TurnTimeoutError",
     "UnknownRouteError",
     "UnsupportedInputError",
     "Usage",

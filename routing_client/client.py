@@ -9,7 +9,7 @@ from typing import Any, Self
 from routing_adapters.capabilities import SupportsClose, SupportsRouteCheck, offers
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter
-from routing_adapters.registry import resolve_adapter
+from routing_client.core.budget import Budget
 from routing_client.core.contracts import (
     Responder,
     Router,
@@ -17,19 +17,24 @@ from routing_client.core.contracts import (
     SupportsRespondersCheck,
     SupportsRoutesCheck,
 )
+from routing_client.core.hooks import Hooks
 from routing_client.core.response import ChatResponse, RoutePreview, T
 from routing_client.core.retry import RetryPolicy
-from routing_client.core.routes import RouteTable
-from routing_client.core.streaming import ResponseStream
+from routing_client.core.routes import Route, RouteTable
+from routing_client.core.streaming import ResponseStream, stopped_turns_saved
 from routing_client.core.tools import ToolLike
 from routing_client.sessions.methods import SessionMethods
 from routing_client.sync import SyncClient
-from routing_client.turns.deciding import FunctionRouter
+from routing_client.turns.approvals import pending_calls
+from routing_client.turns.budgets import check_budgets
+from routing_client.turns.deciding import FunctionRouter, move_note
+from routing_client.turns.hook_runner import hook_methods
 from routing_client.turns.preview import preview
 from routing_client.turns.spec import (
     CallSpec,
     Input,
     OutputType,
+    TurnRequest,
     read_input,
     read_spec,
 )
@@ -38,7 +43,8 @@ from routing_client.turns.turn import Turn
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_session_id
 from routing_history.memory import InMemoryHistoryProvider
-from routing_history.provider import ChatHistoryProvider
+from routing_history.messages import ToolCallPart
+from routing_history.provider import ChatHistoryProvider, require_extended
 from routing_history.sessions import Commit, RouteChange
 from routing_history.sql import SqlHistoryProvider
 
@@ -47,7 +53,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
     """A chat client whose sessions each have a route, stored with their history.
 
     Args:
-        routes: Adapters or model strings, by name.
+        routes: Adapters, model strings or pools, by name.
         default_route: Where a session starts; else the first route.
         history: A database URL or a provider; else history is kept in memory.
         fallbacks: For a route, the others that may answer when it fails.
@@ -57,6 +63,13 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         summarizer: The route that summarises turns that no longer fit a context window.
         retry: How long to keep trying a failing route.
         max_tool_rounds: How often one turn may run tools.
+        budgets: Limits on what a session or its owner may spend.
+        hooks: See, and may change, each input, request, answer and tool result.
+
+    Raises:
+        ConfigurationError: A setting is malformed, or does not fit the others.
+        UnknownRouteError: A setting names a route that is not among `routes`.
+        ServiceManagedHistoryError: A route would leave the history with its provider.
     """
 
     def __init__(
@@ -72,27 +85,38 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         summarizer: str | None = None,
         retry: RetryPolicy | None = None,
         max_tool_rounds: int = 20,
+        budgets: Iterable[Budget] = (),
+        hooks: Iterable[Hooks] = (),
     ) -> None:
         _check_type("fallbacks", fallbacks or {}, Mapping, "a mapping such as {'deep': ['fast']}")
         _check_type("instructions", instructions or "", str, "text")
         _check_type("responders", responders, Iterable, "a list")
         _check_type("retry", retry, RetryPolicy | None, "a `RetryPolicy`")
         _check_type("max_tool_rounds", max_tool_rounds, int, "a whole number")
-        self._routes = RouteTable(routes, default_route, fallbacks or {})
+        _check_type("budgets", budgets, Iterable, "a list")
+        _check_type("hooks", hooks, Iterable, "a list")
+        self._instructions = instructions
+        self._router, self._responders = _as_router(router), tuple(map(_as_responder, responders))
+        self._budgets, self._hooks = tuple(budgets), tuple(hooks)
+        for budget in self._budgets:
+            _check_type("budgets", budget, Budget, "a list of `Budget`")
+        self._routes = RouteTable(routes, default_route, fallbacks or {}, self._check_routes)
         if summarizer is not None:
             self._routes.get(summarizer, "It is named as the summarizer.")
-        self._instructions = instructions
         self._history = _open_history(history)
+        if self._budgets:
+            require_extended(self._history, "A budget")
         self._setup = Setup(
             routes=self._routes,
             history=self._history,
-            router=_as_router(router),
-            responders=tuple(map(_as_responder, responders)),
+            router=self._router,
+            responders=self._responders,
             summarizer=summarizer,
             retry=retry or RetryPolicy(),
             max_tool_rounds=max_tool_rounds,
+            hooks=hook_methods(self._hooks),
+            budgets=self._budgets,
         )
-        self._check_routes(self.routes)
 
     @classmethod
     def from_config(cls, path: str | PathLike[str] = "routing.toml") -> Self:
@@ -113,7 +137,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
 
     async def get_response(
         self,
-        input: Input,
+        input: Input | None = None,
         *,
         session_id: str,
         route: str | None = None,
@@ -121,18 +145,54 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         options: ChatOptions | None = None,
         output_type: OutputType[T] | None = None,
         instructions: str | None = None,
+        timeout: float | None = None,
+        regenerate: bool = False,
+        replace_from: int | None = None,
+        approvals: Mapping[str, bool | str] | None = None,
+        max_tool_rounds: int | None = None,
     ) -> ChatResponse[T]:
-        """Run one turn of a session.
+        """Run one turn of a session: load it, answer, run any tools, and save.
 
-        `route` overrides the session's for this turn alone. `instructions` follow the client's.
+        Args:
+            input: Text, a message, or a list of either. With None, the model goes on from where
+                the log ends, and no finished tool runs again.
+            session_id: The session, which is created by its first turn.
+            route: Overrides the session's route for this turn alone.
+            tools: Functions and `Tool`s, which the client runs, and declarations, which you run.
+            options: Go on top of the route's own.
+            output_type: A pydantic model for `reply.value`, or an `OutputSchema`.
+            instructions: Follow the client's, and are never stored.
+            timeout: Seconds for the whole turn, with its wait for the session.
+            regenerate: Answer the last user message again, in place of what followed it.
+            replace_from: Put `input` in place of the messages from this position on.
+            approvals: For each call of `pending_calls`, by id: True, False or a reason to deny it.
+            max_tool_rounds: In place of the client's.
+
+        Raises:
+            InvalidInputError: An argument is malformed, or the route cannot read the input.
+            ProviderError: The route and its fallbacks failed. The subclass names the cause.
+            TurnTimeoutError: `timeout` has passed.
+            BudgetExceededError: A budget is spent.
+            ToolLimitError: The model kept calling tools.
+            StructuredOutputError: The answer is not a valid `output_type`.
+            HistoryError: The store failed.
         """
-        check_session_id(session_id)
-        spec = self._spec(instructions, tools, options, output_type)
-        return await self._turn(spec, input, session_id, route).with_history()
+        request = TurnRequest(
+            spec=self._spec(instructions, tools, options, output_type),
+            input=[] if input is None else read_input(input),
+            session_id=session_id,
+            route=route,
+            timeout=timeout,
+            regenerate=regenerate,
+            replace_from=replace_from,
+            approvals=approvals,
+            max_tool_rounds=max_tool_rounds,
+        )
+        return await Turn(self._setup, request).run()
 
     def get_streaming_response(
         self,
-        input: Input,
+        input: Input | None = None,
         *,
         session_id: str,
         route: str | None = None,
@@ -140,11 +200,37 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         options: ChatOptions | None = None,
         output_type: OutputType[T] | None = None,
         instructions: str | None = None,
+        timeout: float | None = None,
+        regenerate: bool = False,
+        replace_from: int | None = None,
+        approvals: Mapping[str, bool | str] | None = None,
+        max_tool_rounds: int | None = None,
+        keep_partial: bool = False,
     ) -> ResponseStream[T]:
-        """`get_response` as a stream of updates, the last of which carries the reply."""
+        """`get_response` as a stream of updates, the last of which carries the reply.
+
+        Leaving the stream stops the turn. With `keep_partial`, what had been said by then is saved
+        as a message that is marked `interrupted`, as it is when the provider's stream breaks.
+        """
+        request = TurnRequest(
+            spec=self._spec(instructions, tools, options, output_type),
+            input=[] if input is None else read_input(input),
+            session_id=session_id,
+            route=route,
+            timeout=timeout,
+            regenerate=regenerate,
+            replace_from=replace_from,
+            approvals=approvals,
+            max_tool_rounds=max_tool_rounds,
+            keep_partial=keep_partial,
+        )
+        return ResponseStream(Turn(self._setup, request).run)
+
+    async def pending_calls(self, session_id: str) -> list[ToolCallPart]:
+        """The tool calls that wait for `approvals`."""
         check_session_id(session_id)
-        spec = self._spec(instructions, tools, options, output_type)
-        return ResponseStream(self._turn(spec, input, session_id, route).with_history)
+        await stopped_turns_saved()
+        return pending_calls(*await self._history.load(session_id))
 
     async def dispatch(
         self,
@@ -156,13 +242,31 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         options: ChatOptions | None = None,
         output_type: OutputType[T] | None = None,
         instructions: str | None = None,
+        timeout: float | None = None,
+        side_call: bool = False,
+        metadata: Mapping[str, str] | None = None,
     ) -> ChatResponse[T]:
         """Make one model call on a transcript that you hold.
 
-        It stores the session's route and usage but no messages, and it runs no tools.
+        It stores the session's route and usage but no messages, and it runs no tools. The other
+        arguments and the errors are those of `get_response`.
+
+        Args:
+            messages: The whole conversation.
+            side_call: The call is no part of the conversation, as one for a title is not. Its usage
+                is stored, and it does not decide the session's route.
+            metadata: For a call with no session, the owner whose usage and budgets it counts for.
         """
-        spec = self._spec(instructions, tools, options, output_type)
-        return await self._turn(spec, messages, session_id, route).on_transcript()
+        request = TurnRequest(
+            spec=self._spec(instructions, tools, options, output_type),
+            input=read_input(messages),
+            session_id=session_id,
+            stores="usage" if side_call or session_id is None else "route",
+            route=route,
+            timeout=timeout,
+            metadata=metadata,
+        )
+        return await Turn(self._setup, request).run()
 
     def dispatch_streaming(
         self,
@@ -174,10 +278,21 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         options: ChatOptions | None = None,
         output_type: OutputType[T] | None = None,
         instructions: str | None = None,
+        timeout: float | None = None,
+        side_call: bool = False,
+        metadata: Mapping[str, str] | None = None,
     ) -> ResponseStream[T]:
         """`dispatch` as a stream of updates, the last of which carries the reply."""
-        spec = self._spec(instructions, tools, options, output_type)
-        return ResponseStream(self._turn(spec, messages, session_id, route).on_transcript)
+        request = TurnRequest(
+            spec=self._spec(instructions, tools, options, output_type),
+            input=read_input(messages),
+            session_id=session_id,
+            stores="usage" if side_call or session_id is None else "route",
+            route=route,
+            timeout=timeout,
+            metadata=metadata,
+        )
+        return ResponseStream(Turn(self._setup, request).run)
 
     # Routes
 
@@ -188,11 +303,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
 
     @property
     def default_route(self) -> str:
+        """Where a session starts."""
         return self._routes.default
 
     def add_route(self, name: str, adapter: ChatAdapter | str, *, replace: bool = False) -> None:
-        adapter = resolve_adapter(adapter)
-        self._check_routes({**self.routes, name: adapter})
+        """Add a route, or with `replace` give a name another adapter."""
         self._routes.add(name, adapter, replace=replace)
 
     def remove_route(self, name: str) -> None:
@@ -200,7 +315,6 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         self._routes.get(name)
         if name == self._setup.summarizer:
             raise ConfigurationError(f"Route {name!r} is the summarizer, so it cannot be removed.")
-        self._check_routes({other: a for other, a in self.routes.items() if other != name})
         self._routes.remove(name)
 
     async def get_active_route(self, session_id: str) -> str:
@@ -209,12 +323,21 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         head = await self._history.load_head(session_id)
         return self._routes.stored_route(head) or self._routes.default
 
-    async def set_active_route(self, session_id: str, route: str) -> None:
-        """Move a session. A turn that is under way finishes on its old route."""
+    async def set_active_route(
+        self, session_id: str, route: str, *, immediately: bool = False
+    ) -> None:
+        """Move a session. A turn that is under way finishes on its old route.
+
+        With `immediately`, a running tool loop moves too, at its next model call and in whichever
+        process it runs.
+
+        Raises:
+            UnknownRouteError: There is no such route.
+        """
         check_session_id(session_id)
         self._routes.get(route)
-        change = RouteChange(route, "application")
-        await self._history.commit(Commit(session_id=session_id, route=change))
+        change, notes = RouteChange(route, "application"), move_note(route) if immediately else {}
+        await self._history.commit(Commit(session_id=session_id, route=change, notes=notes))
 
     async def reset_active_route(self, session_id: str) -> None:
         """Clear a session's route, so that the router or the default decides again."""
@@ -240,10 +363,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
 
     async def aclose(self) -> None:
         """Wait for running tools, then close connections. A later call opens them again."""
+        await stopped_turns_saved()
         setup, loop = self._setup, asyncio.get_running_loop()
         if tools := [task for task in tuple(setup.running_tools) if task.get_loop() is loop]:
             await asyncio.wait(tools)
-        for part in (*self.routes.values(), setup.router, *setup.responders, self._history):
+        for part in (*self.routes.values(), *self._policies, self._history):
             if offers(part, SupportsClose):
                 await part.aclose()
 
@@ -264,25 +388,22 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         joined = "\n\n".join(filter(None, (self._instructions, instructions)))
         return read_spec(joined, tools, options, output_type)
 
-    def _turn(
-        self, spec: CallSpec, input: Input, session_id: str | None, route: str | None
-    ) -> Turn:
-        if session_id is not None:
-            check_session_id(session_id)
-        if route is not None:
-            self._routes.get(route)
-        return Turn(self._setup, spec, read_input(input), session_id, route)
+    @property
+    def _policies(self) -> tuple[object, ...]:
+        return self._router, *self._responders, *self._hooks
 
-    def _check_routes(self, routes: Mapping[str, ChatAdapter]) -> None:
-        for decider in (self._setup.router, *self._setup.responders):
-            if offers(decider, SupportsRoutesCheck):
-                decider.check_routes(routes)
-        for responder in self._setup.responders:
+    def _check_routes(self, routes: Mapping[str, Route]) -> None:
+        check_budgets(self._budgets, routes)
+        adapters = {name: route.adapter for name, route in routes.items()}
+        for policy in self._policies:
+            if offers(policy, SupportsRoutesCheck):
+                policy.check_routes(adapters)
+        for responder in self._responders:
             if offers(responder, SupportsRespondersCheck):
-                responder.check_responders(self._setup.responders)
-        for name, adapter in routes.items():
+                responder.check_responders(self._responders)
+        for name, adapter in adapters.items():
             if offers(adapter, SupportsRouteCheck):
-                adapter.check_as_route(name, routes)
+                adapter.check_as_route(name, adapters)
 
 
 def _check_type(name: str, value: object, kind: Any, wanted: str) -> None:

@@ -37,6 +37,7 @@ class SyncClient:
     def __init__(self, client: RoutePersistingRoutingChatClient) -> None:
         self.get_response = _blocking(client.get_response)
         self.get_streaming_response = _iterating(client.get_streaming_response)
+        self.pending_calls = _blocking(client.pending_calls)
         self.dispatch = _blocking(client.dispatch)
         self.dispatch_streaming = _iterating(client.dispatch_streaming)
         self._client = client

@@ -56,6 +56,10 @@ class AuthenticationError(ProviderError):
     """The key is missing, wrong or not allowed to use this model."""
 
 
+class RouteUnavailableError(ProviderError):
+    """The route's model or address does not exist, or no longer does."""
+
+
 class ContextOverflowError(ProviderError):
     """The request does not fit the model's context window."""
 
@@ -68,12 +72,23 @@ class ReasoningRejectedError(BadRequestError):
     """The provider no longer accepts reasoning that it issued earlier."""
 
 
+class RouteSettingError(BadRequestError):
+    """The provider refused the request for a reason that a setting of the route would remove."""
+
+
+class ContentBlockedError(BadRequestError):
+    """The provider's safety filter refused the request."""
+
+
 class ProviderConnectionError(ProviderError):
     """The provider could not be reached."""
 
 
 class ProviderTimeoutError(ProviderError):
     """The provider did not answer in time."""
+
+    was_sent = False
+    """Whether the provider had the request, and so may have worked on it and billed it."""
 
 
 class StreamCutError(ProviderError):

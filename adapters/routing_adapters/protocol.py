@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
 from routing_adapters.options import ChatOptions
-from routing_history.messages import Message
+from routing_history.messages import Message, Passage
 from routing_history.usage import Usage
 
 T = TypeVar("T")
@@ -64,12 +64,19 @@ class OutputSchema:
 class RenderedTurn:
     """The handed-off messages of one turn. A finished turn is reused from request to request."""
 
-    __slots__ = ("_encoded", "_encoder", "messages", "tokens")
+    __slots__ = ("_encoded", "_encoder", "messages", "steps", "tokens")
 
-    def __init__(self, messages: Sequence[Message], tokens: int | None = None) -> None:
+    def __init__(
+        self,
+        messages: Sequence[Message],
+        tokens: int | None = None,
+        steps: Sequence["RenderedTurn"] = (),
+    ) -> None:
         self.messages = messages
         self.tokens = tokens
         """Their estimated size, if it is known."""
+        self.steps = steps
+        """In a turn with tool calls, the same messages round by round. Each round is reused."""
         self._encoder: object = None
         self._encoded: Any = None
 
@@ -100,6 +107,13 @@ class Completion:
     """Options and schemas that the adapter had to translate or leave out."""
     dialog_history: str | None = None
     """A scripted dialog's own account of the conversation, for `ChatResponse.explain`."""
+    sources: Sequence[Passage] = ()
+    """What the provider cites, from its own web or file search."""
+    model: str | None = None
+    """The model that the provider says answered, which may be a dated version."""
+    response_id: str | None = None
+    sent_options: Mapping[str, Any] | None = None
+    """The sampling options that were sent. None if they are the request's, unchanged."""
 
 
 class TurnContext(Protocol):

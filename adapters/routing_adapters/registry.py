@@ -63,6 +63,3 @@ def _entry_points(*search_path: str) -> Mapping[str, Any]:
     found = entry_points(group=ENTRY_POINT_GROUP)
     ordered = sorted(found, key=lambda entry: entry.value.startswith("routing_adapters."))
     return {entry.name: entry for entry in ordered}
-
-
-ADAPTERS = ("openai", "openai-chat", "anthropic", "litellm", "local")  # Until config moves over.

@@ -12,7 +12,7 @@ from routing_history.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from routing_history.messages import Message
-    from routing_history.usage import UsageRecord
+    from routing_history.usage import Usage, UsageRecord
 
 MIB = 1024 * 1024
 MAX_SESSION_ID_LENGTH = 512
@@ -99,12 +99,16 @@ def check_storable(values: Iterable[object], what: str = "A note") -> None:
             _check_json(value, what)
 
 
+def check_usage(usage: Usage) -> None:
+    if any(abs(n) > MAX_TOKENS for n in vars(usage).values() if type(n) is int):
+        raise InvalidInputError("A count of tokens is too large to store. Correct it.")
+
+
 def check_names(usage: Iterable[UsageRecord], *names: str | None) -> None:
     """Refuse usage, and names of sessions and routes, that a database's columns cannot hold."""
     for call in usage:
         names += call.route, call.model, call.task
-        if any(abs(n) > MAX_TOKENS for n in vars(call.usage).values() if type(n) is int):
-            raise InvalidInputError("A count of tokens is too large to store. Correct it.")
+        check_usage(call.usage)
     text = "".join(filter(None, names))
     if "\0" in text:
         raise InvalidInputError("A name or a title cannot hold a NUL character. Remove it.")

@@ -1,6 +1,5 @@
 """Provider-neutral messages. Their JSON form is the stored format."""
 
-import mimetypes
 from operator import not_
 from os import PathLike
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic_core import from_json
 
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_attachment_size
+from routing_history.media_types import media_type_of
 
 Role = Literal["system", "user", "assistant", "tool"]
 Opaque = Annotated[dict[str, JsonValue] | None, Field(repr=False)]
@@ -55,6 +55,7 @@ class MediaPart(Value):
     filename: str | None = None
     detail: str | None = None
     """OpenAI's resolution hint for an image, such as "low"."""
+    opaque: Opaque = Field(default=None, exclude_if=lambda opaque: opaque is None)
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -66,8 +67,7 @@ class MediaPart(Value):
     def from_file(cls, path: str | PathLike[str], media_type: str | None = None) -> Self:
         """Attach a file. Its extension gives the media type unless you name one."""
         file = Path(path)
-        guessed, compression = mimetypes.guess_type(file)
-        media_type = media_type or (f"application/{compression}" if compression else guessed)
+        media_type = media_type or media_type_of(file.name)
         if media_type is None:
             raise InvalidInputError(f"The type of {file} is not known. Pass `media_type`.")
         check_attachment_size(file.stat().st_size)

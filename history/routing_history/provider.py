@@ -1,8 +1,7 @@
 """What the client asks of a store."""
 
-from contextlib import AbstractAsyncContextManager
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from datetime import date, datetime
 from typing import Protocol, TypeGuard
 

@@ -63,7 +63,7 @@ class SessionRecord(Value):
         needs_version_2 = (
             head.title
             or head.metadata
-            or any(entry.message.interrupted for entry in log)
+            or any(_has_newer_fields(entry.message) for entry in log)
             or any(call.usage.estimated for call in usage)
         )
         return cls(
@@ -145,6 +145,10 @@ class SessionRecord(Value):
                 check_message(entry.message)
             except InvalidInputError as error:
                 raise InvalidInputError(f"In this export, at log.{index}: {error}") from None
+
+
+def _has_newer_fields(message: Message) -> bool:
+    return message.interrupted or any(p.type == "media" and p.opaque for p in message.parts)
 
 
 def decode_export(data: str | bytes) -> Any:

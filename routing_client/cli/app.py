@@ -9,6 +9,7 @@ from routing_client.cli import colang, intents, route, sessions
 from routing_client.cli.chat import chat
 from routing_client.cli.check import check
 from routing_client.cli.options import ConfigOption
+from routing_client.cli.serve import serve
 from routing_client.cli.terminal import show
 
 app = typer.Typer(
@@ -50,6 +51,7 @@ def _root(
 
 app.command()(chat)
 app.command()(check)
+app.command()(serve)
 app.command()(sessions.usage)
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(route.app, name="route")

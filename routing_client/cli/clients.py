@@ -25,9 +25,9 @@ LOCAL_ROUTES = {
 # At the engine's own temperature, models this small wander off at once.
 _LOCAL_OPTIONS = {"temperature": 0.2, "top_p": 0.9, "max_tokens": 256}
 KEYED_ROUTES = {
-    "openai": ("OPENAI_API_KEY", "openai:gpt-5-mini"),
+    "openai": ("OPENAI_API_KEY", "openai:gpt-6-luna"),
     "anthropic": ("ANTHROPIC_API_KEY", "anthropic:claude-sonnet-5-5"),
-    "gemini": ("GEMINI_API_KEY", "litellm:gemini/gemini-3.6-flash"),
+    "gemini": ("GEMINI_API_KEY", "gemini:gemini-3.8-flash"),
     "mistral": ("MISTRAL_API_KEY", "litellm:mistral/mistral-large-latest"),
     "deepseek": ("DEEPSEEK_API_KEY", "litellm:deepseek/deepseek-v4-pro"),
 }
@@ -55,10 +55,14 @@ def routes_with_keys() -> dict[str, str]:
 
 
 def open_client(config: Config) -> SyncClient:
+    return build_client(config).sync
+
+
+def build_client(config: Config) -> RoutePersistingRoutingChatClient:
     """Everything in the config."""
     arguments = client_arguments(config)
     arguments["history"] = arguments.get("history") or _default_history()
-    return RoutePersistingRoutingChatClient(**arguments).sync
+    return RoutePersistingRoutingChatClient(**arguments)
 
 
 def open_history(path: Path | None, *, with_routes: Collection[str] = ()) -> SyncClient:

@@ -9,7 +9,7 @@ from typing import Any
 
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.providers.service_state import service_managed_field
-from routing_adapters.registry import ADAPTERS
+from routing_adapters.registry import adapter_prefixes
 from routing_client.config.mistakes import Place, did_you_mean
 from routing_client.config.tables import LocalRoute, RemoteRoute, RouteSettings, TopTable
 from routing_client.core.errors import UnknownRouteError
@@ -17,9 +17,8 @@ from routing_history.limits import MIB
 
 MAX_CONFIG_BYTES = MIB
 
-_PREFIXES = (*ADAPTERS, "colang")
 _SYNTAX_HINTS = {
-    "Invalid value": 'Text needs straight quotes, as in model = "openai:gpt-5-mini", and true and '
+    "Invalid value": 'Text needs straight quotes, as in model = "openai:gpt-6-luna", and true and '
     "false are in lower case. In pasted text, look for a no-break space too.",
     "Invalid statement": "A line is a [heading], a key = value or a # comment.",
     "Unescaped": "Write a path with / or in 'single quotes'.",
@@ -56,7 +55,7 @@ def check_config(document: Mapping[str, Any], place: Place, folder: Path) -> Con
     top = place.read(TopTable, document)
     if not top.routes:
         raise place.at("routes").mistake(
-            'There is no route. Add a heading [routes.NAME], with model = "openai:gpt-5-mini" or '
+            'There is no route. Add a heading [routes.NAME], with model = "openai:gpt-6-luna" or '
             "another model under it."
         )
     if isinstance(top.routes.get("model"), str):
@@ -102,11 +101,12 @@ def _route(table: object, place: Place) -> RouteSettings:
     if not isinstance(model := table.get("model"), str):
         return place.read(RemoteRoute, table)  # To say what is wrong with it.
     prefix, _, name = model.partition(":")
-    if prefix not in _PREFIXES or not name.strip():
-        hint = did_you_mean(prefix.partition("/")[0], _PREFIXES) if prefix not in _PREFIXES else ""
+    prefixes = [*adapter_prefixes(), "colang"]
+    if prefix not in prefixes or not name.strip():
+        hint = did_you_mean(prefix.partition("/")[0], prefixes) if prefix not in prefixes else ""
         raise place.at("model").mistake(
-            f'Write PREFIX:MODEL, such as "openai:gpt-5-mini". The prefixes are: '
-            f"{', '.join(_PREFIXES)}. "
+            f'Write PREFIX:MODEL, such as "openai:gpt-6-luna". The prefixes are: '
+            f"{', '.join(prefixes)}. "
             + (hint or "For Ollama or another compatible server, use openai-chat and a base_url.")
         )
     if prefix == "colang":

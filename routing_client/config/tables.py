@@ -56,6 +56,11 @@ class RetryTable(Table):
     cooldown: Amount | None = None
 
 
+class GatewayTable(Table):
+    keys: dict[str, str] = Field(default={}, repr=False)
+    """For each key's name, the environment variable that holds its secret."""
+
+
 class TopTable(Table):
     """The tables inside are checked later, each against the model for its kind."""
 
@@ -65,6 +70,7 @@ class TopTable(Table):
     summarizer: str | None = None
     max_tool_rounds: Count | None = Field(default=None, gt=0)
     retry: RetryTable | None = None
+    gateway: GatewayTable = GatewayTable()
     routes: dict[str, Any] = Field(default={}, repr=False)
     classifier: dict[str, Any] | None = None
     router: dict[str, Any] | None = None

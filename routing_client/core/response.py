@@ -19,12 +19,14 @@ T = TypeVar("T", default=Any)
 class Decision:
     """Why a turn went where it did. After a failover, `route` is still the one first chosen."""
 
-    by: Literal["call", "session", "router", "default", "tool_results", "responder"]
+    by: Literal["call", "session", "router", "default", "tool_results", "responder", "hook"]
     route: str | None
     sticky: bool = False
     intent: str | None = None
     score: float | None = None
     reason: str = ""
+    member: str | None = None
+    """The member that answered, if a pool was asked. `reason` says why it was chosen."""
 
     def __str__(self) -> str:
         summary = {
@@ -35,8 +37,10 @@ class Decision:
             "default": f"route {self.route!r}, the default",
             "tool_results": f"route {self.route!r}, which asked for these tool results",
             "responder": "answered by a responder",
+            "hook": "answered by a hook",
         }[self.by]
         details = (
+            self.member and f"member {self.member!r}",
             self.intent and f"intent {self.intent!r}",
             self.score is not None and f"score {self.score:.2f}",
             self.reason,
@@ -82,12 +86,14 @@ class ChatResponse(Generic[T]):
     text: str
     """The last assistant message's text."""
     route: str | None
-    """Who answered; None for a responder."""
+    """Who answered; None for a responder or a hook."""
     finish_reason: FinishReason
+    input: Sequence[Message] = field(default=(), repr=False)
+    """The turn's input, as the hooks left it."""
     messages: Sequence[Message] = field(repr=False)
     """What the turn added after its input. From `dispatch`, exactly one assistant message."""
     tool_calls: Sequence[ToolCallPart] = ()
-    """The calls that are left for the caller to run."""
+    """The calls that are left for the caller to run or to approve."""
     value: T | None = None
     """The answer as an instance of `output_type`."""
     usage: Usage
@@ -148,3 +154,7 @@ class RoutePreview:
     context_window: int | None
     instructions: str | None = None
     """The system text: the client's instructions, the route's own, then the session's."""
+    pool: str | None = None
+    """The pool that was asked about, if any. `route` is then the member that it would choose."""
+    reason: str = ""
+    """Why the pool would choose that member."""

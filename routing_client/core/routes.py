@@ -1,7 +1,7 @@
 """A client's routes."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 
 from routing_adapters.capabilities import (
@@ -21,7 +21,8 @@ from routing_adapters.profile import Profile
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
 from routing_adapters.threads import call_function
-from routing_client.core.errors import UnknownRouteError
+from routing_client.core.errors import UnknownMemberError, UnknownRouteError
+from routing_client.core.pool import Pool
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Origin
 from routing_history.sessions import SessionHead
@@ -35,7 +36,10 @@ class Route:
         self.adapter = adapter
         self.origin = origin_of(adapter, name)
         self.label = name or self.origin.model
-        self._cool_at = 0.0
+        self.pool = adapter if isinstance(adapter, Pool) else None
+        self.members: Sequence[Route] = ()
+        """A pool's routes, which the table fills in."""
+        self._cool_at = self._limited_until = 0.0
         self.streaming = adapter if offers(adapter, SupportsStreaming) else None
         self.instructions = adapter.route_instructions if offers(adapter, HasInstructions) else None
         self._with_profile = adapter if offers(adapter, HasProfile) else None
@@ -49,6 +53,9 @@ class Route:
 
     @property
     def profile(self) -> Profile:
+        if self.members:  # A summary must fit whichever member writes it.
+            windows = [w for member in self.members if (w := member.profile.context_window)]
+            return Profile(context_window=min(windows, default=None))
         return _DEFAULT_PROFILE if self._with_profile is None else self._with_profile.profile
 
     @property
@@ -63,7 +70,14 @@ class Route:
 
     @property
     def is_cooling(self) -> bool:
+        if self.members:
+            return all(member.is_cooling for member in self.members)
         return time.monotonic() < self._cool_at
+
+    @property
+    def rate_limited_for(self) -> float:
+        """The seconds that are left of the wait that the provider asked for."""
+        return max(self._limited_until - time.monotonic(), 0.0)
 
     @property
     def has_failed(self) -> bool:
@@ -73,10 +87,14 @@ class Route:
     def mark_failed(self, cooldown: float) -> None:
         self._cool_at = time.monotonic() + cooldown
 
+    def mark_rate_limited(self, seconds: float) -> None:
+        self._limited_until = time.monotonic() + min(seconds, _LONGEST_RATE_LIMIT)
+
     def mark_working(self) -> None:
         self._cool_at = 0.0
 
 
+_LONGEST_RATE_LIMIT = 24 * 3600.0
 _DEFAULT_PROFILE = Profile()
 _NO_OPTIONS = ChatOptions()
 
@@ -96,13 +114,17 @@ async def warm_up(adapter: ChatAdapter) -> None:
 
 
 class RouteTable:
-    """Routes by name, with the default and each one's fallbacks."""
+    """Routes by name, with the default and each one's fallbacks.
+
+    `check` is given the routes as they would be after each change, and may raise to refuse it.
+    """
 
     def __init__(
         self,
         adapters: Mapping[str, ChatAdapter | str],
         default: str | None,
         fallbacks: Mapping[str, Sequence[str]],
+        check: Callable[[Mapping[str, Route]], None],
     ) -> None:
         if not isinstance(adapters, Mapping) or not adapters:
             raise ConfigurationError(
@@ -112,8 +134,8 @@ class RouteTable:
         self._routes: dict[str, Route] = {}
         self._adapters: dict[str, ChatAdapter] = {}
         self.adapters: Mapping[str, ChatAdapter] = MappingProxyType(self._adapters)
-        for name, adapter in adapters.items():
-            self.add(name, adapter)
+        self._check = check
+        self._replace({name: _named_route(name, adapter) for name, adapter in adapters.items()})
         self._default = default
         if default is not None:
             self.get(default, "It is named as the default route.")
@@ -155,15 +177,12 @@ class RouteTable:
         return sorted(chain, key=lambda candidate: (candidate is not first, candidate.is_cooling))
 
     def add(self, name: str, adapter: ChatAdapter | str, *, replace: bool = False) -> None:
-        if not isinstance(name, str) or not name.strip() or not name.isprintable():
-            raise ConfigurationError(f"A route's name must be printable text, not {name!r}.")
-        route = Route(name, resolve_adapter(adapter))
+        route = _named_route(name, adapter)
         if name in self._routes and not replace:
             raise ConfigurationError(
                 f"There is already a route {name!r}. Choose another name, or pass `replace=True`."
             )
-        self._routes[name] = route
-        self._adapters[name] = route.adapter
+        self._replace(self._routes | {name: route})
 
     def remove(self, name: str) -> None:
         self.get(name)
@@ -172,4 +191,40 @@ class RouteTable:
                 f"Route {name!r} is the default, so it cannot be removed. To change its model, "
                 "call `add_route` with `replace=True`."
             )
-        del self._routes[name], self._adapters[name]
+        self._replace({other: route for other, route in self._routes.items() if other != name})
+
+    def _replace(self, routes: dict[str, Route]) -> None:
+        members = {route: members_of(route, routes) for route in routes.values() if route.pool}
+        self._check(routes)
+        for route, found in members.items():
+            route.members = found
+        for name in self._routes.keys() - routes.keys():
+            del self._adapters[name]
+        self._routes = routes
+        self._adapters |= {name: route.adapter for name, route in routes.items()}
+
+
+def _named_route(name: str, adapter: ChatAdapter | str) -> Route:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise ConfigurationError(f"A route's name must be printable text, not {name!r}.")
+    return Route(name, resolve_adapter(adapter))
+
+
+def members_of(route: Route, routes: Mapping[str, Route]) -> list[Route]:
+    """A pool's members among these routes."""
+    pool, members = route.pool, []
+    for name in pool.members if pool else ():
+        if name not in routes:
+            raise UnknownMemberError(name, routes, f"It is a member of pool {route.name!r}.")
+        if (member := routes[name]).pool:
+            raise ConfigurationError(
+                f"Pool {route.name!r} has the pool {name!r} as a member. List that pool's members "
+                "in its place, or make it a fallback."
+            )
+        if pool and pool.strategy == "cheapest" and member.price is None:
+            raise ConfigurationError(
+                f"Pool {route.name!r} takes the cheapest member, but {name!r} has no known price. "
+                "Give it one, as in `price={'input': 1.0, 'output': 4.0}` for a million tokens."
+            )
+        members.append(member)
+    return members

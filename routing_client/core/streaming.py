@@ -6,11 +6,21 @@ from contextlib import suppress
 from typing import Any, Generic, Self
 
 from routing_client.core.response import ChatResponse, ChatUpdate, T
+from routing_history.messages import Message, Origin
 
 READER_GRACE = 1.0
 """Seconds that a turn waits for a slow reader before it saves or runs a tool regardless."""
 
 _running: set[asyncio.Task[Any]] = set()  # The event loop holds tasks only weakly.
+_stopping: set[asyncio.Task[Any]] = set()
+
+
+async def stopped_turns_saved() -> None:
+    """`break` cannot wait for the turn that it stops, so what reads a session next waits here."""
+    if _stopping:
+        loop, current = asyncio.get_running_loop(), asyncio.current_task()
+        if turns := [t for t in tuple(_stopping) if t.get_loop() is loop and t is not current]:
+            await asyncio.wait(turns)
 
 
 class UpdateQueue:
@@ -19,6 +29,32 @@ class UpdateQueue:
     def __init__(self) -> None:
         self.queue: asyncio.Queue[ChatUpdate | None] = asyncio.Queue()
         self.send = self.queue.put_nowait
+        self.reader_has_left = False
+        self.speaker: Origin | None = None
+        self._unsaved: list[str] = []
+
+    def say(self, speaker: Origin | None, text: str = "", reasoning: str = "") -> None:
+        """Send a piece of an answer."""
+        self.speaker = speaker
+        self._unsaved.append(text)
+        self.send(ChatUpdate(text, reasoning, speaker and speaker.route))
+
+    def say_whole(self, answer: Message) -> None:
+        if answer.reasoning:
+            self.say(answer.origin, reasoning=answer.reasoning)
+        if answer.text:
+            self.say(answer.origin, answer.text)
+
+    def mark_saved(self) -> None:
+        self._unsaved.clear()
+
+    def unsaved_text(self) -> str:
+        """The text since the last save, without what the reader left unread."""
+        text, unread = "".join(self._unsaved), 0
+        while self.reader_has_left and not self.queue.empty():
+            update = self.queue.get_nowait()
+            unread += len(update.text) if update else 0
+        return text[: max(len(text) - unread, 0)]
 
     async def let_reader_catch_up(self) -> None:
         """Give the reader its chance to stop the turn before a step that cannot be undone."""
@@ -32,7 +68,8 @@ class ResponseStream(Generic[T]):
 
     def __init__(self, run: Callable[[UpdateQueue], Coroutine[Any, Any, ChatResponse[T]]]) -> None:
         self._run = run
-        self._queue: asyncio.Queue[ChatUpdate | None]
+        self._updates = UpdateQueue()
+        self._queue = self._updates.queue
         self._task: asyncio.Task[ChatResponse] | None = None
         self._ended = False
 
@@ -61,7 +98,7 @@ class ResponseStream(Generic[T]):
 
     async def aclose(self) -> None:
         """Stop the turn, and wait until its connection is closed and its session is free."""
-        self._ended = True
+        self._ended = self._updates.reader_has_left = True
         if self._task is not None and self._task.cancel():
             await asyncio.wait([self._task])
 
@@ -75,11 +112,11 @@ class ResponseStream(Generic[T]):
         self._abandon()
 
     def _start(self) -> asyncio.Task[ChatResponse]:
-        updates = UpdateQueue()
-        self._queue = updates.queue
+        updates = self._updates
 
         def finish(task: asyncio.Task[ChatResponse]) -> None:
             _running.discard(task)
+            _stopping.discard(task)
             if not task.cancelled():
                 task.exception()  # A reader who has left does not want it logged as unhandled.
             updates.send(None)
@@ -91,9 +128,13 @@ class ResponseStream(Generic[T]):
 
     def _abandon(self) -> None:
         was_open, self._ended = not self._ended, True
-        if was_open and self._task is not None:
+        if was_open and self._task is not None and not self._task.done():
+            self._updates.reader_has_left = True
             with suppress(RuntimeError):  # Its loop has closed, and the task with it.
                 self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+                _stopping.add(self._task)
+                if self._task.done():  # It has ended meanwhile, on another thread.
+                    _stopping.discard(self._task)
 
 
 class _Reader:

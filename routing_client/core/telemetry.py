@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode
@@ -16,6 +19,30 @@ from routing_history.usage import Usage
 
 CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
+# The conventions' names, for LiteLLM's prefixes and for the hosts of compatible APIs.
+_PROVIDER_NAMES = {
+    "azure": "azure.ai.openai",
+    "azure_ai": "azure.ai.inference",
+    "bedrock": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "vertex_ai": "gcp.vertex_ai",
+    "watsonx": "ibm.watsonx.ai",
+    "xai": "x_ai",
+}
+_PROVIDER_AT = {
+    r"\.(openai|cognitiveservices)\.azure\.com$": "azure",
+    r"\.ai\.azure\.com$": "azure_ai",
+    r"bedrock.*\.(amazonaws\.com|api\.aws)$": "bedrock",
+    r"^generativelanguage\.googleapis\.com$": "gemini",
+    r"aiplatform.*\.googleapis\.com$": "vertex_ai",
+    r"^api\.x\.ai$": "xai",
+    **{
+        rf"(^|\.){name}\.(ai|com)$": name
+        for name in ("cohere", "deepseek", "groq", "mistral", "openrouter", "perplexity")
+    },
+}
+
 _tracer = trace.get_tracer("routing_client")
 
 
@@ -24,10 +51,11 @@ def turn_span(session_id: str | None) -> AbstractContextManager[Span]:
     return _span("invoke_agent", "routing-client", attributes)
 
 
-def attempt_span(origin: Origin, task: str) -> AbstractContextManager[Span]:
+def attempt_span(origin: Origin, task: str, is_streamed: bool) -> AbstractContextManager[Span]:
     attributes = {
-        "gen_ai.provider.name": origin.protocol.partition("-")[0],
+        **_provider(origin),
         "gen_ai.request.model": origin.model,
+        "gen_ai.request.stream": is_streamed or None,
         "routing_client.route": origin.route,
         "routing_client.task": task,
     }
@@ -56,19 +84,26 @@ def describe_turn(span: Span, reply: ChatResponse) -> None:
         span.set_attributes(_present(attributes))
 
 
-def describe_attempt(span: Span, request: ChatRequest, completion: Completion) -> None:
+def describe_attempt(
+    span: Span, request: ChatRequest, completion: Completion, with_input: bool, *, with_output: bool
+) -> None:
     if not span.is_recording():
         return
+    sent = completion.sent_options
+    if sent is None:
+        sent = request.options.model_dump(include={"max_tokens", "temperature", "top_p"})
+        sent["stop_sequences"] = request.options.stop
     attributes = {
         "gen_ai.conversation.id": request.session_id,
-        "gen_ai.request.max_tokens": request.options.max_tokens,
-        "gen_ai.request.temperature": request.options.temperature,
-        "gen_ai.request.top_p": request.options.top_p,
-        "gen_ai.request.stop_sequences": request.options.stop,
+        "gen_ai.response.model": completion.model,
+        "gen_ai.response.id": completion.response_id,
+        "gen_ai.output.type": request.output_schema and "json",
+        **{f"gen_ai.request.{name}": value for name, value in sent.items()},
         **_outcome(completion.finish_reason, completion.usage),
     }
-    if _captures_content():
+    if with_input and _captures_content():
         attributes["gen_ai.input.messages"] = _messages(request.messages)
+    if with_output and _captures_content():
         attributes["gen_ai.output.messages"] = _messages(
             [completion.message], finish_reason=completion.finish_reason
         )
@@ -105,6 +140,23 @@ def _span(
         except Exception as error:
             _mark_failed(span, type(error).__name__)
             raise
+
+
+@lru_cache(maxsize=256)
+def _provider(origin: Origin) -> dict[str, Any]:
+    address = urlsplit(origin.endpoint)
+    host = address.hostname if address.scheme in ("http", "https") else None
+    name = origin.protocol.partition("-")[0]
+    if name == "litellm":
+        name = origin.model.partition("/")[0]
+    for domain, hosted_by in _PROVIDER_AT.items():
+        if re.search(domain, host or ""):
+            name = hosted_by
+    return {
+        "gen_ai.provider.name": _PROVIDER_NAMES.get(name, name),
+        "server.address": host,
+        "server.port": host and (address.port or (443 if address.scheme == "https" else 80)),
+    }
 
 
 def _mark_failed(span: Span, kind: str) -> None:

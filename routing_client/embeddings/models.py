@@ -201,7 +201,7 @@ class OpenAIEmbedder:
     async def _post(self, body: bytes) -> bytes:
         with hiding(self._connection.secrets()):
             try:
-                with await self._connection.lane() as client:
+                with await self._connection.client() as client:
                     response = await self._connection.post(
                         client, "/embeddings", body, stream=False
                     )

@@ -56,11 +56,12 @@ def shown_message(reply: ChatResponse) -> Message:
 def unpack(visible: list[Message], metadata: Mapping[str, Any]) -> list[Message]:
     """The log's messages, from what was read of one framework message and its metadata."""
     if envelope := metadata.get(ENVELOPE_KEY):
-        visible = [_restored(m, envelope) if m.role == "assistant" else m for m in visible]
+        visible = [restored(m, envelope) if m.role == "assistant" else m for m in visible]
     return [*_private(metadata, _BEFORE), *visible, *_private(metadata, _AFTER)]
 
 
-def _restored(visible: Message, envelope: str) -> Message:
+def restored(visible: Message, envelope: str) -> Message:
+    """The original of a reply that a caller has sent back."""
     # The reasoning on show is unsigned, so an edited reply must not send it back to the model.
     if any(part.type == "reasoning" for part in visible.parts):
         parts = tuple(part for part in visible.parts if part.type != "reasoning")

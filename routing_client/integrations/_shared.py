@@ -27,7 +27,10 @@ _SYNONYMS = {
     "max_output_tokens": "max_tokens",
     "stop_sequences": "stop",
 }
-_BOOKKEEPING = ("user", "metadata", "safety_identifier", "prompt_cache_key")
+PORTABLE = frozenset({*ChatOptions.model_fields, *_SYNONYMS, "reasoning"} - {"extra_body"})
+"""The settings that mean the same on every route."""
+BOOKKEEPING = ("user", "metadata", "safety_identifier", "prompt_cache_key")
+"""The settings that do not change an answer, so leaving them out needs no report."""
 
 
 def route_metadata(reply: ChatResponse) -> dict[str, Any]:
@@ -80,7 +83,7 @@ def read_options(settings: Mapping[str, Any], *, harmless: Collection[str] = ())
     if given.get("store") is False:  # No route stores.
         del given["store"]
     portable = {name: given.pop(name) for name in ChatOptions.model_fields if name in given}
-    if ignored := sorted(given.keys() - {*harmless, *_BOOKKEEPING}):
+    if ignored := sorted(given.keys() - {*harmless, *BOOKKEEPING}):
         logger.warning(
             "Left out %s, which not every route understands. Use a route's `extra_body`.",
             ", ".join(map(repr, ignored)),

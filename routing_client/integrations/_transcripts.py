@@ -1,67 +1,101 @@
-"""Recent replies, for callers who rebuild a message from its `content` and `tool_calls`.
+"""A caller sends its whole transcript with every call. Only what is new in it is read again.
 
-That drops the envelope, and with it signatures, a dialog's state and the mark on a refusal.
+A message is reused for an item with the same fingerprint, which is a copy of all that the reader
+looks at. An item's position and identity count for nothing, so an edit is always seen.
 """
 
-import hashlib
+import marshal
 import threading
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
-from routing_adapters.wire import Json
-from routing_adapters.wire.chat.messages import seal, unseal
-from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.core.response import ChatResponse
-from routing_client.turns.spec import read_input
-from routing_history.limits import MIB
+from routing_client.turns.spec import CheckedMessages
+from routing_history.forks import fork_safe
+from routing_history.limits import MIB, check_message, message_size
 from routing_history.messages import Message
 
-_CHARACTERS_KEPT = 32 * MIB
+T = TypeVar("T")
 
-_Key = tuple[bytes, int]
-_envelopes: WeakKeyDictionary[object, LRUCache[_Key, str]] = WeakKeyDictionary()
-_lock = threading.Lock()
+CACHE_BYTES = 64 * MIB
+_BYTES_PER_MESSAGE = 1500  # Python's objects around the content
+_BYTES_PER_TRANSCRIPT = 128 * 1024  # Overstated, so that short ones, cheap to redo, stay few.
 
 
-class RecalledTranscript:
-    """A caller's messages, in which each reply that the client remembers is whole again."""
+@dataclass(slots=True)
+class Transcript:
+    """What was read of one conversation in its last call."""
 
-    def __init__(
-        self, client: RoutePersistingRoutingChatClient, session_id: str, given: Sequence[Json]
-    ) -> None:
-        self._session_id = session_id
-        self._seen: Counter[bytes] = Counter()
-        self._prompt = ""
-        self.messages = read_input(given)
+    known: dict[Hashable, Sequence[Message]] = field(default_factory=dict)
+    size: int = _BYTES_PER_TRANSCRIPT
+    recall: Any = None
+    """Where `_recall.py` keeps its place."""
+
+    def read(
+        self,
+        items: Sequence[T],
+        fingerprints: Sequence[Hashable],
+        read_item: Callable[[T], Sequence[Message]],
+    ) -> CheckedMessages:
+        """The items' messages. An item whose fingerprint is None is read every time."""
+        known, added = self.known, 0
+        found: list[Any] = list(map(known.get, fingerprints))
+        fresh = {}
+        for index in [index for index, messages in enumerate(found) if messages is None]:
+            found[index] = messages = read_item(items[index])
+            for message in messages:
+                check_message(message)
+            if (fingerprint := fingerprints[index]) is not None:
+                fresh[fingerprint], added = messages, added + _size_of(messages)
+        known |= fresh
+        self.size += added
+        if len(known) > 2 * len(found):  # Most of it has been edited or trimmed away.
+            self.known = {key: known[key] for key in fingerprints if key is not None}
+            self.size = _BYTES_PER_TRANSCRIPT + sum(map(_size_of, self.known.values()))
+        return CheckedMessages(chain.from_iterable(found))
+
+
+_caches: WeakKeyDictionary[object, LRUCache[Hashable, Transcript]] = WeakKeyDictionary()
+_lock = fork_safe(threading.Lock())
+
+
+def take(client: object, key: Hashable) -> Transcript:
+    """A conversation's transcript, which this call alone may use until it is put back."""
+    with _lock:
+        cache = _caches.get(client)
+        return (cache.pop(key, None) if cache else None) or Transcript()
+
+
+def put_back(client: object, key: Hashable, transcript: Transcript) -> None:
+    if transcript.size <= CACHE_BYTES:
         with _lock:
-            self._known = _envelopes.setdefault(client, LRUCache(_CHARACTERS_KEPT, getsizeof=len))
-        for index, message in enumerate(self.messages):
-            if message.role == "assistant":
-                self.messages[index] = self._restored(message)
-            elif message.role != "system":
-                self._prompt = message.text
+            if client not in _caches:
+                _caches[client] = LRUCache(CACHE_BYTES, lambda cached: cached.size)
+            _caches[client][key] = transcript
 
-    def remember(self, reply: ChatResponse) -> None:
-        message = reply.messages[-1]
-        if len(envelope := seal(message)) <= _CHARACTERS_KEPT:
-            with _lock:
-                self._known[self._next_key(message)] = envelope
 
-    def _restored(self, message: Message) -> Message:
-        key = self._next_key(message)
-        if message.origin is not None:  # It came with its envelope.
-            return message
-        with _lock:
-            envelope = self._known.get(key)
-        return unseal(message, envelope)
+def fingerprints_of(values: Sequence[Any]) -> Sequence[bytes | None]:
+    """Exact copies of plain data, and None for a value that holds an object of any other class.
 
-    def _next_key(self, reply: Message) -> _Key:
-        """An exchange and the count of its repeats, which hold when older turns are trimmed."""
-        calls = [call.id for call in reply.tool_calls]
-        exchange = repr((self._session_id, self._prompt, reply.text.strip(), calls))
-        digest = hashlib.sha256(exchange.encode()).digest()
-        self._seen[digest] += 1
-        return digest, self._seen[digest]
+    Unlike `==`, these tell 1 from True and see the order of keys. They are never loaded.
+    """
+    try:
+        return list(map(marshal.dumps, values, repeat(2)))  # Later versions depend on ref counts.
+    except ValueError:
+        return list(map(_fingerprint, values))
+
+
+def _fingerprint(value: Any) -> bytes | None:
+    try:
+        return marshal.dumps(value, 2)
+    except ValueError:
+        return None
+
+
+def _size_of(messages: Iterable[Message]) -> int:
+    # Twice the content: once in the messages, and once in the fingerprint.
+    return _BYTES_PER_MESSAGE + 2 * sum(map(message_size, messages))

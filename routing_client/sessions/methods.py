@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
+from routing_client.core.streaming import stopped_turns_saved
 from routing_client.sessions import transfer
 from routing_client.sessions.listing import find_page, read_filter, read_moment
 from routing_client.turns.queue import exclusive
 from routing_client.turns.route_memory import notes_past
 from routing_client.turns.spec import Input, read_messages
+from routing_client.turns.state import Setup
+from routing_client.turns.turn import screened
 from routing_history.errors import InvalidInputError, SessionNotFoundError
 from routing_history.limits import check_description, check_session_id
 from routing_history.messages import Message
@@ -20,24 +23,31 @@ from routing_history.usage import UsageTotal
 
 
 class SessionMethods:
+    """The part of the client that manages sessions."""
+
     _history: ChatHistoryProvider
+    _setup: Setup
 
     async def get_messages(self, session_id: str) -> list[Message]:
         """A session's messages, oldest first. A session that does not exist has none."""
         check_session_id(session_id)
+        await stopped_turns_saved()
         return list((await self._history.load(session_id)).messages)
 
     async def get_log(self, session_id: str) -> list[LogEntry]:
         """The messages of `get_messages`, each with the time at which it was stored."""
         check_session_id(session_id)
+        await stopped_turns_saved()
         record = await self._history.read_record(session_id)
         return [entry for entry in record.log if entry.retracted_at is None] if record else []
 
     async def add_messages(self, session_id: str, messages: Input) -> None:
-        """Append to the log without calling a model."""
+        """Append to the log without calling a model. The `on_input` hooks see the messages."""
         check_session_id(session_id)
         if checked := read_messages(messages):
             async with exclusive(self._history, session_id):
+                if self._setup.hooks.keys() & {"on_input", "on_tool_result"}:
+                    checked = await screened(self._setup, session_id, checked)
                 commit = Commit(session_id=session_id, messages=checked)
                 await self._history.commit(commit)
 
@@ -64,6 +74,7 @@ class SessionMethods:
     async def get_session(self, session_id: str) -> SessionInfo | None:
         """A session's summary, or None if there is no such session."""
         check_session_id(session_id)
+        await stopped_turns_saved()
         head = await self._history.load_head(session_id)
         return head.info() if head else None
 
@@ -156,6 +167,7 @@ class SessionMethods:
             InvalidInputError: An argument is malformed, or a time has no zone.
             ConfigurationError: The keyword arguments need an `ExtendedHistoryProvider`.
         """
+        await stopped_turns_saved()
         sessions = read_filter(session_id, where)
         start, end = read_moment("since", since), read_moment("until", until)
         if not (sessions.where or start or end or by_day):
@@ -253,6 +265,7 @@ class SessionMethods:
 
     async def _record(self, session_id: str) -> SessionRecord:
         check_session_id(session_id)
+        await stopped_turns_saved()
         if record := await self._history.read_record(session_id):
             return record
         raise SessionNotFoundError(session_id)

@@ -29,8 +29,12 @@ class Assessment:
 async def assess(call: RouteCall) -> Assessment:
     """Assess `call.route`. The rendered history is cached, so sending it later repeats no work."""
     profile, spec = call.route.profile, call.spec
-    plan = RequestPlan(call, RouteMemory.load(call.journal, call.route))
+    plan = await RequestPlan.make(call, RouteMemory.load(call.journal, call.route))
     lacks = [f"it cannot read {problem}" for problem in unreadable_media(call.new_input, profile)]
+    if plan.unsupported and not lacks:
+        lacks.append(
+            str(plan.unsupported).partition(". ")[0].replace("This message", "the message")
+        )
     if spec.tools.declarations and not profile.supports_tools:
         lacks.append("it cannot call tools")
     elif (spec.tools.declarations or spec.output_schema) and (why := await _refusal(call, plan)):

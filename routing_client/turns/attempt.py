@@ -3,30 +3,36 @@
 import logging
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import aclosing, contextmanager
+from collections.abc import Collection, Mapping
+from contextlib import aclosing
 from dataclasses import replace
 
-from opentelemetry.trace import Span
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from routing_adapters.errors import (
+    ContextOverflowError,
     OverloadedError,
     ProviderConnectionError,
     ProviderError,
     ProviderTimeoutError,
     RateLimitError,
     StreamCutError,
+    UnsupportedInputError,
 )
+from routing_adapters.handoff.media import check_readable
+from routing_adapters.handoff.tokens import estimate_request
 from routing_adapters.protocol import ChatRequest, Completion, Delta
+from routing_adapters.transport.failures import malformed_reply
 from routing_client.core import telemetry
-from routing_client.core.response import Attempt, ChatUpdate
+from routing_client.core.response import Attempt
 from routing_client.core.routes import Route, warm_up
-from routing_client.core.streaming import UpdateQueue
+from routing_client.turns.billing import usage_of_answer, usage_of_failure
+from routing_client.turns.hook_runner import running_hook
 from routing_client.turns.state import RouteCall
-from routing_history.errors import ConfigurationError
-from routing_history.limits import check_message
+from routing_history.errors import ConfigurationError, InvalidInputError
+from routing_history.limits import check_message, check_usage
 from routing_history.messages import Message, Origin
+from routing_history.usage import Usage
 
 TRANSIENT_ERRORS = (
     RateLimitError,
@@ -42,88 +48,145 @@ logger = logging.getLogger(__name__)
 async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion:
     """Send the request until it is answered, or the retry policy says to stop."""
     policy = call.turn.setup.retry
+    if hooks := call.turn.hooks:
+        original, request = (
+            request,
+            await hooks.on_request(request, call.route.name, call.spec.task),
+        )
+        if request is not original:
+            _check_replacement(call.route, original, request)
     deadline = time.perf_counter() + policy.patience
 
     def is_worth_a_retry(error: BaseException) -> bool:
         fallback_is_due = call.has_fallback and time.perf_counter() >= deadline
-        return (
-            isinstance(error, TRANSIENT_ERRORS) and call.may_repeat(error) and not fallback_is_due
-        )
+        return _is_transient(call, error) and call.may_repeat(error) and not fallback_is_due
 
     def wait(state: RetryCallState) -> float:
         error = state.outcome and state.outcome.exception()
         asked = error.retry_after if isinstance(error, ProviderError) else None
         return policy.delay(state.attempt_number, asked)
 
-    async for attempt in AsyncRetrying(
+    async for retry in AsyncRetrying(
         retry=retry_if_exception(is_worth_a_retry),
         stop=lambda state: state.attempt_number > policy.retries,
         wait=wait,
         reraise=True,
     ):
-        with attempt, _recorded(call) as span:
-            if call.has_fallback:  # Loading an SDK or a model must not use up the patience.
-                loading_since = time.perf_counter()
-                await warm_up(call.route.adapter)
-                deadline += time.perf_counter() - loading_since
-            if call.journal and call.turn.updates:
-                completion = await _stream(call, request, call.turn.updates)
-            else:
-                completion = _checked(await call.route.adapter.complete(request), call.route)
-            telemetry.describe_attempt(span, request, completion)
-    call.turn.journal.add_usage(call.route.origin, call.spec.task, completion.usage)
+        with retry:
+            async with _Attempt(call, request) as attempt:
+                if call.has_fallback:  # Loading an SDK or a model must not use up the patience.
+                    loading_since = time.perf_counter()
+                    await warm_up(call.route.adapter)
+                    deadline += time.perf_counter() - loading_since
+                completion = await attempt.send()
     return completion
 
 
-@contextmanager
-def _recorded(call: RouteCall) -> Iterator[Span]:
-    """Trace an attempt, and list it in the reply."""
-    turn, route, started = call.turn, call.route, time.perf_counter()
-    model = route.origin.model
-    try:
-        with telemetry.attempt_span(route.origin, call.spec.task) as span:
-            yield span
-    except ProviderError as error:
-        error.route = route.label
-        if isinstance(error, ProviderTimeoutError):  # Other calls should not wait for it too.
-            route.mark_failed(turn.setup.retry.cooldown)
-        turn.attempts.append(Attempt(route.label, model, time.perf_counter() - started, error))
-        logger.info("An attempt on route %r failed with %s", route.label, type(error).__name__)
-        raise
-    if call.journal:  # An answered side call is listed in `model_calls`.
-        turn.attempts.append(Attempt(route.label, model, time.perf_counter() - started))
+def _is_transient(call: RouteCall, error: BaseException) -> bool:
+    if isinstance(error, RateLimitError) and call.is_pool_member:
+        return False  # Another member can answer at once.
+    if isinstance(error, ProviderTimeoutError) and error.was_sent and not call.is_streamed:
+        return False  # The model may still be writing, and would be as slow and billed again.
+    return isinstance(error, TRANSIENT_ERRORS)
 
 
-async def _stream(call: RouteCall, request: ChatRequest, updates: UpdateQueue) -> Completion:
-    """Pass the answer on as it arrives, or whole if the adapter cannot stream."""
-    turn, route = call.turn, call.route
-    completion, streamed_text, effects = None, False, turn.effects
-    if route.streaming:
-        async with aclosing(route.streaming.stream(request)) as events:
+class _Attempt:
+    """Sends a request once. However that ends, it is billed, listed and shown to the hooks."""
+
+    def __init__(self, call: RouteCall, request: ChatRequest) -> None:
+        self._call, self._request = call, request
+        self._started = time.perf_counter()
+        self._was_sent = self._shown_text = False
+        self._received: list[str] = []
+        self._usage: Usage | None = None
+
+    async def __aenter__(self) -> "_Attempt":
+        return self
+
+    async def send(self) -> Completion:
+        call, route, request = self._call, self._call.route, self._request
+        self._was_sent = True
+        with telemetry.attempt_span(route.origin, call.spec.task, call.is_streamed) as span:
+            answer = await (self._stream() if call.is_streamed else route.adapter.complete(request))
+            completion = _checked(answer, route)
+            self._usage = usage_of_answer(route, request, completion)
+            if self._usage is not completion.usage:
+                completion = replace(completion, usage=self._usage)
+            # A hook may yet take something out of a side call's prompt, and out of any answer.
+            is_passed = not (call.turn.holds_back_answers or running_hook.get())
+            with_input = is_passed or call.journal is not None
+            telemetry.describe_attempt(span, request, completion, with_input, with_output=is_passed)
+        if call.journal and (updates := call.turn.updates) and not call.turn.holds_back_answers:
+            message = completion.message  # What did not come in pieces is shown whole.
+            if message.reasoning and not self._received:
+                updates.say(route.origin, reasoning=message.reasoning)
+            if message.text and not self._shown_text:
+                updates.say(route.origin, message.text)
+        return completion
+
+    async def _stream(self) -> object:
+        turn, route = self._call.turn, self._call.route
+        updates = None if turn.holds_back_answers else turn.updates
+        answer = None
+        assert route.streaming is not None
+        async with aclosing(route.streaming.stream(self._request)) as events:
             async for event in events:
                 if not isinstance(event, Delta):
-                    completion = _checked(event, route)
+                    answer = event
                 elif event.text or event.reasoning:
-                    turn.effects += 1
-                    streamed_text = streamed_text or bool(event.text)
-                    updates.send(ChatUpdate(event.text, event.reasoning, route.name))
-        if completion is None:
+                    self._received += event.text, event.reasoning
+                    if updates:
+                        turn.effects += 1
+                        self._shown_text = self._shown_text or bool(event.text)
+                        updates.say(route.origin, event.text, event.reasoning)
+        if answer is None:
             raise StreamCutError("The adapter's stream ended without a `Completion`.")
-    else:
-        completion = _checked(await route.adapter.complete(request), route)
-    message = completion.message
-    if turn.effects == effects and message.reasoning:
-        updates.send(ChatUpdate(reasoning=message.reasoning, route=route.name))
-    if not streamed_text and message.text:
-        updates.send(ChatUpdate(message.text, route=route.name))
-    return completion
+        return answer
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        call, turn, route, usage = self._call, self._call.turn, self._call.route, self._usage
+        # An error that an adapter only passes on was billed where it arose.
+        if error and self._was_sent and usage is None and error not in turn.given_up:
+            usage = usage_of_failure(route, self._request, error, "".join(self._received))
+        if usage:
+            turn.journal.add_usage(route.origin, call.spec.task, usage)
+        if not isinstance(error, ProviderError | None):
+            return
+        if error:
+            self._note_failure(error)
+        duration = time.perf_counter() - self._started
+        attempt = Attempt(route.label, route.origin.model, duration, error)
+        if error or call.journal:  # An answered side call is listed in `model_calls`.
+            turn.attempts.append(attempt)
+        if turn.hooks:
+            await turn.hooks.on_attempt(attempt, usage or Usage(), call.spec.task)
+
+    def _note_failure(self, error: ProviderError) -> None:
+        route, policy = self._call.route, self._call.turn.setup.retry
+        error.route = route.label
+        if isinstance(error, ProviderTimeoutError):  # Other calls should not wait for it too.
+            route.mark_failed(policy.cooldown)
+        elif isinstance(error, RateLimitError):
+            asked = error.retry_after
+            route.mark_rate_limited(policy.max_delay if asked is None else asked)
+        logger.info("An attempt on route %r failed with %s", route.label, type(error).__name__)
+
+
+def _check_replacement(route: Route, original: ChatRequest, request: ChatRequest) -> None:
+    """What a hook has added must suit the route too. An overflow makes the history give way."""
+    profile, known = route.profile, set(map(id, original.messages))
+    check_readable([m for m in request.messages if id(m) not in known], profile, route.label)
+    if request.tools and not profile.supports_tools:
+        raise UnsupportedInputError(
+            f"Route {route.label!r} cannot call the tools that a hook gave."
+        )
+    window = profile.context_window
+    if window and (tokens := estimate_request(request, profile)) > window:
+        raise ContextOverflowError(f"after the hooks, the request has about {tokens:,} tokens")
 
 
 def stamped(
-    completion: Completion,
-    origin: Origin,
-    tool_names: Mapping[str, str],
-    history: Sequence[Message],
+    completion: Completion, origin: Origin, tool_names: Mapping[str, str], open_ids: Collection[str]
 ) -> Completion:
     """The answer as it is stored: with its origin, the caller's tool names and distinct ids."""
     message, finish_reason = completion.message, completion.finish_reason
@@ -131,7 +194,7 @@ def stamped(
     if message.tool_calls:
         finish_reason = "tool_calls" if finish_reason == "stop" else finish_reason
         # An older call's result may still arrive, and must not be taken for one of these.
-        taken = {"", *_unanswered_ids(history)}
+        taken = {"", *open_ids}
         for index, part in enumerate(parts):
             if part.type == "tool_call":
                 call_id = f"call_{secrets.token_hex(8)}" if part.id in taken else part.id
@@ -140,17 +203,6 @@ def stamped(
                 parts[index] = part.model_copy(update={"id": call_id, "name": name})
     message = message.model_copy(update={"origin": origin, "parts": tuple(parts)})
     return replace(completion, message=message, finish_reason=finish_reason)
-
-
-def _unanswered_ids(history: Sequence[Message]) -> set[str]:
-    ids = set()
-    for message in history:
-        for part in message.parts:
-            if part.type == "tool_call":
-                ids.add(part.id)
-            elif part.type == "tool_result":
-                ids.discard(part.call_id)
-    return ids
 
 
 def _checked(completion: object, route: Route) -> Completion:
@@ -163,5 +215,11 @@ def _checked(completion: object, route: Route) -> Completion:
             f"The adapter of route {route.label!r} gave a {type(completion).__name__}. "
             "It must give `Completion(Message.assistant(...))`, and in a stream `Delta`s before it."
         )
-    check_message(completion.message)
+    try:
+        check_usage(completion.usage)
+        check_message(completion.message)
+    except InvalidInputError as error:
+        if not route.origin.endpoint:  # The application's own code wrote it.
+            raise
+        raise malformed_reply(str(error).partition(". ")[0]) from None
     return completion

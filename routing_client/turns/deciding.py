@@ -1,5 +1,6 @@
 """Who answers a turn: a responder, or else which route."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,8 +9,9 @@ from routing_adapters.protocol import Completion
 from routing_adapters.threads import call_function
 from routing_client.core.contracts import RouteChoice, RoutingRequest, Verdict
 from routing_client.core.response import Decision
-from routing_client.core.routes import origin_of
+from routing_client.core.routes import Route, origin_of
 from routing_client.turns.failover import CallContext
+from routing_client.turns.pools import pool_of
 from routing_client.turns.spec import unanswered_input
 from routing_client.turns.state import TurnState
 from routing_history.errors import ConfigurationError
@@ -18,6 +20,7 @@ from routing_history.messages import Message, ToolCallPart
 from routing_history.sessions import RouteChange
 
 _AWAITED_CALLS = "awaited_calls"
+_MOVE = "immediate_move"
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,8 @@ def note_outcome(
 ) -> None:
     """Note what the answer means for the choice of the next turn's route."""
     journal, route = turn.journal, answer.origin.route if answer.origin else None
-    session_route, set_by = (
-        (journal.head.route, journal.head.route_set_by) if journal.head else (None, None)
-    )
+    head = journal.latest_head if turn.move_seen else journal.head
+    session_route, set_by = (head.route, head.route_set_by) if head else (None, None)
     if decision.sticky:
         session_route, set_by = decision.route, "router"
     if answer.finished and set_by == "router" and route == session_route:
@@ -70,10 +72,31 @@ def note_outcome(
     if left_to_caller:
         awaited: dict[str, Any] = {
             "ids": [call.id for call in left_to_caller],
-            "route": route,
+            "route": turn.answered.pool.name if turn.answered and turn.answered.pool else route,
             "session_route": session_route,
         }
         journal.set_note(_AWAITED_CALLS, awaited)
+
+
+def move_note(route: str) -> dict[str, Any]:
+    """The note that tells a running turn, in any process, to move to this route."""
+    return {_MOVE: {"route": route, "token": secrets.token_hex(8)}}
+
+
+def moved_route(turn: TurnState) -> Route | None:
+    """The route to which the running turn has been moved since its last model call."""
+    first, latest = turn.journal.head, turn.journal.latest_head
+    move: Any = latest and latest.notes.get(_MOVE)
+    if not move or move == (turn.move_seen or (first and first.notes.get(_MOVE))):
+        return None
+    turn.move_seen = move
+    return turn.setup.routes.get(move["route"], "The session was moved to it.")
+
+
+def likely_route(turn: TurnState, override: str | None) -> str | None:
+    """The route that will answer unless a responder does, or None if a router is to choose."""
+    head, setup = turn.journal.head, turn.setup
+    return override or (head and head.route) or (None if setup.router else setup.routes.default)
 
 
 async def _choose_route(turn: TurnState, override: str | None) -> Decision:
@@ -108,7 +131,8 @@ def _route_awaiting_results(turn: TurnState, stored: str | None) -> str | None:
     awaited = turn.journal.notes.get(_AWAITED_CALLS)
     if awaited and any(call.id in awaited["ids"] for call in asking.tool_calls):
         return awaited["route"] if awaited["session_route"] == stored else None
-    return asking.origin.route if asking.origin and stored is None else None
+    route = asking.origin.route if asking.origin and stored is None else None
+    return route and pool_of(turn, route)
 
 
 def _request(turn: TurnState, decider: object) -> RoutingRequest:

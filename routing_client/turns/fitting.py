@@ -1,39 +1,45 @@
-"""Building the request for one route: hand off, then fit the window."""
+"""Fitting a history to one route: hand it off, then cut it to the window."""
 
 import logging
 from bisect import bisect_left
-from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 
-from routing_adapters.errors import ContextOverflowError, ProviderError
+from routing_adapters.errors import ContextOverflowError, ProviderError, UnsupportedInputError
+from routing_adapters.handoff import window
 from routing_adapters.handoff.media import check_readable
-from routing_adapters.handoff.names import valid_tool_name
+from routing_adapters.handoff.media_limits import fit_media
+from routing_adapters.handoff.steps import as_turn
 from routing_adapters.handoff.tokens import estimate_schemas, estimate_text
 from routing_adapters.handoff.visibility import Target
-from routing_adapters.handoff.window import turns_to_leave_out
+from routing_adapters.handoff.window import Cut
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn, TurnContext
+from routing_adapters.threads import call_function
 from routing_client.core.response import Attempt
+from routing_client.turns.request import build_request, labelled_turn
 from routing_client.turns.route_memory import Checkpoint, RouteMemory
 from routing_client.turns.state import RouteCall
 from routing_client.turns.summary import summarize
-from routing_history.messages import Message
 
-_UNDERSTOOD = Message.assistant("Understood.")
-_SHRINK = 0.7
-_ESTIMATE_MARGIN = 1.4  # The estimate can be this much too high, so only above it is "never" sure.
+_START = attrgetter("start")
 
 logger = logging.getLogger(__name__)
 
 
-async def plan_request(call: RouteCall, memory: RouteMemory) -> "RequestPlan":
+async def plan_request(
+    call: RouteCall, memory: RouteMemory, *, may_summarize: bool = True
+) -> "RequestPlan":
     """Check that the route can take the call, and summarise the turns that it has no room for."""
     turn, route = call.turn, call.route
-    check_readable(call.new_input, route.profile, route.label)
-    plan = RequestPlan(call, memory)
+    plan = await RequestPlan.make(call, memory)
+    if plan.unsupported:
+        raise plan.unsupported
     if not plan.can_fit:
         error = plan.never_fits(f"its context window is {route.profile.context_window:,}")
         turn.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
         raise error
-    if plan.summarizer and plan.left_out > (done := plan.summarized_turns):
+    if may_summarize and plan.summarizer and plan.left_out > (done := plan.summarized_turns):
         try:
             summary = await summarize(
                 call.summary_context,
@@ -53,166 +59,203 @@ async def plan_request(call: RouteCall, memory: RouteMemory) -> "RequestPlan":
 
 
 class RequestPlan:
-    """A history rendered for one route, with the choice of the turns that are left out."""
+    """A history rendered for one route, with the choice of what is shortened or left out."""
+
+    @classmethod
+    async def make(cls, call: RouteCall, memory: RouteMemory) -> "RequestPlan":
+        """Plan on a thread if images may have to be scaled, or much has to be rendered."""
+        if call.turn.setup.renderer.is_slow(call.messages, _cache_key(call)):
+            plan: RequestPlan = await call_function(cls, call, memory)
+            return plan
+        return cls(call, memory)
 
     def __init__(self, call: RouteCall, memory: RouteMemory) -> None:
         route, spec, messages, journal = call.route, call.spec, call.messages, call.journal
-        session_id = journal.session_id if journal else None
-        self.summarizer = call.turn.setup.summarizer if session_id else None
-        self._route, self._spec, self._memory, self._session_id = route, spec, memory, session_id
-        self._profile = route.profile
-        # A side call, such as a summary, has a task of its own and gets no route's instructions.
-        self._instructions = [spec.instructions or "", (journal and route.instructions) or ""]
+        self.call, self.memory, self._profile = call, memory, route.profile
+        self.summarizer = call.turn.setup.summarizer if journal and journal.session_id else None
         self._options = route.options.overlaid(spec.options) if spec.options else route.options
-        target = Target(route.origin.issuer, self._profile, memory.reasoning_from.find(messages))
-        self.rendering = call.turn.setup.renderer.render(
+        own_instructions = route.instructions if journal else None  # A side call has its own task.
+        self._instructions = [text for text in (spec.instructions, own_instructions) if text]
+        reasoning_from, withheld = (
+            memory.reasoning_from.find(messages),
+            memory.withheld_in(messages),
+        )
+        self.rendering = rendering = call.turn.setup.renderer.render(
             messages,
-            target,
-            cache_key=session_id and (session_id, route.name),
+            Target(route.origin.issuer, self._profile, reasoning_from, withheld),
+            cache_key=_cache_key(call),
             passages=call.turn.passages if journal else (),
             input_from=journal.input_from if journal else 0,
         )
-        self._fixed_tokens = self._estimate_fixed_tokens()
-        window = self._profile.context_window
-        limit = window and _input_limit(window, self._options.max_tokens)
-        self.left_out = self._turns_before(memory.fits_from)
+        self.summary_tokens = 0
+        self.cut = self._choose_cut()
+        self._changes: list[Change] = []
+        self._turns: list[RenderedTurn] = []
+        self.unsupported: UnsupportedInputError | None = None
+        """Why the route cannot take the new input, if it cannot."""
+        try:
+            if rendering.has_media:
+                check_readable(call.new_input, self._profile, route.label)
+            self._turns = self._kept_turns()
+        except UnsupportedInputError as error:
+            self.unsupported = error
+
+    @property
+    def left_out(self) -> int:
         """How many of the oldest turns."""
-        self.summary_tokens = min((limit or self.tokens) // 8, 1024) if self.summarizer else 0
-        if limit and self.tokens > limit:
-            kept_system = self._kept_system(len(messages))
-            fixed = self._fixed_tokens + sum(map(estimate_text, kept_system)) + self.summary_tokens
-            self.left_out = max(self.left_out, turns_to_leave_out(self.rendering, limit - fixed))
-        if self.summarizer and self.left_out:  # Never summarise again what a summary still covers.
-            self.left_out = max(self.left_out, self.summarized_turns)
-
-    @property
-    def tokens(self) -> int:
-        """An estimate of the request's size."""
-        kept_system = sum(map(estimate_text, self._kept_system(self.first_kept)))
-        return self._fixed_tokens + kept_system + self._turn_tokens
-
-    @property
-    def whole_tokens(self) -> int:
-        """The estimate if nothing were left out."""
-        return self._fixed_tokens + self.rendering.tokens
-
-    @property
-    def is_whole(self) -> bool:
-        return not self.left_out
-
-    @property
-    def can_fit(self) -> bool:
-        window = self._profile.context_window
-        return not window or self.tokens <= window * _ESTIMATE_MARGIN
+        return self.cut.turns
 
     @property
     def first_kept(self) -> int:
         """The position of the oldest message that is sent in its turn."""
-        return self.rendering.starts[self.left_out] if self.left_out else 0
+        return self.rendering.start_of(self.left_out) if self.left_out else 0
 
     @property
     def summarized_turns(self) -> int:
-        return self._turns_before(self._memory.summary_to)
+        position = self.memory.summary_to.find(self.call.messages)
+        turns = self.rendering.turns_before(position)
+        return turns if self.rendering.start_of(turns) == position else 0
 
-    def next_cut(self) -> Checkpoint | None:
-        """Where to start after the provider has found this request too long, if anything can go."""
-        rendering = self.rendering
-        if self.left_out >= rendering.older_turns:
+    @property
+    def uncorrected_tokens(self) -> int:
+        """The request's size, before it is corrected by the provider's own counts."""
+        history = self.rendering.sizes.tokens - window.tokens_saved(self.rendering, self.cut)
+        kept = [*self._kept_system(self.first_kept), self._summary] if self.left_out else ()
+        return self._fixed_tokens + history + sum(map(estimate_text, kept))
+
+    @property
+    def tokens(self) -> int:
+        """An estimate of the request's size."""
+        return int(self.uncorrected_tokens * self.memory.token_scale)
+
+    @property
+    def whole_tokens(self) -> int:
+        """The estimate if nothing were left out."""
+        return int((self._fixed_tokens + self.rendering.sizes.tokens) * self.memory.token_scale)
+
+    @property
+    def is_whole(self) -> bool:
+        return not window.tokens_saved(self.rendering, self.cut)
+
+    @property
+    def can_fit(self) -> bool:
+        return not self._profile.context_window or self.tokens <= self._profile.context_window
+
+    def shrunk(self, share: float) -> RouteMemory | None:
+        """The memory for a request with about this share of the history, if anything can go."""
+        rendering, messages = self.rendering, self.call.messages
+        if (cut := window.shrink(rendering, self.cut, share)) is None:
             return None
-        turns = turns_to_leave_out(rendering, int(self._turn_tokens * _SHRINK))
-        return Checkpoint.at(rendering.source, rendering.starts[max(turns, self.left_out + 1)])
+        return self.memory.but(
+            fits_from=Checkpoint.at(messages, rendering.start_of(cut.turns) if cut.turns else 0),
+            rounds_from=Checkpoint.at(messages, rendering.steps[cut.rounds].start),
+            results_from=Checkpoint.at(messages, rendering.steps[cut.results].start),
+            result_tokens=cut.kept,
+        )
 
     def never_fits(self, evidence: str, status: int | None = None) -> ContextOverflowError:
+        label = self.call.route.label
         error = ContextOverflowError(
-            f"This turn does not fit route {self._route.label!r} even without earlier turns: with "
-            f"its tools and system messages, it takes about {self.tokens:,} tokens, and "
-            f"{evidence}. Shorten it, or use a route with a larger window.",
+            f"This turn does not fit route {label!r} even without earlier turns: with its tools "
+            f"and system messages, it takes about {self.tokens:,} tokens, and {evidence}. "
+            "Shorten it, or use a route with a larger window.",
             status=status,
         )
-        error.route = self._route.label
+        error.route = label
         return error
 
     def build(self, context: TurnContext) -> tuple[ChatRequest, list[Change]]:
-        rendering, first_kept = self.rendering, self.first_kept
+        """The request, and each way in which it differs from the history and the call."""
+        rendering, turns = self.rendering, self._turns
         system = [*self._instructions, *rendering.opening_system]
-        turns, changes = rendering.turns, list(rendering.changes)
+        changes = list(rendering.changes)
         if self.left_out:
+            first_kept = self.first_kept
             system += self._kept_system(first_kept)
             changes = [change for change in changes if (change.message_index or 0) >= first_kept]
-            turns = turns[self.left_out :]
             detail = f"left out the oldest {self.left_out} of {len(rendering.turns)} turns"
-            if self.summary_tokens and self.summarized_turns == self.left_out:
-                turns.insert(
-                    0, _labelled_turn("Summary of the earlier conversation", self._memory.summary)
-                )
+            if summary := self._summary:
+                turns = [labelled_turn("Summary of the earlier conversation", summary), *turns]
                 detail += ", and sent a summary of them"
             changes.append(Change("window", detail))
-        system_text = "\n\n".join(text for text in system if text.strip()) or None
-        if system_text and not self._profile.supports_system_role:
-            turns, system_text = [_labelled_turn("System message", system_text), *turns], None
-            changes.append(Change("role", "sent the system messages as a user message"))
-        request = ChatRequest(
-            system=system_text,
-            turns=turns,
-            options=self._options,
-            output_schema=self._spec.output_schema,
-            session_id=self._session_id,
-            context=context,
-        )
-        return self._with_tools(request, changes), changes
+        changes += self._changes
+        for kind, start, end in rendering.target.withheld:
+            if kind == "messages":
+                detail = f"left out the messages from here to {end - 1}, which the route refuses"
+                changes.append(Change("refusal", detail, start))
+        return build_request(self.call, system, turns, self._options, context, changes), changes
 
-    def _with_tools(self, request: ChatRequest, changes: list[Change]) -> ChatRequest:
-        declared, options = self._spec.tools.declarations, request.options
-        if declared and not self._profile.supports_tools:
-            changes.append(Change("tool_schema", "left out the tools, which it cannot call"))
-            declared = {}
-        names = {name: self.tool_name(name) for name in declared}
-        changes += [
-            Change("tool_name", f"declared the tool {name!r} as {sent!r}")
-            for name, sent in names.items()
-            if name != sent
-        ]
-        if (choice := options.tool_choice) in names:
-            options = options.model_copy(update={"tool_choice": names[choice]})
-        elif choice and not (names and choice in ("auto", "none", "required")):
-            options = options.model_copy(update={"tool_choice": None})
-            if choice not in ("auto", "none"):
-                changes.append(Change("option", "left out tool_choice, for want of its tool"))
-        if not names and options is request.options:
-            return request
-        tools = [replace(tool, name=names[name]) for name, tool in declared.items()]
-        return replace(request, tools=tools, options=options)
+    def _choose_cut(self) -> Cut:
+        rendering, context_window = self.rendering, self._profile.context_window
+        cut = self._remembered_cut()
+        if not (context_window or cut.turns):
+            return cut
+        size = self._fixed_tokens + rendering.sizes.tokens - window.tokens_saved(rendering, cut)
+        limit = size
+        if context_window:
+            limit = _input_limit(context_window, self._options.max_tokens)
+            limit = int(limit / self.memory.token_scale)
+        self.summary_tokens = min(limit // 8, 1024) if self.summarizer else 0
+        if context_window and (cut.turns or size > limit):
+            kept_system = sum(map(estimate_text, self._kept_system(len(rendering.source))))
+            budget = limit - self._fixed_tokens - kept_system - self.summary_tokens
+            cut = window.fit(rendering, cut, budget)
+        if self.summarizer and cut.turns:  # Never summarise again what a summary still covers.
+            summarized = min(self.summarized_turns, rendering.older_turns)
+            return cut._replace(turns=max(cut.turns, summarized))
+        return cut
 
-    def tool_name(self, name: str) -> str:
-        """What the target calls a tool."""
-        return name if self._profile.verbatim else valid_tool_name(name)
+    def _remembered_cut(self) -> Cut:
+        """The cut that the provider has made necessary, by refusing a longer request."""
+        memory, rendering, messages = self.memory, self.rendering, self.call.messages
+
+        def step_at(checkpoint: Checkpoint) -> int:
+            position, last = checkpoint.find(messages), len(rendering.steps) - 1
+            return position and bisect_left(rendering.steps, position, hi=last, key=_START)
+
+        turns = min(rendering.steps[step_at(memory.fits_from)].turn, rendering.older_turns)
+        results = step_at(memory.results_from)
+        kept = memory.result_tokens if results else None
+        return Cut(turns, step_at(memory.rounds_from), results, kept)
+
+    def _kept_turns(self) -> list[RenderedTurn]:
+        rendering, cut, changes = self.rendering, self.cut, self._changes
+        if cut == Cut(cut.turns) and not rendering.has_media:
+            return rendering.turns[cut.turns :]
+        steps = list(window.kept_steps(rendering, cut))
+        changes += window.describe(rendering, cut)
+        if rendering.has_media and not self._profile.verbatim:
+            asked = self.call.messages[slice(*self.call.asked)] if self.call.new_input else ()
+            steps = fit_media(steps, self._profile, asked, changes)
+        return [as_turn(list(turn)) for _, turn in groupby(steps, attrgetter("turn"))]
 
     @property
-    def _turn_tokens(self) -> int:
-        return self.rendering.tokens - self.rendering.tokens_before[self.left_out]
-
-    def _turns_before(self, mark: Checkpoint) -> int:
-        starts, position = self.rendering.starts, mark.find(self.rendering.source)
-        turns = bisect_left(starts, position)
-        return turns if position and starts[turns : turns + 1] == [position] else 0
+    def _summary(self) -> str:
+        is_due = self.summary_tokens and self.summarized_turns == self.left_out
+        return self.memory.summary if is_due else ""
 
     def _kept_system(self, before: int) -> list[str]:
         """The system messages of the turns that are left out. A repeated one stands once, last."""
         texts = [text for position, text in self.rendering.later_system if position < before]
         return list(dict.fromkeys(reversed(texts)))[::-1]
 
-    def _estimate_fixed_tokens(self) -> int:
-        spec = self._spec
+    @cached_property
+    def _fixed_tokens(self) -> int:
+        spec = self.call.spec
         texts = [*self._instructions, *self.rendering.opening_system]
         tools = spec.tools.declarations.values() if self._profile.supports_tools else ()
         return sum(map(estimate_text, texts)) + estimate_schemas(tools, spec.output_schema)
+
+
+def _cache_key(call: RouteCall) -> tuple[str, str | None] | None:
+    # A side call's transcript would push out the conversation's own.
+    session_id = (
+        call.journal.session_id if call.journal and call.journal.stores != "usage" else None
+    )
+    return (session_id, call.route.name) if session_id else None
 
 
 def _input_limit(context_window: int, max_tokens: int | None) -> int:
     """The tokens that a request may take while leaving room for the answer."""
     reserve = max_tokens or min(context_window // 8, 8192)
     return context_window - min(reserve, context_window // 2)
-
-
-def _labelled_turn(label: str, text: str) -> RenderedTurn:
-    return RenderedTurn([Message.user(f"[{label}:]\n{text}"), _UNDERSTOOD])

@@ -1,27 +1,31 @@
 """A turn's view of its session, and what it has yet to save."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+import hashlib
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import JsonValue
 
 from routing_client.core.streaming import UpdateQueue
 from routing_history.errors import HistoryError, SessionConflictError
 from routing_history.messages import Message, Origin
-from routing_history.provider import ChatHistoryProvider
+from routing_history.provider import ChatHistoryProvider, is_extended, save_usage
 from routing_history.sessions import Commit, RouteChange, SessionHead, Version
 from routing_history.usage import Usage, UsageRecord
 
 T = TypeVar("T")
 
+Stores = Literal["messages", "route", "usage"]
+"""How much of a turn is stored. Each includes those after it."""
+
 _NO_USAGE = Usage()
 
 
 class Journal:
-    """Collects a turn's changes, so that a turn that fails early has saved nothing."""
+    """Collects a turn's changes, so that a turn that fails early has changed no message."""
 
     def __init__(
         self,
@@ -30,26 +34,43 @@ class Journal:
         head: SessionHead | None,
         messages: Sequence[Message],
         *,
-        stores_messages: bool,
+        stores: Stores,
         updates: UpdateQueue | None = None,
+        metadata: Mapping[str, str] | None = None,
     ) -> None:
         self.session_id = session_id
         self.head = head
         """The session as the turn found it."""
+        self.latest_head = head
+        """The session as the turn's last commit found it."""
+        self.loaded = messages
         self.messages = list(messages)
         self.input_from = len(messages)
-        self.stores_messages = stores_messages
+        self.stores_messages = stores == "messages"
         self.route_change: RouteChange | None = None
         self.notes: dict[str, Any] = dict(head.notes) if head else {}
+        self.claims: list[str] = []
         self.usage = _NO_USAGE
         """The sum over the turn's model calls."""
-        self._history = history
+        self.unsaved_usage: list[UsageRecord] = []
+        self._history, self.stores, self._updates = history, stores, updates
+        self._metadata = metadata
         self._version = head.version if head else Version()
-        self._updates = updates
         self._unsaved_notes: dict[str, JsonValue] = {}
         self._unsaved_messages: list[Message] = []
-        self._unsaved_usage: list[UsageRecord] = []
+        self._rewound_to: int | None = None
+        self._unsaved_retractions = 0
+        self._cancelled_commit: Commit | None = None
         self._saving = asyncio.Lock()
+
+    @property
+    def is_saved(self) -> bool:
+        return not (self._unsaved_messages or self.unsaved_usage)
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """The session's metadata, or that of a call with no session."""
+        return self.latest_head.metadata if self.latest_head else self._metadata or {}
 
     def add(self, *messages: Message) -> None:
         self.messages += messages
@@ -59,20 +80,43 @@ class Journal:
     def add_usage(self, origin: Origin, task: str, usage: Usage) -> None:
         self.usage = usage if self.usage is _NO_USAGE else self.usage + usage
         record = UsageRecord(route=origin.route, model=origin.model, task=task, usage=usage)
-        self._unsaved_usage.append(record)
+        self.unsaved_usage.append(record)
 
     def set_note(self, key: str, value: JsonValue) -> None:
+        """None removes the note."""
         self.notes[key] = self._unsaved_notes[key] = value
 
+    def rewind(self, position: int) -> None:
+        """Take back the stored messages from this position on."""
+        self._rewound_to, self._unsaved_retractions = position, len(self.messages) - position
+        del self.messages[position:]
+
+    def take_unsaved_answer(self) -> Message | None:
+        """Remove the last message and return it, if it is an answer that has not been saved."""
+        if not (self._unsaved_messages and self.messages[-1].origin):
+            return None
+        if self.messages[-1].role != "assistant" or len(self.messages) <= self.input_from:
+            return None
+        self._unsaved_messages.pop()
+        return self.messages.pop()
+
     async def save(self) -> None:
-        """Commit, unless another process has written to the session first."""
+        """Commit, unless the stream's reader stops the turn or another process has come first."""
         if self._updates:
             await self._updates.let_reader_catch_up()
-        await self._save(keep_if_late=False)
+        await self.save_now()
 
     async def save_results(self) -> None:
         """Commit tool results. What a tool did has happened, so they are kept even if late."""
-        await uninterrupted(self._save(keep_if_late=True))
+        await uninterrupted(self.save_now(keep_if_late=True))
+
+    async def save_usage(self) -> None:
+        """Save what was billed, and leave the session as it is."""
+        async with self._saving:
+            if self.unsaved_usage and (self.session_id or self.metadata):
+                usage, self.unsaved_usage = self.unsaved_usage, []
+                stored_as = self.session_id or _id_for_usage(self.metadata)
+                await save_usage(self._history, stored_as, usage, self.metadata)
 
     async def give_up_session(self) -> None:
         """From now on every result is late, and so cannot fail the session's next turn."""
@@ -80,33 +124,82 @@ class Journal:
         with suppress(HistoryError, SessionConflictError):  # The turn is ending as it is.
             await self.save_results()
 
-    async def _save(self, *, keep_if_late: bool) -> None:
+    async def restore_rewound(self) -> None:
+        """Put back what `rewind` took, if a tool round has already stored its replacement."""
+        if (position := self._rewound_to) is None or self._unsaved_retractions or not self.head:
+            return
+        del self.messages[len(self.messages) - len(self._unsaved_messages) :]
+        self.rewind(position)
+        self._unsaved_messages = list(self.loaded[position:])
+        self._unsaved_notes = {key: self.head.notes.get(key) for key in self.notes}
+        self.route_change = None
+        if self.head.route_set_by != "application":
+            self.route_change = RouteChange(self.head.route, "router")
+        await self.save_now()
+
+    async def check_cancelled_commit(self) -> None:
+        """Find out whether a commit went through as the turn was cancelled."""
+        commit, self._cancelled_commit = self._cancelled_commit, None
+        if commit and (head := await self._history.load_head(commit.session_id)):
+            before = self.latest_head
+            if commit.messages:
+                went_through = head.version.revision != self._version.revision
+            else:
+                went_through = before is None or head.updated_at != before.updated_at
+            if went_through:
+                self._mark_saved(commit, head)
+
+    async def save_now(self, *, keep_if_late: bool = False) -> None:
+        if self.stores == "usage":
+            return await self.save_usage()
         async with self._saving:
-            messages, usage = tuple(self._unsaved_messages), tuple(self._unsaved_usage)
-            notes, route = dict(self._unsaved_notes), self.route_change
-            if self.session_id is None or not (messages or usage or notes or route):
-                return
-            commit = Commit(
-                session_id=self.session_id,
-                messages=messages,
-                usage=usage,
-                notes=notes,
-                route=route,
-                expected=self._version if self.stores_messages else None,
-            )
+            if not (commit := self._next_commit()):
+                return None
             try:
                 head = await self._history.commit(commit)
+            except asyncio.CancelledError:
+                self._cancelled_commit = commit
+                raise
             except SessionConflictError:
                 if not keep_if_late:
                     raise
-                # The version stays behind, so that the turn's next save finds that it has lost.
-                await self._history.commit(replace(commit, keep_if_late=True))
-            else:
-                if self._version == commit.expected:
-                    self._version = head.version
-            del self._unsaved_messages[: len(messages)], self._unsaved_usage[: len(usage)]
-            self._unsaved_notes.clear()
-            self.route_change = None
+                commit = replace(commit, keep_if_late=True)
+                head = await self._history.commit(commit)
+            self._mark_saved(commit, head)
+
+    def _next_commit(self) -> Commit | None:
+        changes = (self._unsaved_notes, self.route_change, self._unsaved_retractions)
+        if self.session_id is None or (self.is_saved and not any(changes)):
+            return None
+        # A count would also take back a late tool result, so it is only for a store that needs one.
+        by_position = bool(self._unsaved_retractions) and is_extended(self._history)
+        return Commit(
+            session_id=self.session_id,
+            messages=tuple(self._unsaved_messages),
+            retract=0 if by_position else self._unsaved_retractions,
+            retract_from=self._rewound_to if by_position else None,
+            usage=tuple(self.unsaved_usage),
+            notes=dict(self._unsaved_notes),
+            claims=tuple(self.claims),
+            route=self.route_change,
+            expected=self._version if self.stores_messages else None,
+        )
+
+    def _mark_saved(self, commit: Commit, head: SessionHead) -> None:
+        # After a late result the version stays behind, so that the next save finds that it has lost.
+        if self._version == commit.expected and not commit.keep_if_late:
+            self._version = head.version
+        del self._unsaved_messages[: len(commit.messages)], self.unsaved_usage[: len(commit.usage)]
+        self._unsaved_notes.clear()
+        self.claims.clear()
+        self.latest_head, self.route_change, self._unsaved_retractions = head, None, 0
+        if self._updates:
+            self._updates.mark_saved()
+
+
+def _id_for_usage(metadata: Mapping[str, str]) -> str:
+    """Usage is stored by session, so calls with no session share one id for each owner."""
+    return "no-session-" + hashlib.sha256(repr(sorted(metadata.items())).encode()).hexdigest()[:32]
 
 
 async def uninterrupted(write: Coroutine[Any, Any, T]) -> T:

@@ -1,6 +1,5 @@
 """One writer at a time for each session, across tasks, threads, clients and processes."""
 
-from routing_adapters.capabilities import offers
 import asyncio
 import os
 import threading
@@ -10,6 +9,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import asynccontextmanager, nullcontext, suppress
 from contextvars import ContextVar
 
+from routing_adapters.capabilities import offers
 from routing_history.errors import InvalidInputError
 from routing_history.forks import fork_safe
 from routing_history.provider import ChatHistoryProvider, SupportsSessionLock

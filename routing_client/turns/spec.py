@@ -12,9 +12,10 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
 from routing_adapters.wire.chat.messages import from_openai
 from routing_client.core.response import T
-from routing_client.core.tools import Toolbox, ToolLike, describe_problems
+from routing_client.core.tools import Toolbox, ToolLike, check_seconds, describe_problems
+from routing_client.turns.journal import Stores
 from routing_history.errors import InvalidInputError
-from routing_history.limits import check_depth, check_message
+from routing_history.limits import check_depth, check_description, check_message, check_session_id
 from routing_history.messages import Message
 
 MessageLike = Message | Mapping[str, Any] | BaseModel | str
@@ -34,6 +35,64 @@ class CallSpec:
     output_type: type[BaseModel] | None = None
     output_schema: OutputSchema | None = None
     task: str = "chat"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TurnRequest:
+    """What the caller asks of one turn. `get_response` and `dispatch` describe the fields."""
+
+    spec: CallSpec
+    input: list[Message]
+    session_id: str | None
+    stores: Stores = "messages"
+    route: str | None = None
+    regenerate: bool = False
+    replace_from: int | None = None
+    approvals: Mapping[str, bool | str] | None = None
+    max_tool_rounds: int | None = None
+    timeout: float | None = None
+    keep_partial: bool = False
+    metadata: Mapping[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.session_id is not None or self.stores == "messages":
+            check_session_id(self.session_id)  # type: ignore[arg-type]
+        if self.timeout is not None:
+            check_seconds("timeout", self.timeout)
+        for name in ("replace_from", "max_tool_rounds"):
+            if (count := getattr(self, name)) is not None and (type(count) is not int or count < 0):
+                raise InvalidInputError(
+                    f"`{name}` must be a whole number from 0 up, not {count!r}."
+                )
+        if self.regenerate and (self.input or self.replace_from is not None):
+            raise InvalidInputError(
+                "`regenerate` answers the last user message again, so it takes no input. To change "
+                "a message, give the new one with `replace_from` alone."
+            )
+        if self.approvals is not None:
+            self._check_approvals(self.approvals)
+        if self.metadata is not None:
+            check_description(None, self.metadata)
+        if self.metadata is not None and self.session_id is not None:
+            raise InvalidInputError(
+                "`metadata` is for a call with no session. Set a session's with `update_session`."
+            )
+
+    def _check_approvals(self, approvals: Mapping[str, bool | str]) -> None:
+        if not (
+            isinstance(approvals, Mapping)
+            and all(isinstance(verdict, bool | str) for verdict in approvals.values())
+        ):
+            raise InvalidInputError(
+                "`approvals` must give each call's id True, False, or the reason for denying it."
+            )
+        if approvals and (self.regenerate or self.replace_from is not None):
+            raise InvalidInputError(
+                "`regenerate` and `replace_from` take back the calls that wait. Leave out `approvals`."
+            )
+        for reason in approvals.values():
+            if isinstance(reason, str):
+                check_message(Message.user(reason))
 
 
 def read_spec(
@@ -69,8 +128,14 @@ def read_spec(
     )
 
 
+class CheckedMessages(list[Message]):
+    """Messages that are known to be within the limits, so that a long transcript is checked once."""
+
+
 def read_messages(given: Input) -> list[Message]:
     """Text, a message or a list of either, as messages that are within the limits."""
+    if isinstance(given, CheckedMessages):
+        return list(given)
     items = given if isinstance(given, Sequence) and not isinstance(given, str | bytes) else [given]
     messages = list(map(_read_message, items))
     for message in messages:

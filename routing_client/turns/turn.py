@@ -1,27 +1,35 @@
 """One turn, from its input to its saved reply."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from routing_adapters.errors import ProviderError
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Completion
+from routing_adapters.wire.replies import merge_sources
 from routing_client.core import telemetry
-from routing_client.core.errors import ToolLimitError
+from routing_client.core.errors import BudgetExceededError, ToolLimitError, TurnTimeoutError
 from routing_client.core.response import ChatResponse, ChatUpdate, Decision
 from routing_client.core.routes import Route
 from routing_client.core.streaming import UpdateQueue
-from routing_client.turns.deciding import decide, note_outcome
-from routing_client.turns.failover import call_model
-from routing_client.turns.journal import Journal
+from routing_client.turns import approvals
+from routing_client.turns.deciding import decide, likely_route, moved_route, note_outcome
+from routing_client.turns.failover import CallContext, call_model
+from routing_client.turns.hook_runner import HOOK_ORIGIN, HookError, HookRunner
+from routing_client.turns.journal import Journal, uninterrupted
 from routing_client.turns.output import parse_output
 from routing_client.turns.queue import exclusive
-from routing_client.turns.spec import CallSpec, unanswered_input
+from routing_client.turns.rewinding import rewind
+from routing_client.turns.spec import CallSpec, TurnRequest, unanswered_input
 from routing_client.turns.state import Setup, TurnState
+from routing_client.turns.stopping import save_what_remains
 from routing_client.turns.tool_round import run_tools
-from routing_history.errors import RoutingClientError
+from routing_history.errors import HistoryError, InvalidInputError, RoutingClientError
 from routing_history.messages import Message, ToolCallPart
+from routing_history.sessions import SessionHead
 
 logger = logging.getLogger(__name__)
 
@@ -29,104 +37,199 @@ logger = logging.getLogger(__name__)
 class Turn:
     """A checked call, ready to run once."""
 
-    def __init__(
-        self,
-        setup: Setup,
-        spec: CallSpec,
-        messages: list[Message],
-        session_id: str | None,
-        route: str | None,
-    ) -> None:
-        self._setup, self._spec, self._input = setup, spec, messages
-        self._session_id, self._override = session_id, route
+    def __init__(self, setup: Setup, request: TurnRequest) -> None:
+        if request.route is not None:
+            setup.routes.get(request.route)
+        self._setup, self._request = setup, request
         self._state: TurnState
+        self._time_limit: asyncio.Timeout
         self._decision: Decision
         self._answer: Completion | None = None
+        self._left_to_caller: Sequence[ToolCallPart] = ()
+        self._input: Sequence[Message] = ()
+        self._output_from = 0
+        self._final_reply: ChatResponse | None = None
 
-    async def with_history(self, updates: UpdateQueue | None = None) -> ChatResponse:
-        """Add the input to the stored history, run tools, and save it all."""
-        history, session_id = self._setup.history, self._session_id or ""
-        async with exclusive(history, session_id):
-            head, stored = await history.load(session_id)
-            journal = Journal(
-                history, session_id, head, stored, stores_messages=True, updates=updates
-            )
-            return await self._run(journal, updates)
+    async def run(self, updates: UpdateQueue | None = None) -> ChatResponse:
+        """Load the session, answer, and save. With `updates`, stream the answer as well."""
+        request, history = self._request, self._setup.history
+        session_id = request.session_id
+        try:
+            async with asyncio.timeout(request.timeout) as self._time_limit:
+                if request.stores != "messages" or session_id is None:
+                    head = None if session_id is None else await history.load_head(session_id)
+                    return await self._run_on(head, (), updates)
+                async with exclusive(history, session_id):
+                    return await self._run_on(*await history.load(session_id), updates)
+        except TimeoutError:
+            if not self._time_limit.expired():
+                raise
+            raise TurnTimeoutError(request.timeout or 0) from None
 
-    async def on_transcript(self, updates: UpdateQueue | None = None) -> ChatResponse:
-        """Take the input as the whole conversation, and make one model call."""
-        history, session_id = self._setup.history, self._session_id
-        head = None if session_id is None else await history.load_head(session_id)
-        journal = Journal(history, session_id, head, (), stores_messages=False, updates=updates)
-        return await self._run(journal, updates)
-
-    async def _run(self, journal: Journal, updates: UpdateQueue | None) -> ChatResponse:
-        journal.add(*self._input)
-        self._state = TurnState(self._setup, journal, updates, unanswered_input(self._input))
-        with telemetry.turn_span(self._session_id) as span:
+    async def _run_on(
+        self, head: SessionHead | None, stored: Sequence[Message], updates: UpdateQueue | None
+    ) -> ChatResponse:
+        setup, request = self._setup, self._request
+        journal = Journal(
+            setup.history,
+            request.session_id,
+            head,
+            stored,
+            stores=request.stores,
+            updates=updates,
+            metadata=request.metadata,
+        )
+        state = self._state = TurnState(setup, journal, updates)
+        if setup.hooks:
+            state.hooks = HookRunner(setup.hooks, journal, CallContext(state, HOOK_ORIGIN))
+        with telemetry.turn_span(request.session_id) as span:
             try:
                 reply = await self._answer_and_save()
-            except RoutingClientError as error:
-                if self._answer is not None:
-                    error.reply = self._reply(self._answer)
-                raise
+            except BaseException as error:
+                reply = await self._end_early(error)
             telemetry.describe_turn(span, reply)
         return reply
 
     async def _answer_and_save(self) -> ChatResponse:
-        state = self._state
-        self._decision, answer = await decide(state, self._override)
-        logger.debug("Session %r: %s", self._session_id, self._decision)
-        if answer is None:
-            answer = await self._call_with_tools(self._setup.routes.get(self._decision.route or ""))
+        state, request = self._state, self._request
+        was_paused = (
+            bool(state.journal.notes.get(approvals.PENDING)) and state.journal.stores_messages
+        )
+        answer = await self._take_input()
+        if answer:
+            self._decision = Decision("hook", None)
+        elif was_paused and (waiting := approvals.still_waiting(state, request.spec.tools)):
+            return await self._stay_paused(waiting)
         else:
-            if state.updates:
-                state.updates.send(ChatUpdate(answer.message.text))
-            self._accept(answer)
+            self._decision, answer = await decide(state, request.route)
+        logger.debug("Session %r: %s", request.session_id, self._decision)
+        if answer:
+            answer = await self._accept(answer, is_shown=False)
+            self._left_to_caller = _complete_calls(answer)
+        else:
+            answer = await self._call_with_tools(self._setup.routes.get(self._decision.route or ""))
         reply = self._reply(answer, self._parse_output(answer))
         note_outcome(state, self._decision, answer.message, reply.tool_calls)
+        self._final_reply = reply
         await state.journal.save()
         return reply
 
+    async def _take_input(self) -> Completion | None:
+        """Bring the log to where the model goes on from. Return the answer if a hook gives one."""
+        state, request, journal = self._state, self._request, self._state.journal
+        given, answer = request.input, None
+        if request.regenerate or request.replace_from is not None:
+            rewind(journal, request)
+        if not (given or journal.messages):
+            raise InvalidInputError(
+                f"Session {request.session_id!r} has no messages to go on from. Give an input."
+            )
+        if state.hooks and given:
+            given, answer = await state.hooks.on_input(given, likely_route(state, request.route))
+        elif state.hooks and (again := unanswered_input(journal.messages)):
+            # This input is stored as the hooks passed it, but a guard may still refuse to answer it.
+            route, before = likely_route(state, request.route), journal.messages[: -len(again)]
+            _, answer = await state.hooks.on_input(again, route, history=before)
+        self._output_from = len(journal.messages)
+        if request.approvals or (journal.notes.get(approvals.PENDING) and journal.stores_messages):
+            await approvals.apply_verdicts(state, request, given)
+        journal.input_from = len(journal.messages)
+        journal.add(*given)
+        self._input = given
+        if given:
+            self._output_from = len(journal.messages)
+        state.new_input = unanswered_input(given or journal.messages)
+        return answer and Completion(answer, "tool_calls" if answer.tool_calls else "stop")
+
+    async def _stay_paused(self, waiting: Sequence[ToolCallPart]) -> ChatResponse:
+        asking = approvals.open_calls(self._state.journal.messages)[0] or Message.assistant()
+        answer = Completion(asking, "tool_calls")
+        self._decision, self._left_to_caller = Decision("tool_results", _route_of(answer)), waiting
+        await self._state.journal.save()
+        return self._reply(answer)
+
     async def _call_with_tools(self, chosen: Route) -> Completion:
-        state, spec, rounds = self._state, self._spec, 0
-        route: Route | None = None
+        state, spec, rounds = self._state, self._request.spec, 0
+        limit = self._request.max_tool_rounds
+        limit = self._setup.max_tool_rounds if limit is None else limit
         while True:
-            # Once a fallback has answered, it comes first for the rest of the turn.
-            route, answer = await call_model(state, spec, chosen, first=route)
-            self._accept(answer)
+            route, answer = await call_model(state, spec, chosen)
+            if answer.message.tool_calls and state.journal.stores_messages:
+                answer = approvals.with_distinct_ids(answer, state, spec.tools)
+            answer = await self._accept(answer, is_shown=not state.holds_back_answers)
             calls = _complete_calls(answer)
-            if not (ours := [call for call in calls if self._runs(call)]):
+            ours = [c for c in calls if state.journal.stores_messages and spec.tools.handles(c)]
+            paused = [call for call in ours if spec.tools.needs_approval(call)]
+            self._left_to_caller = [call for call in calls if call in paused or call not in ours]
+            if paused:
+                approvals.ask_for_approval(state, paused)
+            if len(ours) == len(paused):
                 return answer
-            if (rounds := rounds + 1) > self._setup.max_tool_rounds:
+            if (rounds := rounds + 1) > limit:
                 raise ToolLimitError(
-                    f"The model was still calling tools after {rounds - 1} rounds, which are "
-                    "saved. Send another message to go on, or raise `max_tool_rounds`."
+                    f"The model was still calling tools after {limit} rounds, which are saved. "
+                    "Call again with no input to go on, or raise `max_tool_rounds`."
                 )
             await state.journal.save()
-            await run_tools(state, spec.tools, ours, route.name)
-            if len(ours) < len(calls):
+            await run_tools(state, spec.tools, [c for c in ours if c not in paused], route.name)
+            if self._left_to_caller:
                 return answer
             spec = _without_forced_tool(spec, route)
+            if moved := moved_route(state):
+                chosen, state.answered = moved, None
+                self._decision = Decision("session", moved.name, reason="moved during the turn")
 
-    def _runs(self, call: ToolCallPart) -> bool:
-        return self._state.journal.stores_messages and self._spec.tools.handles(call)
-
-    def _accept(self, answer: Completion) -> None:
-        state, message = self._state, answer.message
+    async def _accept(self, answer: Completion, *, is_shown: bool) -> Completion:
+        """Pass the answer through the hooks, add it to the log, and tell the stream."""
+        state = self._state
+        if state.hooks:
+            passed = await state.hooks.on_answer(answer, state.passages)
+            if passed is not answer:
+                state.forget_drafts()
+            answer = passed
+        message = answer.message
         if state.new_input and state.passages:
             message = message.model_copy(update={"passages": tuple(state.passages)})
         state.journal.add(message)
+        state.citations += answer.sources
         state.new_input, self._answer = (), answer
         if state.updates:
+            if not is_shown:
+                state.updates.say_whole(message)
             for call in _complete_calls(answer):
                 state.updates.send(ChatUpdate(route=_route_of(answer), tool_call=call))
+        return answer
+
+    async def _end_early(self, error: BaseException) -> ChatResponse:
+        """Save what remains, and raise. A reply that was saved as the time ran out is returned."""
+        state, timed_out = self._state, self._time_limit.expired()
+        is_stopped = isinstance(error, asyncio.CancelledError)
+        cause = error.error if isinstance(error, HookError) else error
+        if isinstance(cause, RoutingClientError) and self._answer:
+            cause.reply = self._reply(self._answer)
+        if (is_stopped or isinstance(error, Exception)) and not isinstance(error, HistoryError):
+            can_go_on = isinstance(cause, ToolLimitError | BudgetExceededError)
+            is_cut_off = is_stopped or isinstance(error, ProviderError)
+            is_saved = await uninterrupted(
+                save_what_remains(
+                    state,
+                    is_finished=self._final_reply is not None,
+                    keep_partial=self._request.keep_partial and is_cut_off,
+                    restore=timed_out or not (is_stopped or can_go_on),
+                )
+            )
+            if timed_out and is_saved and self._final_reply:
+                return self._final_reply
+        if cause is error:
+            raise error
+        raise cause from cause.__cause__
 
     def _parse_output(self, answer: Completion) -> Any:
-        model = self._spec.output_type
-        if model is None or answer.finish_reason != "stop" or self._decision.by == "responder":
+        model = self._request.spec.output_type
+        if model is None or answer.finish_reason != "stop":
             return None
-        return parse_output(answer.message, model)
+        is_prose = _route_of(answer) is None or answer.message.refused
+        return None if is_prose else parse_output(answer.message, model)
 
     def _reply(self, answer: Completion, value: Any = None) -> ChatResponse:
         state = self._state
@@ -134,17 +237,34 @@ class Turn:
             text=answer.message.text,
             route=_route_of(answer),
             finish_reason=answer.finish_reason,
-            messages=state.journal.messages[state.journal.input_from + len(self._input) :],
-            tool_calls=[call for call in _complete_calls(answer) if not self._runs(call)],
+            input=self._input,
+            messages=state.journal.messages[self._output_from :],
+            tool_calls=list(self._left_to_caller),
             value=value,
             usage=state.journal.usage,
-            decision=self._decision,
+            decision=state.explained(self._decision),
             attempts=list(state.attempts),
             changes=list(state.changes),
-            sources=list(state.passages),
+            sources=[*state.passages, *(state.citations and merge_sources(state.citations))],
             model_calls=list(state.model_calls),
             dialog_history=answer.dialog_history or state.dialog_history,
         )
+
+
+async def screened(setup: Setup, session_id: str, messages: list[Message]) -> list[Message]:
+    """Messages that are to be stored outside a turn, as the hooks leave them."""
+    journal = Journal(
+        setup.history, session_id, *await setup.history.load(session_id), stores="usage"
+    )
+    state = TurnState(setup, journal)
+    state.hooks = HookRunner(setup.hooks, journal, CallContext(state, HOOK_ORIGIN))
+    try:
+        passed, answer = await state.hooks.on_input(messages, None)
+    except HookError as error:
+        raise error.error from error.error.__cause__
+    finally:
+        await journal.save_usage()
+    return [*passed, answer] if answer else passed
 
 
 def _route_of(answer: Completion) -> str | None:

@@ -23,6 +23,7 @@ from routing_history.messages import (
 )
 
 UNKNOWN_RESULT = "No result was recorded for this call. Its outcome is unknown."
+SYSTEM_LABEL = "System message"
 _OPENING = Message.user("[The conversation begins.]")
 _CONTINUE = Message.user("[Continue.]")
 _RESUME = Message.user("[Your answer was interrupted. Continue from where it stopped.]")
@@ -50,12 +51,15 @@ class TurnRepair:
         self._changes = changes
         self._written: list[Message] = []
         self._index = 0
+        self._opens_turn = True
         self._open_calls: list[_OpenCall] = []
         self._open_by_id: defaultdict[str, deque[_OpenCall]] = defaultdict(deque)
         self._held: list[Message] = []
         """What must wait until the open calls have their results."""
 
-    def run(self, turn: Sequence[Numbered], *, finished: bool) -> list[Message]:
+    def run(self, turn: Sequence[Numbered], *, finished: bool, opens_turn: bool) -> list[Message]:
+        """Rewrite a turn, or one of its steps. A step that is not `finished` awaits a reply."""
+        self._opens_turn = opens_turn
         for self._index, message in _join_assistant_runs(turn):
             if message.role == "assistant":
                 self._add_assistant(message)
@@ -97,7 +101,7 @@ class TurnRepair:
             self._write(Message(role="system", parts=tuple(parts)))
         else:
             self._note("role", "sent a system message as a user message")
-            self._write(_labelled("System message", parts))
+            self._write(_labelled(SYSTEM_LABEL, parts))
 
     def _add_assistant(self, message: Message) -> None:
         self._close_calls()
@@ -193,7 +197,8 @@ class TurnRepair:
     def _prompt_reply(self) -> None:
         """Give the assistant something to answer, whether its reply is stored or still to come."""
         if not self._written:
-            self._fill(_OPENING, "added a user message, since the history must start with one")
+            if self._opens_turn:
+                self._fill(_OPENING, "added a user message, since the history must start with one")
         elif self._written[-1].interrupted:
             self._fill(_RESUME, "added a user message that asks for the rest of the answer")
         elif self._written[-1].role == "assistant":
@@ -223,17 +228,20 @@ class TurnRepair:
             return TextPart(text=f"[An attachment that cannot be shown here: {describe(media)}]")
         if readable is not media:
             form = readable.media_type if readable.type == "media" else "text"
+            if readable.type == "media" and readable.data != media.data:
+                form = "a smaller JPEG, as it is over the limit for an image"
             self._note("media", f"sent {describe(media)} as {form}")
         return readable
 
     def _move_media(self, parts: list[Any], label: str) -> list[Any]:
-        media = [part for part in parts if part.type == "media"]
+        # What a model made itself has opaque data, and goes back to it in its place.
+        media = [part for part in parts if part.type == "media" and part.opaque is None]
         if not media:
             return parts
         self._note("media", f"moved {', '.join(map(describe, media))} into a user message")
         self._held.append(_labelled(label, media))
         pointer = TextPart(text="[An attachment, shown in the next user message.]")
-        return [pointer if part.type == "media" else part for part in parts]
+        return [pointer if part in media else part for part in parts]
 
     def _keeps_name(self, name: str) -> bool:
         return self._profile.supports_names and _SPEAKER_NAME.fullmatch(name) is not None

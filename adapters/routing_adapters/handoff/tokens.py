@@ -1,14 +1,21 @@
 """Token estimates. They need no tokenizer, and the provider has the last word."""
 
-import json
 from collections.abc import Iterable
 
+from pydantic_core import to_json
+
+from routing_adapters.handoff.attachments import image_size, page_count
+from routing_adapters.profile import Profile
 from routing_adapters.protocol import ChatRequest, OutputSchema, ToolDeclaration
-from routing_history.messages import Message
+from routing_history.messages import MediaPart, Message, Part
 
 BYTES_PER_TOKEN = 3.5  # English prose is above 4; code and JSON are near 3.
 _PER_MESSAGE = 4
-_PER_ATTACHMENT = 800
+_PER_UNMEASURED_ATTACHMENT = 800
+_PIXELS_PER_TOKEN = 750
+# Providers charge a least amount for an image, and scale a large one down themselves.
+_LEAST_PER_IMAGE, _MOST_PER_IMAGE = 85, 2_500
+_ANY_MODEL = Profile()
 
 
 def estimate_text(text: str, *, messages: int = 0) -> int:
@@ -16,30 +23,45 @@ def estimate_text(text: str, *, messages: int = 0) -> int:
     return int(size / BYTES_PER_TOKEN) + messages * _PER_MESSAGE
 
 
-def estimate_request(request: ChatRequest) -> int:
+def estimate_request(request: ChatRequest, profile: Profile = _ANY_MODEL) -> int:
     """The input tokens of a request. A turn that the handoff rendered is not read again."""
-    history = sum(turn.tokens or estimate_messages(turn.messages) for turn in request.turns)
+    history = sum(t.tokens or estimate_messages(t.messages, profile) for t in request.turns)
     schemas = estimate_schemas(request.tools, request.output_schema)
     return estimate_text(request.system or "") + history + schemas
 
 
 def estimate_schemas(tools: Iterable[ToolDeclaration], output: OutputSchema | None) -> int:
-    texts = [json.dumps(output.schema, default=str)] if output else []
-    for tool in tools:
-        texts += [tool.name, tool.description, json.dumps(tool.parameters, default=str)]
-    return sum(map(estimate_text, texts))
+    declared: list[object] = [(tool.name, tool.description, tool.parameters) for tool in tools]
+    if output:
+        declared.append(output.schema)
+    return int(len(to_json(declared, fallback=str)) / BYTES_PER_TOKEN) if declared else 0
 
 
-def estimate_messages(messages: Iterable[Message]) -> int:
+def estimate_messages(messages: Iterable[Message], profile: Profile = _ANY_MODEL) -> int:
+    return sum(_PER_MESSAGE + estimate_parts(message.parts, profile) for message in messages)
+
+
+def estimate_parts(parts: Iterable[Part], profile: Profile) -> int:
     tokens = 0
-    for message in messages:
-        tokens += _PER_MESSAGE
-        for part in message.parts:
-            for piece in part.content if part.type == "tool_result" else (part,):
-                if piece.type == "media":
-                    tokens += _PER_ATTACHMENT
-                elif piece.type == "tool_call":
-                    tokens += _PER_MESSAGE + estimate_text(piece.name + piece.raw_arguments)
-                else:
-                    tokens += estimate_text(piece.text)
+    for part in parts:
+        if part.type == "tool_result":
+            tokens += _PER_MESSAGE + estimate_parts(part.content, profile)
+        elif part.type == "tool_call":
+            tokens += estimate_text(part.id + part.name + part.raw_arguments, messages=2)
+        elif part.type == "media":
+            tokens += _estimate_media(part, profile)
+        else:
+            tokens += estimate_text(part.text)
     return tokens
+
+
+def _estimate_media(media: MediaPart, profile: Profile) -> int:
+    if media.media_type.startswith("image/"):
+        if media.detail == "low":
+            return _LEAST_PER_IMAGE
+        if media.data and (size := image_size(media.data, media.media_type)):
+            tokens = size[0] * size[1] // _PIXELS_PER_TOKEN
+            return min(max(tokens, _LEAST_PER_IMAGE), _MOST_PER_IMAGE)
+    elif media.data and media.media_type == "application/pdf" and (pages := page_count(media.data)):
+        return pages * profile.tokens_per_pdf_page
+    return _PER_UNMEASURED_ATTACHMENT

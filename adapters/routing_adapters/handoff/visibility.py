@@ -2,14 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+from routing_adapters.handoff.media import describe, replace_media
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change
-from routing_history.messages import Message, Part, Passage, TextPart
+from routing_history.messages import MediaPart, Message, Part, Passage, TextPart
 
 Numbered = tuple[int, Message]
 """A message with its position in the stored history."""
+
+
+_REFUSED_RESULT = TextPart(text="[The provider refuses this result, so it cannot be shown.]")
+
+
+class Withheld(NamedTuple):
+    """Content that the target has refused, in the messages from `start` up to `end`."""
+
+    kind: Literal["media", "results", "messages"]
+    start: int
+    end: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +32,13 @@ class Target:
     profile: Profile
     reasoning_from: int = 0
     """The position before which the target has refused its own reasoning."""
+    withheld: tuple[Withheld, ...] = ()
+
+    def hides(self, position: int, kind: str = "messages") -> bool:
+        for span in self.withheld:
+            if span.kind == kind and span.start <= position < span.end:
+                return True
+        return False
 
     def issued(self, message: Message) -> bool:
         return message.origin is not None and message.origin.issuer == self.issuer
@@ -40,6 +59,10 @@ def visible_messages(
         if refused and (message.role == "user" or message.refused):
             changes.append(Change("refusal", "left out a refused exchange's message", index))
             continue
+        if target.withheld:
+            if message.role != "system" and target.hides(index):
+                continue
+            message = _without_withheld(message, index, target, changes)
         if passages and message.role == "user":
             visible.append((index, _passages_message(passages)))
             passages = ()
@@ -52,6 +75,27 @@ def visible_messages(
             message = _without_opaque(message, index, changes, refused=False)
         visible.append((index, message))
     return visible
+
+
+def _without_withheld(
+    message: Message, index: int, target: Target, changes: list[Change]
+) -> Message:
+    def note(media: MediaPart) -> TextPart:
+        changes.append(Change("media", f"replaced {describe(media)} by a note: {why}", index))
+        return TextPart(text=f"[An attachment that cannot be shown here: {describe(media)}]")
+
+    why = "the route refused the request with it"
+    if message.role == "tool" and target.hides(index, "results"):
+        changes.append(Change("tool_result", f"replaced a tool result by a note: {why}", index))
+        notes = [r.model_copy(update={"content": (_REFUSED_RESULT,)}) for r in message.tool_results]
+        return message.model_copy(update={"parts": tuple(notes)})
+    return replace_media(message, note) if target.hides(index, "media") else message
+
+
+def without_reasoning(message: Message) -> Message:
+    """A rendered message without its reasoning parts. It always has others."""
+    parts = tuple(part for part in message.parts if part.type != "reasoning")
+    return message if parts == message.parts else message.model_copy(update={"parts": parts})
 
 
 def _without_opaque(
@@ -71,7 +115,7 @@ def _without_opaque(
 
 
 def _is_public(part: Part) -> bool:
-    if part.type == "text" or part.type == "tool_call":
+    if part.type == "text" or part.type == "tool_call" or part.type == "media":
         return part.opaque is None
     return part.type not in ("reasoning", "server_tool")
 

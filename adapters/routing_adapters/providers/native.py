@@ -1,14 +1,15 @@
 """The calls that the native adapters share. A subclass names its codec and its profile."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic_core import from_json
 
-from routing_adapters.errors import ProviderConnectionError
+from routing_adapters.errors import ProviderConnectionError, ProviderTimeoutError
 from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
@@ -33,16 +34,20 @@ from routing_adapters.transport.connection import (
     Connection,
     translate,
 )
-from routing_adapters.transport.events import server_sent_events
+from routing_adapters.transport.events import is_keep_alive, server_sent_events
 from routing_adapters.transport.failures import cut_stream, malformed_reply
+from routing_adapters.transport.responses import WAIT_FOR_USAGE, note_progress
 from routing_adapters.transport.vendors import Vendor
 from routing_adapters.wire.options import ModelProfile
-from routing_adapters.wire.payload import Payload, Reply
+from routing_adapters.wire.output import write_tools_first
+from routing_adapters.wire.payload import Payload, Reply, sent_options
 from routing_history.errors import ConfigurationError, RoutingClientError
 
 P = TypeVar("P", bound=ModelProfile)
 
-_MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
+_MALFORMED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
+_WAIT_FOR_CLOSE = 0.25
+"""Seconds. A connection is reused only if its response was read to the end."""
 
 
 class NativeAdapter(ABC, Generic[P]):
@@ -95,6 +100,7 @@ class NativeAdapter(ABC, Generic[P]):
                 "A `client` brings its own address and key. Remove `base_url`, `api_key` and "
                 "`api_key_env`, or set them on the client."
             )
+        self._client_class = type(client).__name__
         self._connection = self._connect(
             client,
             base_url=base_url,
@@ -144,17 +150,25 @@ class NativeAdapter(ABC, Generic[P]):
                 response = await self._post(client, payload, stream=True)
                 try:
                     with self._receiving(reply):
+                        # Some servers answer a streamed request with one JSON body.
                         if "application/json" in response.headers.get("content-type", ""):
-                            yield _read_at_once(reply, await response.aread())
-                            break
-                        async for event in server_sent_events(response):
-                            data = event.data.strip()
-                            if data and data != "[DONE]" and (delta := reply.feed(from_json(data))):
+                            reply.read(from_json(await response.aread()))
+                            if payload := reply.resume(first):
+                                continue
+                            message = reply.completion().message
+                            yield Delta(message.text, message.reasoning)
+                            yield _finish(reply, first)
+                            return
+                        async with aclosing(_deltas(response, reply)) as deltas:
+                            async for delta in deltas:
                                 yield delta
                 finally:
                     await response.aclose()
                 with _reading():
                     payload = reply.resume(first)
+                    rest = None if payload else reply.flush()
+            if rest:
+                yield rest
             yield _finish(reply, first)
 
     def preview(self, request: ChatRequest) -> Sequence[Change]:
@@ -189,7 +203,14 @@ class NativeAdapter(ABC, Generic[P]):
     def _prepare(self, request: ChatRequest, *, stream: bool) -> Payload:
         if extra_body := request.options.extra_body:
             refuse_service_state(self._api, extra_body)
-        return self._write(request, self.model, self.profile, stream)
+        profile = self.profile
+        if (
+            request.tools
+            and request.output_schema
+            and not profile.supports_output_schema_with_tools
+        ):
+            return write_tools_first(request, lambda r: self._write(r, self.model, profile, stream))
+        return self._write(request, self.model, profile, stream)
 
     async def _post(self, client: Any, payload: Payload, *, stream: bool) -> Any:
         path = self._request_path(stream=stream)
@@ -201,6 +222,9 @@ class NativeAdapter(ABC, Generic[P]):
         try:
             with _reading():
                 yield
+        except ProviderTimeoutError:
+            if not reply.finished:
+                raise
         except RoutingClientError:
             raise
         except Exception as error:
@@ -229,11 +253,41 @@ class SdkAdapter(NativeAdapter[P]):
         return self._path
 
 
-def _read_at_once(reply: Reply, body: bytes) -> Delta:
-    """For a server that answers a streamed request with one JSON body."""
-    reply.read(from_json(body))
-    message = reply.completion().message
-    return Delta(message.text, message.reasoning)
+async def _deltas(response: Any, reply: Reply) -> AsyncGenerator[Delta, None]:
+    """Feed the reply until it is whole, and then wait only briefly for the rest of the stream."""
+    events = server_sent_events(response)
+    async for event in events:
+        delta, is_progress = _feed(reply, event.data)
+        if delta:
+            yield delta
+        if is_progress:
+            note_progress(response)
+        if reply.finished or reply.ended:
+            break
+    late: list[Delta | None] = []
+    with suppress(TimeoutError):
+        async with asyncio.timeout(WAIT_FOR_USAGE) as wait:
+            while not reply.ended and (event := await anext(events, None)):
+                delta, is_progress = _feed(reply, event.data)
+                late.append(delta)
+                if is_progress:
+                    note_progress(response)
+                    wait.reschedule(asyncio.get_running_loop().time() + WAIT_FOR_USAGE)
+        async with asyncio.timeout(_WAIT_FOR_CLOSE):
+            async for _ in events:
+                pass
+    for delta in filter(None, late):
+        yield delta
+
+
+def _feed(reply: Reply, data: str) -> tuple[Delta | None, bool]:
+    """What there is to show, and whether the answer has got further."""
+    if (data := data.strip()) == "[DONE]":
+        reply.end()
+    elif data not in ("", "ping", "keep-alive", "keepalive"):
+        delta = reply.feed(event := from_json(data))
+        return delta, bool(delta) or not is_keep_alive(event)
+    return None, False
 
 
 @contextmanager
@@ -247,4 +301,4 @@ def _reading() -> Iterator[None]:
 def _finish(reply: Reply, payload: Payload) -> Completion:
     with _reading():
         completion = reply.completion()
-    return replace(completion, changes=payload.changes) if payload.changes else completion
+    return replace(completion, changes=payload.changes, sent_options=sent_options(payload.fields))

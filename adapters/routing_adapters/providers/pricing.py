@@ -31,6 +31,7 @@ class Listing:
 
     model: ModelInfo | None = None
     own_price: Price | None = None
+    endpoint: str = ""
 
     @property
     def context_window(self) -> int | None:
@@ -48,6 +49,10 @@ class Listing:
         if self.own_price or self.model is None:
             return self.own_price
         return _list_price(self.model.get_prices(datetime.now(UTC)), 0)
+
+    def for_model(self, model: str) -> Listing:
+        """Another model at the same address, such as one that this model consulted."""
+        return find_listing(model, endpoint=self.endpoint, price=self.own_price)
 
     def priced(self, usage: Usage, **other_units: int) -> Usage:
         """`usage` with its cost: at the route's own price, else the host's figure, else the list.
@@ -118,5 +123,5 @@ def find_listing(
     elif seller is None and _HOSTED_ONLY.fullmatch(model):
         seller = next((s for s in sellers if s.model_match and s.model_match.is_match(model)), None)
     if seller is None:
-        return Listing(None, price)
-    return Listing(seller.find_model(model, all_providers=sellers), price)
+        return Listing(None, price, endpoint)
+    return Listing(seller.find_model(model, all_providers=sellers), price, endpoint)

@@ -1,14 +1,13 @@
-"""A route's connection to its endpoint, and the HTTP clients under it."""
+"""A route's connection to its endpoint."""
 
-import asyncio
 import importlib
 import inspect
 import os
-import threading
-import weakref
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import copy
 from functools import cache
 from ssl import SSLContext
 from typing import Any
@@ -22,7 +21,6 @@ from routing_adapters.errors import (
     ProviderError,
     ProviderTimeoutError,
 )
-from routing_adapters.threads import call_function
 from routing_adapters.transport import sdk_internals
 from routing_adapters.transport.credentials import (
     KeySource,
@@ -31,110 +29,21 @@ from routing_adapters.transport.credentials import (
     public_endpoint,
     secrets_in,
 )
-from routing_adapters.transport.failures import classify
+from routing_adapters.transport.failures import classify_response
+from routing_adapters.transport.pool import CALLS_PER_CLIENT, ClientPool, PooledClient
+from routing_adapters.transport.responses import guard_response
 from routing_adapters.transport.vendors import Vendor
 from routing_history.errors import ConfigurationError, RoutingClientError
-from routing_history.forks import MAX_WAIT, fork_safe
 
-_DEFAULT_TIMEOUT = 600.0
+DEFAULT_TIMEOUT = 600.0
+CONNECT_TIMEOUT = 5.0
 # The SDKs' usage statistics. Each header is copied and checked several times on its way out.
 _STATISTICS = [
     f"X-Stainless-{name}"
     for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
 ]
-_CONNECT_TIMEOUT = 5.0
 
-# httpx2's pool walks all of its connections whenever a request starts or ends. With 200 calls
-# under way, a call took 1.4 ms of CPU on one client and 0.9 ms on clients of 16 calls each.
-CALLS_PER_CLIENT = 16
-_MAX_CLIENTS = 16
-
-# Two threads that import the SDKs at once can see each other's half-loaded modules.
-_BUILDING = fork_safe(threading.Lock(), wait=MAX_WAIT)
-
-
-class PooledClient:
-    """One client of a pool. Entering it gives the client, and counts a call until the exit."""
-
-    def __init__(self, client: Any) -> None:
-        self.client, self.calls = client, 0
-
-    def __enter__(self) -> Any:
-        self.calls += 1
-        return self.client
-
-    def __exit__(self, *error: object) -> None:
-        self.calls -= 1
-
-
-class _LoopClients:
-    def __init__(self) -> None:
-        self.clients: list[PooledClient] = []
-        self.building = asyncio.Lock()
-        self.closer: AsyncGenerator[None, None] | None = None
-
-    def available(self) -> PooledClient | None:
-        for client in self.clients:
-            if client.calls < CALLS_PER_CLIENT:
-                return client
-        if len(self.clients) < _MAX_CLIENTS:
-            return None
-        return min(self.clients, key=lambda client: client.calls)
-
-
-class ClientPool:
-    """Builds clients as calls need them, and closes them with their event loop or on `aclose`.
-
-    Each loop has its own, because a connection belongs to the loop that opened it. `build` runs
-    on a thread, and returns an object with an async `close`.
-    """
-
-    def __init__(self, build: Callable[[], Any]) -> None:
-        self._build = build
-        self._by_loop: dict[asyncio.AbstractEventLoop, _LoopClients] = {}
-        # Otherwise a dropped adapter's sockets would be collected before asyncio closes them.
-        weakref.finalize(self, self._by_loop.clear).atexit = False
-
-    async def take(self) -> PooledClient:
-        loop = asyncio.get_running_loop()
-        while True:
-            own = self._by_loop.get(loop) or await self._start(loop)
-            if client := own.available():
-                return client
-            async with own.building:
-                if own.closer and not own.available():
-                    # Importing an SDK takes seconds, which must not block the loop.
-                    own.clients.append(PooledClient(await call_function(self._build_alone)))
-
-    async def aclose(self) -> None:
-        for loop in self._by_loop.copy():
-            if own := self._by_loop.pop(loop, None):
-                closer, own.closer = own.closer, None
-                # Another loop's generator is only dropped, and asyncio closes it on that loop.
-                if closer and loop is asyncio.get_running_loop():
-                    await closer.aclose()
-
-    async def _start(self, loop: asyncio.AbstractEventLoop) -> _LoopClients:
-        for other in self._by_loop.copy():
-            if other.is_closed():
-                self._by_loop.pop(other, None)
-        own = self._by_loop[loop] = _LoopClients()
-        own.closer = _close_at_shutdown(own.clients)
-        await anext(own.closer)
-        return own
-
-    def _build_alone(self) -> Any:
-        with _BUILDING:
-            return self._build()
-
-
-async def _close_at_shutdown(clients: list[PooledClient]) -> AsyncGenerator[None, None]:
-    """A suspended generator is the one thing that `asyncio.run` finalises before its loop ends."""
-    try:
-        yield
-    finally:
-        while clients:
-            await clients.pop().client.close()
+_in_our_call: ContextVar[bool] = ContextVar("in_our_call", default=False)
 
 
 class BaseConnection(ABC):
@@ -157,9 +66,6 @@ class BaseConnection(ABC):
 
     @abstractmethod
     async def aclose(self) -> None: ...
-
-    async def lane(self) -> PooledClient:  # Until its two callers use `client`.
-        return await self.client()
 
     @contextmanager
     def translating_errors(self) -> Iterator[None]:
@@ -193,7 +99,7 @@ class Connection(BaseConnection):
         self._vendor, self._url, self._headers = vendor, url, headers
         self._is_vendors = not base_url or is_hosted_at(url, urlsplit(vendor.base_url).netloc)
         self._key = KeySource(api_key, api_key_env, vendor.key_variables * self._is_vendors)
-        self._timeout = timeout or _DEFAULT_TIMEOUT
+        self._timeout = timeout
         self._omit: object = None
         self._clients = ClientPool(self._build_client)
 
@@ -223,22 +129,18 @@ class Connection(BaseConnection):
         await self._clients.aclose()
 
     def _build_client(self) -> Any:
-        import httpx2
-
         sdk = importlib.import_module(self._vendor.module)
         self._omit = sdk.omit
         address = urlsplit(self._url)
-        # The SDKs stop at 1,000 connections, and further calls would queue unseen.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=CALLS_PER_CLIENT)
-        tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        settings = http_settings(self._timeout)
         return getattr(sdk, self._vendor.client_class)(
             api_key="set-on-each-call",  # Without one, the SDK would look for the vendor's own.
             base_url=address._replace(query="").geturl(),
             default_query=dict(parse_qsl(address.query)),
             default_headers=dict.fromkeys([*_STATISTICS, *self._withheld_headers()], sdk.omit),
             max_retries=0,
-            timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_TIMEOUT)),
-            http_client=sdk.DefaultAsyncHttpxClient(limits=limits, verify=tls),
+            timeout=settings["timeout"],
+            http_client=sdk.DefaultAsyncHttpxClient(**settings),
             **self._vendor.client_settings,
         )
 
@@ -272,6 +174,8 @@ class BorrowedConnection(BaseConnection):
         if "Bedrock" in type(client).__name__ and vendor.module == "anthropic":
             client = client.with_middleware(_unchanged)
         self._client, self._headers = client, headers
+        if _guard_our_calls not in (hooks := sdk_internals.response_hooks(client)):
+            hooks.append(_guard_our_calls)
         self._options = {"max_retries": 0, "headers": headers, **vendor.request_options}
         if timeout is not None:
             self._options["timeout"] = timeout
@@ -283,9 +187,21 @@ class BorrowedConnection(BaseConnection):
         import httpx2
 
         payload = {"body": from_json(body)} if self._reads_body else {"content": body}
-        return await client.post(
-            path, cast_to=httpx2.Response, options=self._options, stream=stream, **payload
-        )
+        token = _in_our_call.set(True)
+        try:
+            return await client.post(
+                path, cast_to=httpx2.Response, options=self._options, stream=stream, **payload
+            )
+        except Exception as error:
+            if isinstance(error, RoutingClientError) or translate(error, self.endpoint):
+                raise
+            # The only foreign code that the SDK runs here fetches the client's credentials.
+            raise AuthenticationError(
+                f"The SDK client could not get its credentials ({type(error).__name__}: {error}). "
+                "Sign in again, or check how the client is set up."
+            ) from error
+        finally:
+            _in_our_call.reset(token)
 
     def headers(self) -> Mapping[str, Any]:
         return self._headers
@@ -298,6 +214,27 @@ class BorrowedConnection(BaseConnection):
 
     async def aclose(self) -> None:
         """The client stays open."""
+
+
+async def _guard_our_calls(response: Any) -> None:
+    """On a borrowed client, whose owner's calls must stay as they are."""
+    if _in_our_call.get():
+        await guard_response(response)
+
+
+def http_settings(timeout: float | None) -> dict[str, Any]:
+    """The arguments for an httpx2 client of our own."""
+    import httpx2
+
+    timeout = timeout or DEFAULT_TIMEOUT
+    return {
+        "timeout": httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
+        # The SDKs stop at 1,000 connections, and further calls would queue unseen.
+        "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=CALLS_PER_CLIENT),
+        "verify": _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
+        "follow_redirects": True,
+        "event_hooks": {"response": [guard_response]},
+    }
 
 
 @cache
@@ -319,13 +256,16 @@ def translate(error: Exception, endpoint: str) -> ProviderError | None:
     They are told apart by name, since there are two SDKs and two HTTP libraries under them.
     """
     kinds = {cls.__name__ for cls in type(error).__mro__}
+    if isinstance(error.__cause__, ProviderError):  # An SDK has wrapped what our hook raised.
+        return copy(error.__cause__)
     if "APIStatusError" in kinds:
-        response = vars(error)["response"]
-        return classify(response.status_code, vars(error)["body"] or str(error), response.headers)
+        return classify_response(vars(error)["response"])
     if kinds & {"APITimeoutError", "TimeoutException"}:
-        return ProviderTimeoutError(
+        timeout = ProviderTimeoutError(
             f"{endpoint} did not answer in time. If the model is slow, raise the route's `timeout`."
         )
+        timeout.was_sent = "ReadTimeout" in (type(error).__name__, type(error.__cause__).__name__)
+        return timeout
     if kinds & {"APIConnectionError", "RequestError", "OSError"}:
         reason = error.__cause__ or error
         return ProviderConnectionError(

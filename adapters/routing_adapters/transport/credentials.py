@@ -12,6 +12,8 @@ from routing_adapters.errors import AuthenticationError
 from routing_history.errors import ConfigurationError
 
 _SECRET_NAME = re.compile("auth|key|token|secret|sig|password|cookie|^code$", re.IGNORECASE)
+_CUT = "…"
+_DEEPEST = 20
 _SHORTEST_KEY = 20
 _SHORTEST_SECRET = 6  # Hiding a placeholder such as "x" would garble every message.
 
@@ -110,6 +112,11 @@ def hiding(secrets: Iterable[object]) -> Iterator[None]:
         raise
 
 
+def shortened(text: str, length: int) -> str:
+    """The start of a text. `hiding` knows the mark, and blanks a secret that the cut has split."""
+    return text if len(text) <= length else text[:length] + _CUT
+
+
 def _scrub_chain(error: BaseException | None, secrets: list[str], seen: set[int]) -> None:
     if error is None or id(error) in seen:
         return
@@ -120,15 +127,20 @@ def _scrub_chain(error: BaseException | None, secrets: list[str], seen: set[int]
     _scrub_chain(error.__context__, secrets, seen)
 
 
-def _scrub(value: Any, secrets: list[str]) -> Any:
+def _scrub(value: Any, secrets: list[str], depth: int = 0) -> Any:
     if isinstance(value, str):
         for secret in filter(value.__contains__, secrets):
             value = value.replace(secret, "[hidden]")
+        for secret in secrets if _CUT in value else ():
+            for end in range(len(secret) - 1, 2, -1):
+                value = value.replace(secret[:end] + _CUT, "[hidden]" + _CUT)
     elif isinstance(value, bytes):
         for secret in secrets:
             value = value.replace(secret.encode(), b"[hidden]")
+    elif depth > _DEEPEST:
+        return _CUT
     elif type(value) is dict:
-        return {name: _scrub(child, secrets) for name, child in value.items()}
+        return {name: _scrub(child, secrets, depth + 1) for name, child in value.items()}
     elif type(value) in (list, tuple):
-        return type(value)(_scrub(child, secrets) for child in value)
+        return type(value)(_scrub(child, secrets, depth + 1) for child in value)
     return value

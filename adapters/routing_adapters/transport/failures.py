@@ -7,10 +7,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Any
+
+from pydantic_core import from_json
 
 from routing_adapters.errors import (
     AuthenticationError,
     BadRequestError,
+    ContentBlockedError,
     ContextOverflowError,
     OverloadedError,
     ProviderError,
@@ -18,8 +22,11 @@ from routing_adapters.errors import (
     QuotaExceededError,
     RateLimitError,
     ReasoningRejectedError,
+    RouteSettingError,
+    RouteUnavailableError,
     StreamCutError,
 )
+from routing_adapters.transport.credentials import shortened
 
 _SHOWN_CHARACTERS = 1_000
 _READ_CHARACTERS = 20_000
@@ -41,10 +48,14 @@ _QUOTA = _any_of(
 _OVERFLOW = _any_of(
     r"context.(length|window).exceeded",
     r"max(imum)? (context|prompt) length",
-    r"exceeds? (the )?(available |model's )?context (limit|size|window|length)",
+    r"(exceeds?|longer than) (the )?(available |model's )?context (limit|size|window|length)",
+    r"`inputs` (tokens \+|must have less)",
     r"(prompt|input) is too long|input tokens exceed",
     r"number of tokens allowed|reduce the length of the messages",
 )
+# No wait helps a request that is itself over the minute's limit.
+_LIMIT_AND_REQUEST = re.compile(r"Limit:? ([\d,]+), (?:Used:? [\d,]+, )?Requested:? ~?([\d,]*\d)")
+_TOO_LARGE_FOR_LIMIT = _any_of(r"request (is )?too large", r"single request exceeds")
 _REASONING = _any_of(
     r"invalid.{0,3}signature.{0,8}thinking|bound to a different conversation",
     r"invalid.{0,3}data.{0,8}redacted_thinking|thinking.{0,80}cannot be modified",
@@ -53,7 +64,32 @@ _REASONING = _any_of(
     r"item with id .{0,2}rs_\w+.{0,2} not found",
     r"without its required (following|.{0,2}reasoning.{0,2}) item",
 )
-_BAD_KEY = _any_of(r"API_KEY_INVALID|API key (not valid|expired)|invalid_api_key")
+_BAD_ACCOUNT = _any_of(
+    r"API_KEY_INVALID|API key (not valid|expired)|invalid_api_key|incorrect API key",
+    r"\b(account|organi[sz]ation|workspace|project|subscription|key)[\w ]{0,30}"
+    r"(disabled|suspended|deactivated|revoked|restricted|on.hold|archived|terminated)",
+    r"account is (not )?in (good standing|arrears)|Arrearage|location is not supported",
+)
+_NO_MODEL = _any_of(
+    r"model_(not_found|decommissioned|not_supported|not_available|deprecated)|DeploymentNotFound",
+    r"(invalid|unknown|not a valid) model|model identifier is invalid|model not exist",
+    r"\bmodel\b[^\n]{0,80}(does not exist|(been|is|was) (decommissioned|retired|deprecated))",
+)
+# The model wrote something that the host could not parse. It may do better next time.
+_BAD_GENERATION = _any_of(
+    r"tool_use_failed|output_parse_failed|json_validate_failed|failed_generation",
+    r"(error parsing|failed to parse) tool call|model produced invalid",
+)
+_BLOCKED = _any_of(
+    r"flagged|moderation|content.?(filter|policy|management policy)|invalid_prompt",
+    r"data_inspection_failed|inappropriate content|content exists risk|PROHIBITED_CONTENT",
+)
+# Some hosts give these a status that blames the account, the model or themselves.
+_BAD_MEDIA = _any_of(
+    r"(load|decod|process|download|fetch|identify|support|invalid|read)\w* (the |an? )?"
+    r"(image|audio|video|pdf|media)",
+    r"access the File|image: unknown format",
+)
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 # A server's own models cannot be known by name, so these quirks have to be set on the route.
 _PROFILE_REMEDIES = {
@@ -69,6 +105,7 @@ _STATUS_BY_CODE = (
     (401, _any_of(r"authentication_error|permission_(error|denied)|UNAUTHENTICATED|AccessDenied")),
     (408, _any_of(r"timeout_error|DEADLINE_EXCEEDED|ModelTimeoutException")),
     (413, _any_of(r"request_too_large")),
+    (404, _any_of(r"not_found_error|ResourceNotFound")),
     (500, _any_of(r"server_error|overloaded|unavailable")),
     (400, _any_of(r"invalid_\w+|not_found|_policy|\bimage_\w+|ValidationException")),
 )
@@ -76,10 +113,18 @@ _CAUSE_BY_STATUS: dict[int, type[ProviderError]] = {
     401: AuthenticationError,
     402: QuotaExceededError,
     403: AuthenticationError,
+    404: RouteUnavailableError,
+    405: RouteUnavailableError,
     408: ProviderTimeoutError,
+    409: OverloadedError,
+    410: RouteUnavailableError,
     413: ContextOverflowError,
     424: OverloadedError,  # Bedrock's model failed while it answered.
+    425: OverloadedError,
     429: RateLimitError,
+    451: RouteUnavailableError,
+    498: OverloadedError,  # Groq is out of capacity.
+    499: OverloadedError,  # Google cancelled the call.
 }
 
 
@@ -92,22 +137,34 @@ def classify(
     inside `credentials.hiding`.
     """
     text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False, default=str)
-    text = text[:_READ_CHARACTERS]
+    text = shortened(text, _READ_CHARACTERS)
     status = None if status == 200 else status
-    said = " ".join((_message(body) or text).split())[:_SHOWN_CHARACTERS]
+    said = shortened(" ".join((_message(body) or text).split()), _SHOWN_CHARACTERS)
+    cause = _cause(status or _implied_status(text), text)
     for complaint, remedy in _PROFILE_REMEDIES.items():
         if complaint in said:
             said = f"{said.rstrip('.')}. In the route's `profile`, set {remedy}."
+            cause = RouteSettingError if cause is BadRequestError else cause
+    if cause is RouteUnavailableError:
+        said = f"{said.rstrip('.')}. Check the route's model name and `base_url`."
     opening = f"The provider answered {status}" if status else "The provider reported an error"
-    cause = _cause(status or _implied_status(text), text)
     return cause(f"{opening}: {said}", status=status, retry_after=_retry_after(headers or {}, text))
+
+
+def classify_response(response: Any) -> ProviderError:
+    """The error for an HTTP response whose body has been read."""
+    try:
+        text = response.text
+    except RuntimeError:  # It broke off.
+        text = ""
+    return classify(response.status_code, _parsed(text) or response.reason_phrase, response.headers)
 
 
 def malformed_reply(problem: object) -> ProviderError:
     """The error for a 200 that cannot be read. It is the provider's fault, and may be transient."""
     problem = f"{problem} is missing" if isinstance(problem, KeyError) else problem
     return OverloadedError(
-        f"The provider's reply is not in this API's format ({str(problem)[:200]}). "
+        f"The provider's reply is not in this API's format ({shortened(str(problem), 200)}). "
         "If this persists, check the route's `base_url` and that the server speaks this API."
     )
 
@@ -119,14 +176,33 @@ def cut_stream() -> StreamCutError:
 def _cause(status: int, text: str) -> type[ProviderError]:
     if _QUOTA.search(text):
         return QuotaExceededError
-    if status != 429:
-        if _OVERFLOW.search(text):
-            return ContextOverflowError
-        if _REASONING.search(text):
-            return ReasoningRejectedError
-        if _BAD_KEY.search(text):
-            return AuthenticationError
+    if status == 429:
+        return ContextOverflowError if _is_over_the_limit(text) else RateLimitError
+    for words, cause in (
+        (_BAD_GENERATION, OverloadedError),  # first, as it quotes what the model wrote
+        (_OVERFLOW, ContextOverflowError),
+        (_REASONING, ReasoningRejectedError),
+    ):
+        if words.search(text):
+            return cause
+    if status < 500 and _BAD_ACCOUNT.search(text):
+        return AuthenticationError
+    if status == 400 and _NO_MODEL.search(text):
+        return RouteUnavailableError
+    if status in (400, 403, 422, 451) and _BLOCKED.search(text):
+        return ContentBlockedError
+    if status in (403, 404, 500) and _BAD_MEDIA.search(text):
+        return BadRequestError
+    if status < 400:
+        return RouteUnavailableError
     return _CAUSE_BY_STATUS.get(status, OverloadedError if status >= 500 else BadRequestError)
+
+
+def _is_over_the_limit(text: str) -> bool:
+    if found := _LIMIT_AND_REQUEST.search(text):
+        limit, requested = (int(number.replace(",", "")[:18] or 0) for number in found.groups())
+        return 0 < limit < requested
+    return bool(_TOO_LARGE_FOR_LIMIT.search(text))
 
 
 def _implied_status(text: str) -> int:
@@ -138,9 +214,21 @@ def _implied_status(text: str) -> int:
 def _message(body: object) -> str | None:
     if isinstance(body, list) and body:  # Gemini's compatible endpoint wraps it in a list.
         return _message(body[0])
-    if isinstance(body, Mapping):
-        return _message(body.get("error") or body.get("message") or body.get("detail"))
-    return body if isinstance(body, str) else None
+    if not isinstance(body, Mapping):
+        return body if isinstance(body, str) else None
+    said = _message(body.get("error") or body.get("message") or body.get("detail"))
+    match body:
+        case {"metadata": {"raw": inner}}:  # OpenRouter quotes the provider behind it.
+            inner = _parsed(inner) if isinstance(inner, str) else inner
+            return f"{said}: {_message(inner) or inner}"
+    return said
+
+
+def _parsed(text: str) -> object:
+    try:
+        return from_json(text)  # It refuses deep nesting, which would overflow our own stack.
+    except ValueError:
+        return text
 
 
 def _retry_after(headers: Mapping[str, str], text: str) -> float | None:

@@ -8,7 +8,7 @@ from typing import get_args
 from routing_adapters.options import ChatOptions, ReasoningEffort
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatRequest
-from routing_adapters.wire.schemas import copy_schema
+from routing_adapters.wire.schemas import plain_schema
 
 EFFORTS: tuple[ReasoningEffort, ...] = get_args(ReasoningEffort)
 _ROOM_TO_REASON = 2_048
@@ -23,6 +23,8 @@ class ModelProfile(Profile):
     reasons_by_default: bool = False
     min_output_tokens: int = 1
     max_output_tokens: int | None = None
+    supports_output_schema_with_tools: bool = True
+    """If not, the tools run first, and the schema is enforced only on an answer that breaks it."""
 
 
 def efforts_between(least: ReasoningEffort, most: ReasoningEffort) -> tuple[ReasoningEffort, ...]:
@@ -38,7 +40,7 @@ def schema_in_instructions(request: ChatRequest, changes: list[Change]) -> ChatR
     if request.output_schema is None:
         return request
     changes.append(option_change("put the output schema in the instructions, unenforced"))
-    schema = json.dumps(copy_schema(request.output_schema.schema), ensure_ascii=False)
+    schema = json.dumps(plain_schema(request.output_schema.schema), ensure_ascii=False)
     ask = f"Answer with JSON that follows this JSON schema, and nothing else:\n{schema}"
     system = f"{request.system}\n\n{ask}" if request.system else ask
     return replace(request, system=system, output_schema=None)

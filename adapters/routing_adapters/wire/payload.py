@@ -1,8 +1,9 @@
 """A request body, joined from turns that were each encoded once."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -12,22 +13,53 @@ from routing_adapters.wire.replies import Pricing
 from routing_history.errors import ConfigurationError, InvalidInputError
 from routing_history.messages import Message
 
-_OWN_FIELDS = ("messages", "input", "stream")
+_OWN_FIELDS = ("messages", "input", "contents", "stream")
 _JOINED_LISTS = ("tools", "include")
-_MERGED_OBJECTS = ("reasoning", "text", "output_config", "stream_options")
+_MERGED_OBJECTS = (
+    "reasoning",
+    "text",
+    "output_config",
+    "stream_options",
+    "generationConfig",
+    "toolConfig",
+)
+_OPTION_NAMES = {
+    **dict.fromkeys(("max_tokens", "max_completion_tokens"), "max_tokens"),
+    **dict.fromkeys(("max_output_tokens", "maxOutputTokens"), "max_tokens"),
+    **dict.fromkeys(("stop", "stop_sequences", "stopSequences"), "stop_sequences"),
+    **dict.fromkeys(("top_p", "topP"), "top_p"),
+    **dict.fromkeys(("top_k", "topK"), "top_k"),
+    **{name: name for name in ("temperature", "seed", "frequency_penalty", "presence_penalty")},
+}
 
 
-class Reply(Protocol):
+class Reply(ABC):
     """Collects one answer: `read` a whole body or `feed` each event, then take the `completion`."""
 
-    @property
-    def finished(self) -> bool: ...
+    finished = False
+    """Whether the answer is whole. Its token counts may still follow."""
+    ended = False
+    """Whether the stream's final event has come."""
+
+    @abstractmethod
     def read(self, body: Any, /) -> None: ...
+
+    @abstractmethod
     def feed(self, event: Any, /) -> Delta | None: ...
+
+    @abstractmethod
     def completion(self) -> Completion: ...
 
+    def end(self) -> None:
+        """Take the line `[DONE]`."""
+        self.ended = True
+
+    def flush(self) -> Delta | None:
+        """What `feed` has held back, once the stream is over."""
+        return None
+
     def resume(self, first: "Payload") -> "Payload | None":
-        """The request that continues an answer which the provider has paused."""
+        """The request that continues an answer which one response did not complete."""
         return None
 
 
@@ -44,13 +76,19 @@ class Payload:
     def encode(self) -> bytes:
         # One join, because each further copy of a long history shows in the cost of a turn.
         pieces = [piece for piece in self.history if piece] or [b""]
-        pieces[0] = b'%b,"%b":[%b' % (
-            _encode(self.fields)[:-1],
+        pieces[0] = b'%b"%b":[%b' % (
+            _encode(self.fields)[:-1] + b"," if self.fields else b"{",
             self.history_field.encode(),
             pieces[0],
         )
         pieces[-1] += b"]}"
         return b",".join(pieces)
+
+
+def sent_options(fields: Json) -> Json:
+    """The sampling options in a request of any format, under OpenTelemetry's names."""
+    fields = fields.get("generationConfig") or fields
+    return {_OPTION_NAMES[name]: fields[name] for name in fields if name in _OPTION_NAMES}
 
 
 class EncodedTurn(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -9,15 +10,15 @@ from pydantic_core import from_json, to_json
 
 from routing_adapters.protocol import Change, ToolDeclaration
 from routing_adapters.wire import Json
+from routing_adapters.wire.references import SchemaRewriter
 from routing_history.errors import InvalidInputError
 
-_NAMED_CHILDREN = ("properties", "$defs", "definitions")
-_COMBINATORS = ("anyOf", "oneOf", "allOf")
+_NAMED_CHILDREN = ("properties", "$defs")
 _STRUCTURE = frozenset(
     {"type", "enum", "const", "$ref", "anyOf", "items", "required", "additionalProperties"}
     | {"title", "description", *_NAMED_CHILDREN}
 )
-_INEXPRESSIBLE = ("allOf", "prefixItems", "patternProperties", "not", "if")
+_INEXPRESSIBLE = ("prefixItems", "patternProperties", "not", "if")
 _ANNOTATIONS = ("$schema", "$id", "$comment", "discriminator")
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 
@@ -46,50 +47,73 @@ def subschemas(schema: object) -> Iterator[Json]:
 
 def _children(node: Json) -> list[Any]:
     children = [node.get("items"), node.get("additionalProperties")]
-    for key in (*_NAMED_CHILDREN, *_COMBINATORS, "prefixItems"):
+    for key in (*_NAMED_CHILDREN, "anyOf", "oneOf", "prefixItems"):
         group = node.get(key)
         if isinstance(group, dict | list):
             children += group.values() if isinstance(group, dict) else group
     return [child for child in children if isinstance(child, dict)]
 
 
-def copy_schema(schema: Mapping[str, Any]) -> Json:
-    """A copy to edit, with a `$ref` at its root replaced by what it points to."""
-    try:
-        copy: Json = from_json(to_json(dict(schema)))
-    except (ValueError, TypeError) as error:
-        raise InvalidInputError(f"A schema must be a JSON object: {error}") from None
-    if target := _resolve(copy, copy.get("$ref")):
-        del copy["$ref"]
-        return {**from_json(to_json(target)), **copy}
+def plain_schema(schema: Mapping[str, Any], *, inline: bool = False) -> Json:
+    """A copy to edit, without `allOf` or boolean subschemas, and with no `$ref` at its root.
+
+    With `inline`, every reference that is not recursive is replaced by what it points to.
+    """
+    copy: Json = from_json(_rewritten(_encoded(schema), inline)[0])
     return copy
 
 
-def tool_parameters(tool: ToolDeclaration, changes: list[Change]) -> Json:
+def tool_parameters(tool: ToolDeclaration, changes: list[Change], *, inline: bool = False) -> Json:
     """A tool's schema as one plain object whose arrays all have `items`, as every API demands."""
-    schema = copy_schema(tool.parameters)
-    schema["type"] = "object"
-    properties = schema.setdefault("properties", {})
-    for key in filter(schema.__contains__, _COMBINATORS):
+    encoded, problems = _as_parameters(_encoded(tool.parameters), inline)
+    changes += [Change("tool_schema", f"{problem}, in tool {tool.name!r}") for problem in problems]
+    copy: Json = from_json(encoded)
+    return copy
+
+
+def _encoded(schema: Mapping[str, Any]) -> bytes:
+    try:
+        return to_json(dict(schema))
+    except (ValueError, TypeError) as error:
+        raise InvalidInputError(f"A schema must be a JSON object: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _rewritten(encoded: bytes, inline: bool) -> tuple[bytes, tuple[str, ...]]:
+    try:
+        rewriter = SchemaRewriter(from_json(encoded), inline=inline)
+        return to_json(rewriter.rewrite()), tuple(rewriter.problems)
+    except (ValueError, RecursionError):
+        raise InvalidInputError("A schema is nested too deeply. Flatten it.") from None
+
+
+@lru_cache(maxsize=1024)
+def _as_parameters(encoded: bytes, inline: bool) -> tuple[bytes, tuple[str, ...]]:
+    rewritten, problems = _rewritten(encoded, inline)
+    schema = from_json(rewritten) | {"type": "object"}
+    properties = schema["properties"] = schema.get("properties") or {}
+    # A union at the top is refused: https://github.com/langchain-ai/langchain/issues/39271
+    for key in filter(schema.__contains__, ("anyOf", "oneOf")):
         branches = [_resolve(schema, b.get("$ref")) or b for b in _children({key: schema.pop(key)})]
         for branch in branches:
-            for name, option in copy_schema(branch).get("properties", {}).items():
+            for name, option in (branch.get("properties") or {}).items():
                 if properties.setdefault(name, option) != option:
                     properties[name] = {"anyOf": [properties[name], option]}
         needs = [set(branch.get("required", ())) for branch in branches] or [set()]
-        needed = set.union(*needs) if key == "allOf" else set.intersection(*needs)
-        schema["required"] = sorted(needed.union(schema.get("required", ())))
-        detail = f"merged the top-level {key} of tool {tool.name!r} into one object"
-        changes.append(Change("tool_schema", detail))
+        schema["required"] = sorted(set.intersection(*needs).union(schema.get("required", ())))
+        problems += (f"merged the top-level {key} into one object",)
+    for key in filter(schema.__contains__, ("not", "enum", "const")):
+        del schema[key]
+        problems += (f"left out the top-level `{key}`",)
     for node in subschemas(schema):
         if _has_type(node, "array"):
             node.setdefault("items", {})
-    return schema
+    return to_json(schema), problems
 
 
 def strict_schema(schema: Mapping[str, Any], rules: StrictRules) -> Json | None:
     """The schema in the form that `rules` enforce, or None if that form would mean less."""
-    root = copy_schema(schema)
+    root = plain_schema(schema)
     properties = enum_values = 0
     for node in subschemas(root):
         if not _close(node, rules) or ("$ref" in node and not _resolve(root, node["$ref"])):
@@ -156,13 +180,8 @@ def _has_type(node: Json, name: str) -> bool:
 
 
 def _resolve(root: Json, reference: object) -> Json | None:
-    match str(reference).split("/"):
-        case ["#"]:
-            return root
-        case ["#", "$defs" | "definitions" as section, name]:
-            target = root.get(section, {}).get(name)
-            return target if isinstance(target, dict) else None
-    return None
+    target: Json | None = root.get("$defs", {}).get(str(reference).removeprefix("#/$defs/"))
+    return target
 
 
 def _depth(node: Json) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 _UNREADABLE = frozenset(
     {"type", "tool_use_id", "call_id", "container_id", "file_id", "caller", "stop_reason"}
-    | {"citations", "start_index", "end_index"}
+    | {"citations", "start_index", "end_index", "search_suggestions"}
 )
 
 

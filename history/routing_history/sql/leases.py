@@ -158,7 +158,12 @@ class Lease:
 
     def run(self, statement: str, gone: str = "") -> int:
         seconds = self._leases.seconds
-        values = {"session": self._session, "holder": self._holder, "gone": gone, "seconds": seconds}
+        values = {
+            "session": self._session,
+            "holder": self._holder,
+            "gone": gone,
+            "seconds": seconds,
+        }
         changed, _ = self._database.run_on_leases(statement, values)
         return changed
 

@@ -16,6 +16,7 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.blocking import iterate_blocking, run_blocking
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._exchange import Exchange
+from routing_client.integrations._recall import Scope
 from routing_client.integrations._shared import refuse_service_history
 from routing_client.integrations._timeout import within
 from routing_client.integrations.openai._errors import sdk_error, status_error
@@ -51,7 +52,7 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         with raised_as(partial(sdk_error, request)):
             _check_endpoint(request)
             inbound = read_request(json.loads(request.content), with_envelope=True)
-            return Exchange(self._client, self._session_id, inbound)
+            return Exchange(self._client, inbound, Scope(self._session_id))
 
 
 @dataclass

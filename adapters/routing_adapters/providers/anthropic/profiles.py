@@ -6,6 +6,18 @@ from typing import Any
 from routing_adapters.profile import IMAGES, PDF
 from routing_adapters.wire.anthropic.profile import AnthropicProfile
 from routing_adapters.wire.options import efforts_between
+from routing_history.limits import MIB
+
+# The limits are 5 MB for an image and 32 MB for a request, both counted in base64:
+# https://platform.claude.com/docs/en/build-with-claude/vision#general-limits
+CLAUDE_MEDIA_LIMITS: dict[str, Any] = {
+    "max_image_side": 8_000,
+    "max_image_bytes": 5 * MIB * 3 // 4,
+    "max_large_images": 20,
+    "max_images": 100,
+    "max_media_bytes": 21 * MIB,
+    "tokens_per_pdf_page": 2_500,
+}
 
 
 def anthropic_profile(model: str) -> AnthropicProfile:
@@ -17,7 +29,12 @@ def anthropic_profile(model: str) -> AnthropicProfile:
     # A name without a number is a preview of something new.
     version = (int(found[1]), int(found[2] or 0)) if found else (5, 1)
     opus, haiku = "opus" in name, "haiku" in name
-    fields: dict[str, Any] = {"media_types": IMAGES | PDF}
+    fields: dict[str, Any] = {
+        "media_types": IMAGES | PDF,
+        **CLAUDE_MEDIA_LIMITS,
+        "max_pdf_pages": 600 if version >= (4, 6) and not haiku else 100,
+        "binds_reasoning": version >= (5, 1),
+    }
     if version < (3, 7):
         limit = 8_192 if version == (3, 5) else 4_096
         fields |= {"reasoning_efforts": (), "default_max_tokens": limit, "max_output_tokens": limit}

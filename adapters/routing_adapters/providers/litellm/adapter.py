@@ -1,5 +1,7 @@
 """The adapter for any model that LiteLLM reaches."""
 
+import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import replace
@@ -11,6 +13,7 @@ from routing_adapters.price import Price
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
 from routing_adapters.providers.litellm.access import Access
 from routing_adapters.providers.litellm.arguments import call_arguments
+from routing_adapters.providers.litellm.converse import RAW_REPLY, keep_raw_reply
 from routing_adapters.providers.litellm.failures import diagnose, forestall_resend
 from routing_adapters.providers.litellm.internals import StreamEnd, http_handler, is_bridged
 from routing_adapters.providers.litellm.library import load_litellm
@@ -30,13 +33,15 @@ from routing_adapters.providers.route_settings import (
 )
 from routing_adapters.providers.service_state import refuse_service_state, service_managed_field
 from routing_adapters.threads import call_function
-from routing_adapters.transport.connection import ClientPool
+from routing_adapters.transport.connection import CONNECT_TIMEOUT, DEFAULT_TIMEOUT
 from routing_adapters.transport.credentials import hiding
+from routing_adapters.transport.events import is_keep_alive
+from routing_adapters.transport.pool import ClientPool
+from routing_adapters.transport.responses import WAIT_FOR_USAGE, guard_response, no_progress
 from routing_adapters.wire import Json
+from routing_adapters.wire.payload import sent_options
 from routing_history.errors import ConfigurationError, RoutingClientError
 
-_DEFAULT_TIMEOUT = 600.0
-_CONNECT_TIMEOUT = 5.0
 # These and Responses get our pool. The rest share LiteLLM's, as some want their SDK's own client.
 _TAKE_AN_HTTP_CLIENT = ("anthropic", "bedrock", "deepseek", "gemini", "mistral", "vertex_ai")
 _SET_ELSEWHERE = {
@@ -81,7 +86,7 @@ class LiteLLMAdapter:
         self.options = route_options(options, extra_body)
         self._model = target = Model.parse(self.model)
         self._params = _checked_params(litellm_params, target)
-        self._timeout = timeout or _DEFAULT_TIMEOUT
+        self._timeout = timeout or DEFAULT_TIMEOUT
         self._access = Access(
             target,
             base_url=base_url,
@@ -120,21 +125,26 @@ class LiteLLMAdapter:
         """Answer the request with an unstreamed call."""
         changes: list[Change] = []
         reply = LiteLLMReply(self._model, self._listing)
-        async with self._calling(request, changes, stream=False) as response:
+        async with self._calling(request, reply, changes, stream=False) as response:
             reply.read(_as_json(response))
-            return replace(reply.completion(), changes=changes)
+            return replace(reply.completion(), changes=changes, sent_options=reply.sent_options)
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[Delta | Completion, None]:
         """Answer the request with a streamed call: each `Delta`, then the `Completion`."""
         changes: list[Change] = []
         reply = LiteLLMReply(self._model, self._listing)
-        async with self._calling(request, changes, stream=True) as chunks:
+        async with self._calling(request, reply, changes, stream=True) as chunks:
             async with aclosing(StreamEnd(chunks)) as end:
-                async for chunk in chunks:
-                    if delta := reply.feed(_as_json(chunk)):
+                patience = self._timeout
+                while chunk := await _next_chunk(chunks, patience, is_whole=end.has_reason):
+                    waited, event = chunk
+                    patience = patience - waited if is_keep_alive(event) else self._timeout
+                    if delta := reply.feed(event):
                         yield delta
             completion = reply.completion(end.reason())
-        yield replace(completion, changes=changes)
+        if rest := reply.flush():
+            yield rest
+        yield replace(completion, changes=changes, sent_options=reply.sent_options)
 
     def preview(self, request: ChatRequest) -> Sequence[Change]:
         """The options and schemas that a call would translate or leave out. It may block."""
@@ -153,7 +163,7 @@ class LiteLLMAdapter:
 
     @asynccontextmanager
     async def _calling(
-        self, request: ChatRequest, changes: list[Change], *, stream: bool
+        self, request: ChatRequest, reply: LiteLLMReply, changes: list[Change], *, stream: bool
     ) -> AsyncIterator[Any]:
         with self._diagnosing(streamed=stream), ExitStack() as held:
             arguments = await call_function(self._prepare, request, changes)
@@ -162,7 +172,19 @@ class LiteLLMAdapter:
             pooled = self._model.provider in _TAKE_AN_HTTP_CLIENT or self._model.api == "responses"
             if pooled and "ssl_verify" not in arguments:
                 arguments.setdefault("client", held.enter_context(await self._pools.take()).handler)
-            yield await load_litellm().acompletion(**arguments)
+            reply.sent_options = sent_options(arguments)
+            token = RAW_REPLY.set(reply.converse)
+            try:
+                # LiteLLM's own timeout starts anew with each byte, a keep-alive's too.
+                async with asyncio.timeout(self._timeout + CONNECT_TIMEOUT) as wait:
+                    response = await load_litellm().acompletion(**arguments)
+            except TimeoutError:
+                if wait.expired():
+                    raise no_progress() from None
+                raise
+            finally:
+                RAW_REPLY.reset(token)
+            yield response
 
     def _prepare(self, request: ChatRequest, changes: list[Change]) -> Json:
         arguments = self._write(request, changes)
@@ -206,15 +228,33 @@ class _Pool:
         import httpx
 
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=100)
-        client = httpx.AsyncClient(limits=limits, event_hooks={"response": [forestall_resend]})
+        hooks: list[Any] = [
+            partial(guard_response, is_timed=False),
+            forestall_resend,
+            keep_raw_reply,
+        ]
+        client = httpx.AsyncClient(limits=limits, event_hooks={"response": hooks})
         self.handler = http_handler(client, _timeouts(timeout))
         self.close = client.aclose
+
+
+async def _next_chunk(chunks: Any, patience: float, *, is_whole: bool) -> tuple[float, Json] | None:
+    """The next chunk with the seconds that it took, or None at the stream's end."""
+    started = time.monotonic()
+    try:
+        async with asyncio.timeout(min(patience, WAIT_FOR_USAGE) if is_whole else patience):
+            chunk = await anext(chunks, None)
+    except TimeoutError:
+        if is_whole:
+            return None
+        raise no_progress() from None
+    return chunk and (time.monotonic() - started, _as_json(chunk))
 
 
 def _timeouts(seconds: float) -> Any:
     import httpx
 
-    return httpx.Timeout(seconds, connect=min(seconds, _CONNECT_TIMEOUT))
+    return httpx.Timeout(seconds, connect=min(seconds, CONNECT_TIMEOUT))
 
 
 def _as_json(response: Any) -> Json:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
-from routing_adapters.errors import AuthenticationError, ProviderConnectionError
+from routing_adapters.errors import AuthenticationError, ProviderConnectionError, ProviderError
 from routing_adapters.transport.connection import translate
 from routing_adapters.transport.failures import classify, cut_stream, malformed_reply
 from routing_history.errors import ConfigurationError, RoutingClientError
@@ -35,6 +36,8 @@ def diagnose(error: Exception, endpoint: str, *, streamed: bool) -> RoutingClien
     causes = list(_causes(error))
     for cause in causes:
         kind = type(cause)
+        if isinstance(cause, ProviderError):  # One of our hooks raised it.
+            return copy(cause)
         if isinstance(cause, RawProviderError):
             return classify(cause.status, cause.body)
         if kind.__module__ in _NETWORK_LIBRARIES or kind.__name__ == "MaskedHTTPStatusError":

@@ -25,16 +25,21 @@ class StreamEnd:
     def __init__(self, chunks: Any) -> None:
         self._chunks = chunks
         self._reason: str | None = None
-        self._is_chat = False
+        self._is_chat = self._usage_came_last = False
         self._source: Any = getattr(chunks.completion_stream, "streaming_response", None)
         # Gemini's chunks and the openai SDK's come another way, and keep their reason.
         if parse := getattr(chunks.completion_stream, "chunk_parser", None):
             chunks.completion_stream.chunk_parser = lambda chunk: parse(self._note(chunk))
 
+    @property
+    def has_reason(self) -> bool:
+        return bool(self._reason or self._chunks.received_finish_reason)
+
     def reason(self) -> str:
         """The provider's word for why it stopped. It raises if the stream has none."""
         reason = self._reason
-        if not (reason or self._is_chat):  # On a chat stream, LiteLLM takes [DONE] for a reason.
+        # On a chat stream, LiteLLM takes [DONE] for a reason, which it is only after the counts.
+        if not reason and (self._usage_came_last or not self._is_chat):
             reason = self._chunks.received_finish_reason or self._chunks.intermittent_finish_reason
         if not reason:
             raise cut_stream()
@@ -46,6 +51,8 @@ class StreamEnd:
             await self._source.aclose()
 
     def _note(self, event: Any) -> Any:
+        if isinstance(event, dict):
+            self._usage_came_last = bool(event.get("usage")) and not event.get("choices")
         match event:
             case {"object": "error"}:  # Mistral's form
                 raise RawProviderError(None, event)

@@ -40,6 +40,8 @@ class MessageWriter:
                 written |= self._result_fields(message.tool_results[index])
             elif message.role == "assistant":
                 written |= _provider_fields(message)
+                if self.model.provider == "bedrock":
+                    _fit_to_bedrock(message, written)
             elif self.model.provider == "mistral":
                 _write_mistral_audio(message, written)
             yield written
@@ -66,6 +68,19 @@ def _provider_fields(message: Message) -> Json:
     if "thought_signatures" in fields:  # LiteLLM signs only a string, which may be empty.
         return {"provider_specific_fields": fields, "content": message.text}
     return {"provider_specific_fields": fields} if fields else {}
+
+
+def _fit_to_bedrock(message: Message, written: Json) -> None:
+    # LiteLLM would send reasoning without a signature as text that the model had said:
+    # https://github.com/BerriAI/litellm/issues/9063
+    written.pop("reasoning_content", None)
+    blocks = written.pop("thinking_blocks", ())
+    if signed := [block for block in blocks if block.get("signature") or block.get("data")]:
+        written["thinking_blocks"] = signed
+    # It has no form for the steps of Bedrock's own tools, whose results the model still needs.
+    told = [part for part in message.parts if part.type == "server_tool" and not part.opaque]
+    if text := "".join(f"[{step.name}: {step.text}]\n" for step in told) + message.text:
+        written["content"] = text
 
 
 def _write_mistral_audio(message: Message, written: Json) -> None:

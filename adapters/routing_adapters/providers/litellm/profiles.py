@@ -1,19 +1,19 @@
 """What each provider accepts once LiteLLM has translated a request for it."""
 
 import dataclasses
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from routing_adapters.profile import IMAGES, PDF
 from routing_adapters.providers.anthropic.profiles import anthropic_profile
+from routing_adapters.providers.gemini.profiles import gemini_version
 from routing_adapters.providers.litellm.models import Model
 from routing_adapters.providers.openai.profiles import AUDIO, chat_profile, responses_profile
 from routing_adapters.wire.anthropic.profile import AnthropicProfile
 from routing_adapters.wire.chat.profile import OpenAIProfile
+from routing_adapters.wire.gemini.profile import GEMINI_MEDIA
 from routing_adapters.wire.options import efforts_between
 
-_GEMINI_MEDIA = IMAGES | PDF | {"image/heic", "image/heif", "audio/*", "video/*"}
 # Elsewhere LiteLLM would download the URL itself, from inside the application's network.
 _FETCH_THEIR_OWN_IMAGES = ("openai", "azure", "mistral", "deepseek", "openrouter", "xai", "groq")
 
@@ -24,7 +24,6 @@ class LiteLLMProfile(OpenAIProfile):
 
     max_temperature: float = 2.0
     supports_sampling: bool = True
-    supports_output_schema_with_tools: bool = True
 
 
 def litellm_profile(model: Model) -> LiteLLMProfile | AnthropicProfile:
@@ -59,11 +58,15 @@ def _family_fields(model: Model) -> dict[str, Any]:
         return fields | {
             "media_types": _listed_media(model) or chat_profile(model.name).media_types
         }
-    fields = dataclasses.asdict(chat_profile(model.name))
+    fields = dataclasses.asdict(chat_profile(model.name, on_azure=model.provider == "azure"))
     if fields["max_tokens_field"] == "max_completion_tokens":  # one of OpenAI's own models
         return fields
     # LiteLLM writes each host's own form of these.
-    translated = {"pdf_part": "file", "requires_thinking_switch": False}
+    translated = {
+        "pdf_part": "file",
+        "requires_thinking_switch": False,
+        "requires_signatures": False,
+    }
     return fields | translated | _listed(model)
 
 
@@ -90,9 +93,7 @@ def _listed_media(model: Model) -> frozenset[str]:
 
 
 def _gemini(model: Model) -> dict[str, Any]:
-    found = re.search(r"gemini-(\d+)(?:\.(\d+))?", model.name)
-    # A name without a number, such as gemini-flash-latest, follows the newest release.
-    version = (int(found[1]), int(found[2] or 0)) if found else (3, 6)
+    version = gemini_version(model.name)
     efforts = efforts_between("low", "high")
     if model.facts.get("supports_minimal_reasoning_effort"):
         efforts = ("minimal", *efforts)
@@ -100,7 +101,7 @@ def _gemini(model: Model) -> dict[str, Any]:
         efforts = ("none", *efforts)
     return {
         "call_id_pattern": r"(?!.*__thought__)[a-zA-Z0-9_-]{1,64}",  # LiteLLM cuts an id there.
-        "media_types": _GEMINI_MEDIA,
+        "media_types": GEMINI_MEDIA,
         # Gemini 3 Flash refuses text in the same turn as a function's response.
         "requires_reply_to_results": True,
         "reasoning_efforts": efforts if version >= (2, 5) else (),

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from routing_adapters.protocol import Completion, Delta
+from routing_adapters.providers.litellm.converse import ConverseReply
 from routing_adapters.providers.litellm.models import Model
 from routing_adapters.providers.pricing import Listing
-from routing_adapters.transport.failures import classify
 from routing_adapters.wire import Json
 from routing_adapters.wire.chat.replies import ChatReply
-from routing_adapters.wire.media import media_from_url
+from routing_adapters.wire.gemini.grounding import Grounding
+from routing_adapters.wire.replies import merge_sources, read_sources
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import Message, Part, ReasoningPart, ServerToolPart, TextPart
 
 _SIGNATURE_IN_ID = "__thought__"
 _EXTRAS = (
-    "images",
     "reasoning_items",
     "thought_signatures",
     "server_side_tool_invocations",
@@ -25,27 +25,19 @@ _EXTRAS = (
     "tool_results",
 )
 _GROUNDING = ("vertex_ai_grounding_metadata", "vertex_ai_url_context_metadata")
-_SOURCES = ("webSearchQueries", "groundingChunks", "urlMetadata")
-# LiteLLM reports all of these as an ordinary stop.
-_PROVIDER_FAILED = ("error", "ERROR", "network_error", "insufficient_system_resource")
-_MODEL_FAILED = (
-    "MALFORMED_FUNCTION_CALL",
-    "MALFORMED_RESPONSE",
-    "MISSING_THOUGHT_SIGNATURE",
-    "TOO_MANY_TOOL_CALLS",
-    "UNEXPECTED_TOOL_CALL",
-    "schema_enforcement_failed",
-)
 
 
 class LiteLLMReply:
     """Collects one reply, like `ChatReply`. What the model needs back goes in `opaque`."""
 
     def __init__(self, model: Model, listing: Listing) -> None:
+        self.converse = ConverseReply() if model.provider == "bedrock" else None
+        self.sent_options: Json = {}
         self._is_mistral = model.provider == "mistral"
         self._chat = ChatReply(listing)
         self._extras: dict[str, list[Json]] = defaultdict(list)
-        self._sources: Json = {}
+        self._grounding = Grounding()
+        self._citations: list[Json] = []
         self._native_reason: str | None = None
 
     def read(self, body: Json) -> None:
@@ -54,22 +46,29 @@ class LiteLLMReply:
     def feed(self, chunk: Json) -> Delta | None:
         return self._chat.feed(self._take_extras(chunk, "delta"))
 
+    def flush(self) -> Delta | None:
+        return self._chat.flush()
+
     def completion(self, stream_reason: str | None = None) -> Completion:
-        completion = self._chat.completion()
-        said, reason = completion.message, self._native_reason or stream_reason
-        if reason in _PROVIDER_FAILED or (reason in _MODEL_FAILED and not said.text):
-            raise classify(None, f"it stopped with {reason!r}")
-        parts = [*self._reasoning(said), *self._server_steps(), *self._text(said)]
-        parts += [
-            media_from_url(i["image_url"]["url"], "image/png") for i in self._extras["images"]
-        ]
-        if reason in _MODEL_FAILED:  # Its calls must not be run.
-            return replace(completion, message=Message.assistant(*parts), finish_reason="error")
-        return replace(completion, message=Message.assistant(*parts, *said.tool_calls))
+        # LiteLLM reports a failure, and any reason that it does not know, as an ordinary stop.
+        completion = self._chat.completion(self._native_reason or stream_reason)
+        said, reason = completion.message, completion.finish_reason
+        steps = self.converse.steps() if self.converse else {}
+        calls = [call for call in said.tool_calls if call.id not in steps]
+        parts = [*self._reasoning(said), *self._server_steps(), *steps.values()]
+        parts += [part for part in said.parts if part.type == "server_tool"]
+        parts += [*self._text(said), *(part for part in said.parts if part.type == "media")]
+        cited = [*completion.sources, *self._grounding.sources(), *read_sources(self._citations)]
+        return replace(
+            completion,
+            message=Message.assistant(*parts, *calls),
+            finish_reason="stop" if reason == "tool_calls" and not calls else reason,
+            sources=merge_sources(cited),
+        )
 
     def _take_extras(self, body: Json, key: str) -> Json:
-        for found in (entry for name in _GROUNDING for entry in body.get(name) or ()):
-            self._sources |= {name: found[name] for name in _SOURCES if found.get(name)}
+        for metadata in (entry for name in _GROUNDING for entry in body.get(name) or ()):
+            self._grounding.add(metadata)
         for choice in (body.get("choices") or ())[:1]:
             native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
             self._native_reason = native or self._native_reason
@@ -82,6 +81,7 @@ class LiteLLMReply:
             # Some streams send each item once, and some send all the items so far.
             kept, items = self._extras[name], message.get(name) or specific.get(name) or ()
             kept += [item for item in items if item not in kept]
+        self._citations += _citations(specific)
         for call in message.get("tool_calls") or ():
             call["id"] = (call.get("id") or "").partition(_SIGNATURE_IN_ID)[0]
         message.setdefault("reasoning_details", specific.get("reasoning_details"))
@@ -125,5 +125,15 @@ class LiteLLMReply:
                 text=describe_step({"input": call["function"]["arguments"], **results}),
                 opaque={"server_tool_calls": [call], **results},
             )
-        if self._sources:
-            yield ServerToolPart(name="grounding", text=describe_step(self._sources))
+        yield from self._grounding.steps()
+
+
+def _citations(specific: Json) -> Iterator[Json]:
+    """Claude's come in a list for each block, or one in a chunk. So do Bedrock's."""
+    for group in [*(specific.get("citations") or ()), specific.get("citation")]:
+        yield from group if isinstance(group, list) else filter(None, [group])
+    blocks = specific.get("citationsContent") or ()
+    for block in [blocks] if isinstance(blocks, dict) else blocks:
+        for cited in block.get("citations", [block]):
+            quoted = "".join(piece.get("text", "") for piece in cited.get("sourceContent") or ())
+            yield {**cited, **(cited.get("location") or {}).get("web", {}), "text": quoted}

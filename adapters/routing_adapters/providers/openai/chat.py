@@ -1,10 +1,14 @@
 """OpenAI's Chat Completions API, and the many servers that copy it."""
 
+from urllib.parse import urlsplit
+
 from routing_adapters.providers.native import SdkAdapter
 from routing_adapters.providers.openai.profiles import chat_profile
 from routing_adapters.transport.vendors import OPENAI
 from routing_adapters.wire.chat.profile import OpenAIProfile
 from routing_adapters.wire.chat.requests import write_request
+
+_AZURE_DOMAINS = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
 
 
 class OpenAIChatAdapter(SdkAdapter[OpenAIProfile]):
@@ -17,4 +21,6 @@ class OpenAIChatAdapter(SdkAdapter[OpenAIProfile]):
     _write = staticmethod(write_request)
 
     def _family_profile(self) -> OpenAIProfile:
-        return chat_profile(self.model)
+        host = urlsplit(self.endpoint).hostname or ""
+        on_azure = "Azure" in self._client_class or host.endswith(_AZURE_DOMAINS)
+        return chat_profile(self.model, on_azure=on_azure)

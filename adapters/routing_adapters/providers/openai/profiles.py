@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from routing_adapters.profile import IMAGES, PDF
+from routing_adapters.providers.anthropic.profiles import CLAUDE_MEDIA_LIMITS
+from routing_adapters.providers.gemini.profiles import gemini_efforts
 from routing_adapters.wire.chat.profile import OpenAIProfile
-from routing_adapters.wire.options import efforts_between
+from routing_adapters.wire.options import EFFORTS, efforts_between
+from routing_history.limits import MIB
 
 AUDIO = frozenset({"audio/wav", "audio/x-wav", "audio/mpeg", "audio/mp3"})
-
-
+_RESPONSES_AUDIO = AUDIO | {"audio/mp4", "audio/webm", "audio/ogg"}
 _TEXT_ONLY: dict[str, Any] = {"media_types": frozenset()}
 _MISTRAL = r"(open-|labs-)?(mi|code|dev|magi|mini)stral|(open-)?mixtral|pixtral|voxtral"
 
@@ -18,7 +20,17 @@ _MISTRAL = r"(open-|labs-)?(mi|code|dev|magi|mini)stral|(open-)?mixtral|pixtral|
 # of OpenAI's models agree with those that Pydantic AI checked against the API:
 # https://github.com/pydantic/pydantic-ai/blob/main/pydantic_ai_slim/pydantic_ai/profiles/openai.py
 _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
-    (r"claude-|gemini-", {"media_types": IMAGES | PDF}),
+    (r"claude-", {"media_types": IMAGES | PDF, **CLAUDE_MEDIA_LIMITS}),
+    # https://developers.openai.com/api/docs/guides/images-vision#image-input-requirements
+    (r"(chat)?gpt-(?!oss)|o\d|codex-", {"max_images": 500}),
+    (r"(chat)?gpt-(?!oss)|o\d|codex-|grok-", {"max_image_bytes": 20 * MIB}),
+    (
+        r"(chat)?gpt-(?!oss)|o\d|codex-|claude-|grok-|gemini-(?![12])",
+        {"supports_output_schema_with_tools": True},
+    ),
+    (r"(chat)?gpt-(?!oss)|o\d|codex-|claude-", {"supports_schema_references": True}),
+    (r"gemini-", {"media_types": IMAGES | PDF | AUDIO, "max_stop_sequences": 5}),
+    (r"gemini-(?![12])", {"requires_signatures": True}),
     (
         r"(chat)?gpt-(?!oss)|o\d|codex-",
         {
@@ -77,6 +89,19 @@ _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"gpt-5\.[46-9]|gpt-[6-9]", {"reasoning_with_tools": "none"}),
     (r"gpt-5\.5", {"reasoning_with_tools": "default"}),
     (r"gpt-6\.1-sol", {"supports_later_system": False}),
+    # These put `instructions` after the input, where it is never cached:
+    # https://developers.openai.com/api/docs/guides/prompt-caching#how-prefix-matching-works
+    (r"gpt-6\.[2-9]|gpt-[7-9]", {"instructions_in_input": True}),
+    # The search models refuse any effort, sampling options and function tools.
+    (
+        r"gpt-.*-search-(api|preview)",
+        {
+            "reasoning_efforts": (),
+            "reasons_by_default": True,
+            "supports_sampling_while_reasoning": False,
+            "supports_tools": False,
+        },
+    ),
     (
         r"gpt-oss",
         {
@@ -89,7 +114,9 @@ _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
     (
         r"deepseek-(chat|reasoner|flash|pro|v[4-9])[^:]*$",
         {
-            "reasoning_efforts": ("none", "high", "max"),
+            # https://api-docs.deepseek.com/guides/thinking_mode
+            "reasoning_efforts": ("none", "low", "high", "max"),
+            "supports_output_schema_with_tools": True,
             "reasons_by_default": True,
             "max_stop_sequences": 16,
             "structured_output": "json",
@@ -116,12 +143,52 @@ _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
         {"media_types": IMAGES | PDF, "pdf_part": "document_url", "supports_stream_options": False},
     ),
     (r"(open-)?(codestral|devstral|mixtral|mistral-(nemo|7b|tiny))", _TEXT_ONLY),
+    # Any other effort is refused: https://docs.mistral.ai/capabilities/reasoning/
+    (
+        r"m(ag)?istral-(small|medium)-(latest|2[6-9]\d\d)|mistral-medium($|-3)",
+        {"reasoning_efforts": ("none", "high")},
+    ),
+    (r"mistral-large-(latest|4)", {"reasoning_efforts": efforts_between("low", "high")}),
+    # Kimi refuses sampling options and a forced tool while it thinks, and a call without
+    # `reasoning_content`: https://platform.kimi.ai/docs/guide/use-thinking-models
+    (
+        r"kimi-(k2\.[5-9]|k2-thinking|thinking|k[3-9])[^:]*$",
+        {
+            "reasoning_efforts": (),
+            "reasons_by_default": True,
+            "max_stop_sequences": 5,
+            "supports_sampling_while_reasoning": False,
+            "supports_forced_tools_while_reasoning": False,
+            "requires_reasoning_on_calls": True,
+        },
+    ),
+    (
+        r"kimi-k2\.[56][^:]*$",
+        {"reasoning_efforts": ("none", "high"), "requires_thinking_switch": True},
+    ),
+    (r"kimi-k[3-9]", {"reasoning_efforts": ("low", "high", "max")}),
+    # Grok refuses `stop`, GIFs, and an effort that the model does not have:
+    # https://docs.x.ai/developers/model-capabilities/text/reasoning
+    (
+        r"grok-",
+        {"media_types": IMAGES - {"image/gif"}, "max_stop_sequences": 0, "reasoning_efforts": ()},
+    ),
+    (r"grok-4\.20.*non-reasoning", {"max_stop_sequences": 4}),
+    (
+        r"grok-(4\.3|latest|3$|4-0709|4(-1)?-fast)",
+        {"reasoning_efforts": ("none", *efforts_between("low", "high"))},
+    ),
+    (r"grok-3-mini", {"reasoning_efforts": ("none", "low", "high")}),
+    (r"grok-(4\.[56]|build-latest)", {"reasoning_efforts": efforts_between("low", "high")}),
+    (r"grok-(4\.[7-9]|[5-9])", {"reasoning_efforts": efforts_between("low", "xhigh")}),
 )
 
 
-def chat_profile(model: str) -> OpenAIProfile:
+def chat_profile(model: str, *, on_azure: bool = False) -> OpenAIProfile:
     """The profile of a model on Chat Completions."""
     profile = _family_profile(model)
+    if on_azure:  # It refuses a `file` part here, and takes one on Responses.
+        profile = replace(profile, media_types=profile.media_types - PDF)
     if profile.encrypts_reasoning:  # OpenAI takes "max" on Responses alone.
         efforts = tuple(effort for effort in profile.reasoning_efforts if effort != "max")
         return replace(profile, reasoning_efforts=efforts)
@@ -135,9 +202,11 @@ def responses_profile(model: str) -> OpenAIProfile:
     return replace(
         profile,
         call_id_pattern=r"[a-zA-Z0-9_-]{1,64}",
-        media_types=profile.media_types | AUDIO if hears else profile.media_types - AUDIO,
+        media_types=profile.media_types | _RESPONSES_AUDIO
+        if hears
+        else profile.media_types - AUDIO,
         media_url_types=IMAGES | PDF,
-        supports_media_in_results=profile.media_types >= PDF and not hears,
+        supports_media_in_results=profile.media_types >= PDF,
         supports_names=False,
         min_output_tokens=16,
         max_stop_sequences=0,
@@ -151,6 +220,10 @@ def _family_profile(model: str) -> OpenAIProfile:
     for pattern, quirks in _FAMILIES:
         if re.match(pattern, _bare_name(model)):
             fields |= quirks
+    if _bare_name(model).startswith("gemini-"):
+        fields["reasoning_efforts"] = gemini_efforts(model)
+    if "/" in model and "kimi" in model.lower():  # At another host, which has its own efforts.
+        fields |= {"reasoning_efforts": EFFORTS, "requires_thinking_switch": False}
     return OpenAIProfile(**fields)
 
 

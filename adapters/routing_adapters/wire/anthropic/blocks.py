@@ -5,7 +5,9 @@ from functools import cache, partial
 
 from routing_adapters.protocol import Change
 from routing_adapters.wire import Json
+from routing_adapters.wire.anthropic.containers import CONTAINER_NOTE
 from routing_adapters.wire.media import media_base64
+from routing_adapters.wire.paragraphs import as_written
 from routing_adapters.wire.payload import EncodedTurn, encode_items
 from routing_history.messages import MediaPart, Message, Part, ToolResultPart
 
@@ -75,7 +77,8 @@ def _write_blocks(parts: Iterable[Part], refused: Sequence[Part] = ()) -> Iterat
         match part.type:
             # Blank text is refused: https://github.com/anthropics/claude-code/issues/23369
             case "text" if part.text.strip():
-                yield {"type": "text", "text": part.text, **(part.opaque or {})}
+                text, fields = as_written(part)
+                yield {"type": "text", "text": text, **fields}
             case "reasoning" if part.opaque and "data" in part.opaque:
                 yield {"type": "redacted_thinking", **part.opaque}
             case "reasoning" if part.opaque:
@@ -90,7 +93,7 @@ def _write_blocks(parts: Iterable[Part], refused: Sequence[Part] = ()) -> Iterat
             case "server_tool" if part in refused:
                 yield {"type": "text", "text": f"[{part.name}]\n{part.text}".strip()}
             case "server_tool":
-                yield dict(part.opaque or {})
+                yield {k: v for k, v in (part.opaque or {}).items() if k != CONTAINER_NOTE}
 
 
 def _write_result(result: ToolResultPart) -> Json:

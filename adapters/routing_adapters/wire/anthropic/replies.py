@@ -7,15 +7,23 @@ from dataclasses import replace
 from pydantic_core import from_json
 
 from routing_adapters.errors import ContextOverflowError
-from routing_adapters.protocol import Completion, Delta, FinishReason
+from routing_adapters.protocol import Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
 from routing_adapters.wire import Json
+from routing_adapters.wire.anthropic.containers import note_container, with_container
 from routing_adapters.wire.anthropic.tools import AnswerTool
-from routing_adapters.wire.payload import Payload, encode_items
-from routing_adapters.wire.replies import Pricing, new_call_id, present
+from routing_adapters.wire.paragraphs import Paragraphs, with_breaks
+from routing_adapters.wire.payload import Payload, Reply, encode_items
+from routing_adapters.wire.replies import (
+    Pricing,
+    complete_reply,
+    new_call_id,
+    present,
+    read_sources,
+    stated_cost,
+)
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import (
-    Message,
     Part,
     ReasoningPart,
     ServerToolPart,
@@ -25,13 +33,9 @@ from routing_history.messages import (
 from routing_history.usage import Usage
 
 _MAX_PAUSES = 10
-_FINISH_REASONS: dict[str | None, FinishReason] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "pause_turn": "length",
-    "refusal": "content_filter",
-    "schema_enforcement_failed": "error",
-}
+# The top-level counts leave out these passes, which are billed too.
+_BILLED_APART = ("advisor_message", "compaction")
+_HEAD = ("id", "model", "container")
 _STREAMED_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
@@ -40,13 +44,14 @@ _STREAMED_FIELDS = {
 }
 
 
-class AnthropicReply:
+class AnthropicReply(Reply):
     """Collects one answer, which takes several responses if the provider pauses it."""
 
     def __init__(self, pricing: Pricing, answer_tool: AnswerTool | None) -> None:
         self._pricing, self._answer_tool = pricing, answer_tool
         self._blocks: list[Json] = []
-        self.finished = False
+        self._paragraphs = Paragraphs()
+        self._head: Json = {}
         self._open: dict[int, tuple[Json, dict[str, list[str]]]] = {}
         self._usages: list[Json] = []
         self._stop_reason: str | None = None
@@ -56,15 +61,17 @@ class AnthropicReply:
         paused = self.finished and self._stop_reason == "pause_turn"
         if not paused or len(self._usages) > _MAX_PAUSES:
             return None
-        self.finished = False
+        self.finished = self.ended = False
         blocks = [b for b in self._blocks if b["type"] != "text" or b["text"].strip()]
         so_far = encode_items([{"role": "assistant", "content": blocks}])
-        return replace(first, history=[*first.history, so_far])
+        fields = with_container(first.fields, self._container)
+        return replace(first, fields=fields, history=[*first.history, so_far])
 
     def read(self, body: Json) -> None:
         if body.get("error"):
             raise classify(None, body)
         self._blocks += body["content"]
+        self._head |= present(body, *_HEAD)
         self._usages.append(body.get("usage") or {})
         self._stop_reason, self.finished = body.get("stop_reason"), True
 
@@ -76,19 +83,24 @@ class AnthropicReply:
                 block = event["content_block"]
                 self._blocks.append(block)
                 self._open[event["index"]] = block, defaultdict(list)
-                if block["type"] in ("text", "thinking") and block.get(block["type"]):
-                    return Delta(block.get("text", ""), block.get("thinking", ""))
+                if block["type"] == "text":
+                    return self._say(block.get("text") or "")
+                self._paragraphs.end()
+                if block["type"] == "thinking" and block.get("thinking"):
+                    return Delta(reasoning=block["thinking"])
             case "message_start":
+                self._head |= present(event["message"], *_HEAD)
                 self._blocks += event["message"].get("content") or ()
                 self._usages.append(event["message"].get("usage") or {})
                 self._stop_reason = event["message"].get("stop_reason")
             case "message_delta":
+                self._head |= present(event["delta"], "container")
                 self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
                 totals = event.get("usage") or {}
                 self._usages[-1] |= {name: count for name, count in totals.items() if count}
             case "message_stop":
                 self._close_blocks()
-                self.finished = True
+                self.finished = self.ended = True
                 if answer := self._structured_answer():
                     return Delta(answer)
             case "error" | None:
@@ -98,21 +110,40 @@ class AnthropicReply:
     def completion(self) -> Completion:
         if not self.finished:
             raise cut_stream()
-        message = Message(role="assistant", parts=tuple(self._parts()))
-        if self._stop_reason == "model_context_window_exceeded" and not message.text:
+        parts = self._parts()
+        if self._stop_reason == "model_context_window_exceeded" and not any(
+            part.type == "text" for part in parts
+        ):
             raise ContextOverflowError("The request left no room for an answer in the window.")
-        usual: FinishReason = "tool_calls" if message.tool_calls else "stop"
         usages = [self._read_usage(usage) for usage in self._usages] or [Usage()]
-        finish_reason = _FINISH_REASONS.get(self._stop_reason, usual)
-        return Completion(message, finish_reason, sum(usages[1:], usages[0]))
+        citations = [
+            c for b in self._blocks if b["type"] == "text" for c in b.get("citations") or ()
+        ]
+        return complete_reply(
+            parts,
+            self._stop_reason or "end_turn",
+            sum(usages[1:], usages[0]),
+            read_sources(map(_with_source, citations)),
+            model=self._head.get("model"),
+            response_id=self._head.get("id"),
+        )
+
+    @property
+    def _container(self) -> str | None:
+        return (self._head.get("container") or {}).get("id")
+
+    def _say(self, text: str) -> Delta | None:
+        return Delta(self._paragraphs.add(text)) if text and not self._answer_tool else None
 
     def _add(self, index: int, delta: Json) -> Delta | None:
         block, pieces = self._open[index]
         if field := _STREAMED_FIELDS.get(delta["type"]):
             pieces[field].append(piece := delta[field])
             if field == "text":
-                return None if self._answer_tool else Delta(piece)
+                return self._say(piece)
             return Delta(reasoning=piece) if field == "thinking" else None
+        if delta["type"] == "compaction_delta":
+            block |= present(delta, "content", "encrypted_content")
         if delta["type"] == "citations_delta":
             block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
         return None
@@ -142,31 +173,48 @@ class AnthropicReply:
     def _parts(self) -> list[Part]:
         tools = {block["id"]: block.get("name") for block in self._blocks if "id" in block}
         parts = [_read_block(b, tools) for b in self._blocks if b["type"] != "text" or b["text"]]
-        if self._stop_reason == "schema_enforcement_failed":  # Those calls must not be run.
-            parts = [part for part in parts if part.type != "tool_call"]
+        if self._container:
+            parts = note_container(parts, self._container)
         if self._answer_tool and (answer := self._structured_answer()):
             steps = [part for part in parts if part.type not in ("text", "tool_call")]
             calls = [p for p in parts if p.type == "tool_call" and p.name != self._answer_tool.name]
             return [*steps, TextPart(text=answer), *calls]
-        return parts
+        return with_breaks(parts) if len(parts) > 2 else parts
 
     def _read_usage(self, usage: Json) -> Usage:
-        read = usage.get("cache_read_input_tokens") or 0
-        written = usage.get("cache_creation_input_tokens") or 0
-        counts = Usage(
-            input_tokens=(usage.get("input_tokens") or 0) + read + written,
-            output_tokens=usage.get("output_tokens") or 0,
-            cached_tokens=read,
-            cache_write_tokens=written,
-            reasoning_tokens=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
-        )
-        return self._pricing.priced(
-            counts,
-            cache_write_1h_tokens=(usage.get("cache_creation") or {}).get(
-                "ephemeral_1h_input_tokens", 0
-            ),
-            web_searches=(usage.get("server_tool_use") or {}).get("web_search_requests", 0),
-        )
+        total = _priced(usage, self._pricing)
+        for extra in usage.get("iterations") or ():
+            if extra.get("type") in _BILLED_APART:
+                model = extra.get("model")
+                total += _priced(extra, self._pricing.for_model(model) if model else self._pricing)
+        return total
+
+
+def _priced(usage: Json, pricing: Pricing) -> Usage:
+    read = usage.get("cache_read_input_tokens") or 0
+    written = usage.get("cache_creation_input_tokens") or 0
+    counts = Usage(
+        input_tokens=(usage.get("input_tokens") or 0) + read + written,
+        output_tokens=usage.get("output_tokens") or 0,
+        cached_tokens=read,
+        cache_write_tokens=written,
+        reasoning_tokens=(usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+        cost=stated_cost(usage),
+    )
+    return pricing.priced(
+        counts,
+        cache_write_1h_tokens=(usage.get("cache_creation") or {}).get(
+            "ephemeral_1h_input_tokens", 0
+        ),
+        web_searches=(usage.get("server_tool_use") or {}).get("web_search_requests", 0),
+    )
+
+
+def _with_source(citation: Json) -> Json:
+    """A document without a title is known only by its place in the request."""
+    if "document_index" not in citation or present(citation, "document_title", "file_id"):
+        return citation
+    return citation | {"source": f"document {citation['document_index'] + 1}"}
 
 
 def _read_block(block: Json, tools_by_id: Json) -> Part:

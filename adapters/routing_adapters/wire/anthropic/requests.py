@@ -7,6 +7,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn
 from routing_adapters.wire import Json
 from routing_adapters.wire.anthropic.blocks import FRAGILE_TOOLS, turn_encoder, write_messages
+from routing_adapters.wire.anthropic.containers import live_container, with_container
 from routing_adapters.wire.anthropic.profile import AnthropicProfile
 from routing_adapters.wire.anthropic.replies import AnthropicReply
 from routing_adapters.wire.anthropic.tools import Declared, declare
@@ -16,6 +17,9 @@ from routing_adapters.wire.payload import Payload, encode_history, encode_items,
 _NO_SAMPLING = (
     "Anthropic's API refuses it; for a server that takes it, set `supports_sampling` in the profile"
 )
+# A mark finds an earlier request's cache only within about 20 blocks:
+# https://platform.claude.com/docs/en/build-with-claude/prompt-caching
+CACHE_LOOKBACK = 18
 _LEAST_BUDGET = 1_024
 _BUDGETS = {
     "minimal": _LEAST_BUDGET,
@@ -39,6 +43,8 @@ def write_request(
         # A mark of its own lets sessions share the tools and instructions.
         fields["system"] = [{"type": "text", "text": request.system, **mark}]
     fields = option_fields(request, profile, declared, fields, changes)
+    if (request.options.extra_body or {}).get("tools"):
+        fields = with_container(fields, live_container(request.turns))
     history = _write_history(request.turns, _undeclared_tools(fields), mark, changes)
     reader = partial(AnthropicReply, answer_tool=declared.answer_tool)
     return Payload(fields, "messages", history, changes, reader)
@@ -61,9 +67,20 @@ def _write_history(
     turns: Sequence[RenderedTurn], undeclared: tuple[str, ...], mark: Json, changes: list[Change]
 ) -> list[bytes]:
     history = encode_history(turns, turn_encoder(undeclared), changes)
-    if mark and turns and (last := write_messages(turns[-1].messages, undeclared)):
-        last[-1]["content"][-1] |= mark
-        history[-1] = encode_items(last)
+    if not (mark and turns):
+        return history
+    tail = [write_messages(turns[-1].messages, undeclared)]
+    if len(tail[0]) == 1 and len(turns) > 1:  # The last answer is in the turn before.
+        earlier = turns[-2].messages
+        if sum(len(m.parts) for m in (*earlier, *turns[-1].messages)) > CACHE_LOOKBACK:
+            tail.insert(0, write_messages(earlier, undeclared))
+    messages = [message for turn in tail for message in turn]
+    if messages:
+        messages[-1]["content"][-1] |= mark
+    answer = max((i for i, m in enumerate(messages) if m["role"] == "assistant"), default=0)
+    if answer and sum(len(m["content"]) for m in messages[answer:]) > CACHE_LOOKBACK:
+        messages[answer - 1]["content"][-1] |= mark  # where the last request ended
+    history[-len(tail) :] = map(encode_items, tail)
     return history
 
 

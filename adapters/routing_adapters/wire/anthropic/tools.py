@@ -9,9 +9,9 @@ from routing_adapters.wire.anthropic.profile import AnthropicProfile
 from routing_adapters.wire.options import option_change
 from routing_adapters.wire.schemas import (
     StrictRules,
-    copy_schema,
     count_optional,
     count_unions,
+    plain_schema,
     strict_schema,
     tool_parameters,
 )
@@ -55,7 +55,7 @@ class _StrictBudget:
 
 def declare(request: ChatRequest, profile: AnthropicProfile, changes: list[Change]) -> Declared:
     budget = _StrictBudget(profile)
-    schema = copy_schema(request.output_schema.schema) if request.output_schema else None
+    schema = plain_schema(request.output_schema.schema) if request.output_schema else None
     strict_output = None if schema is None else budget.take(schema)
     tools = [_write_tool(tool, budget, changes) for tool in request.tools]
     if schema is None:

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from routing_adapters.wire import Json
 from routing_adapters.wire.chat.messages import ENVELOPE_KEY, seal, write_call
-from routing_adapters.wire.inward import Answer
+from routing_adapters.wire.inward import Answer, Failure
 from routing_history.usage import Usage
 
 
@@ -51,6 +51,9 @@ class ChatWriter:
         if self._with_usage:
             chunks.append(last | {"choices": [], "usage": _write_usage(answer.usage)})
         return chunks
+
+    def fail(self, failure: Failure) -> list[Json]:
+        return [{"error": failure.openai_body()}]
 
     def encode(self, events: list[Json], *, last: bool = False) -> bytes:
         encoded = b"".join([b"data: %b\n\n" % to_json(event) for event in events])

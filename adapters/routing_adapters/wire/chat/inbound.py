@@ -5,27 +5,41 @@ from collections.abc import Mapping
 from routing_adapters.protocol import OutputSchema
 from routing_adapters.wire import Json
 from routing_adapters.wire.chat.answers import ChatWriter
-from routing_adapters.wire.inward import InboundRequest
+from routing_adapters.wire.chat.messages import ENVELOPE_KEY, from_openai
+from routing_adapters.wire.inward import InboundRequest, optional, required
 from routing_history.errors import InvalidInputError
+from routing_history.messages import Message
 
 _READ_HERE = ("messages", "model", "tools", "response_format", "stream", "stream_options", "n")
 
 
 def read_request(body: Json, *, with_envelope: bool = False) -> InboundRequest:
+    """Envelopes are unsigned, so `with_envelope` is only for a caller in this process."""
     if body.get("n") not in (None, 1):
         raise InvalidInputError("`n` must be 1. Make one call for each answer.")
     if body.get("functions"):
         raise InvalidInputError("`functions` is not supported. Declare them as `tools`.")
-    with_usage = bool((body.get("stream_options") or {}).get("include_usage"))
+    with_usage = bool((optional(body, "stream_options", dict) or {}).get("include_usage"))
     return InboundRequest(
-        model=body.get("model"),
-        items=body.get("messages") or [],
-        tools=body.get("tools") or (),
+        model=required(body, "model", str),
+        items=required(body, "messages", list),
+        read_item=_read_with_envelope if with_envelope else _read_without_envelope,
+        tools=optional(body, "tools", list) or (),
         output_schema=read_response_format(body.get("response_format")),
-        stream=bool(body.get("stream")),
+        stream=bool(optional(body, "stream", bool)),
         settings={name: value for name, value in body.items() if name not in _READ_HERE},
         writer=ChatWriter(with_usage=with_usage, with_envelope=with_envelope),
     )
+
+
+def _read_with_envelope(item: object) -> list[Message]:
+    if not isinstance(item, dict):
+        raise InvalidInputError("Each of `messages` must be an object with a `role`.")
+    return [from_openai(item)]
+
+
+def _read_without_envelope(item: object) -> list[Message]:
+    return _read_with_envelope(item | {ENVELOPE_KEY: None} if isinstance(item, dict) else item)
 
 
 def read_response_format(response_format: object) -> OutputSchema | None:

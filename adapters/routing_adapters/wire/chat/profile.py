@@ -16,6 +16,9 @@ class OpenAIProfile(ModelProfile):
     max_stop_sequences: int = 4
     structured_output: Literal["schema", "json", "none"] = "schema"
     """With "json", the server only guarantees JSON, and the schema goes in the instructions."""
+    supports_output_schema_with_tools: bool = False
+    supports_schema_references: bool = False
+    """Without it, a tool's `$ref`s are written out. Ollama drops them, and GLM misreads them."""
     supports_strict_tools: bool = True
     supports_parallel_option: bool = True
     supports_stream_options: bool = True
@@ -26,5 +29,9 @@ class OpenAIProfile(ModelProfile):
     requires_thinking_switch: bool = False
     """Whether reasoning is turned on and off with `thinking`, as at DeepSeek."""
     requires_reasoning_on_calls: bool = False
+    requires_signatures: bool = False
+    """Whether a call needs a thought signature, as on Gemini's compatible endpoint."""
+    instructions_in_input: bool = False
+    """On Responses, whether the instructions go at the start of the input, to be cached."""
     encrypts_reasoning: bool = False
     pdf_part: Literal["file", "document_url"] = "file"

@@ -6,21 +6,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from routing_adapters.protocol import Completion, Delta, FinishReason
+from routing_adapters.protocol import Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
 from routing_adapters.wire import Json
+from routing_adapters.wire.chat.extras import ENVELOPE_FIELDS, MESSAGE_FIELDS, Extras
+from routing_adapters.wire.chat.thinking import ThinkingSplitter
+from routing_adapters.wire.paragraphs import Paragraphs
 from routing_adapters.wire.payload import Reply
-from routing_adapters.wire.replies import Pricing, new_call_id
-from routing_history.messages import Message, Part, ReasoningPart, TextPart, ToolCallPart
+from routing_adapters.wire.replies import Pricing, complete_reply, new_call_id, stated_cost
+from routing_history.messages import Part, ReasoningPart, TextPart, ToolCallPart
 from routing_history.usage import Usage
 
-_FINISH_REASONS: dict[str, FinishReason] = {
-    "length": "length",
-    "model_length": "length",
-    "content_filter": "content_filter",
-}
-_FAILURES = ("error", "insufficient_system_resource")
 _SIGNED_REASONING = ("thinking_blocks", "reasoning_details")
+# As DeepSeek, Mistral, Kimi and gateways to Claude name them.
+_CACHED = (
+    "prompt_cache_hit_tokens",
+    "num_cached_tokens",
+    "cached_tokens",
+    "cache_read_input_tokens",
+)
 _SIGNED_CALL = ("extra_content", "provider_specific_fields")
 
 
@@ -30,6 +34,19 @@ class _Call:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     opaque: Json = field(default_factory=dict)
+
+    def add(self, piece: str) -> None:
+        # Some servers open a call with "{}", and stream the real arguments after it:
+        # https://github.com/microsoft/autogen/pull/7549
+        if self.is_empty and piece.strip():
+            self.arguments.clear()
+        elif piece == "{}" and self.part().parse_arguments():  # Others close a call with it.
+            return
+        self.arguments.append(piece)
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self.arguments) < 4 and "".join(self.arguments).strip() in ("", "{}")
 
     def part(self) -> ToolCallPart:
         return ToolCallPart(
@@ -44,7 +61,8 @@ class ChatReply(Reply):
     """Collects one reply: `read` a whole body or `feed` each chunk, then take the `completion`.
 
     The reasoning part's `opaque` names the `field` that its text came in ("content" for
-    Mistral's thinking parts), beside any signed blocks. A call's holds its signed fields.
+    Mistral's thinking parts) or the `tag` around it, beside any signed blocks. A call's holds its
+    signed fields.
     """
 
     def __init__(self, pricing: Pricing) -> None:
@@ -52,16 +70,17 @@ class ChatReply(Reply):
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_field: str | None = None
+        self._thinking = ThinkingSplitter()
+        self._paragraphs = Paragraphs()
         self._signed: dict[str, list[Json]] = defaultdict(list)
         self._calls: list[_Call] = []
         self._call_at: dict[int | None, _Call] = {}
+        self._extras: Extras | None = None
         self._refused = False
-        self._finish_reason: str | None = None
+        self._finish_reason = "stop"
         self._usage: Mapping[str, Any] = {}
-
-    @property
-    def finished(self) -> bool:
-        return self._finish_reason is not None
+        self._usage_came_last = False
+        self._model = self._id = None
 
     def read(self, body: Mapping[str, Any]) -> None:
         self._read_envelope(body)
@@ -71,92 +90,142 @@ class ChatReply(Reply):
 
     def feed(self, chunk: Mapping[str, Any]) -> Delta | None:
         self._read_envelope(chunk)
+        delta = None
         for choice in chunk.get("choices") or ():
             if not choice.get("index"):
                 if reason := choice.get("finish_reason"):
                     self._finish(reason, choice)
-                return self._add(choice.get("delta") or {}, whole=False)
-        return None
+                delta = self._add(fields := choice.get("delta") or {}, whole=False)
+                if delta or fields.get("tool_calls"):
+                    self._usage_came_last = False
+                break
+        return delta
 
-    def completion(self) -> Completion:
-        if self._finish_reason is None:
+    def end(self) -> None:
+        # Snowflake Cortex gives no finish reason, only the counts. A gateway that breaks off
+        # sends [DONE] too, but without them: https://github.com/vercel/ai/issues/19165
+        self.finished = self.finished or self._usage_came_last
+        self.ended = True
+
+    def flush(self) -> Delta | None:
+        return self._thinking.held()
+
+    def completion(self, stopped_by: str | None = None) -> Completion:
+        """`stopped_by` is the provider's own reason, where a library has put another for it."""
+        if not self.finished:
             raise cut_stream()
+        held, extras = self._thinking.held(), self._extras
+        if not stopped_by or self._finish_reason not in ("stop", "tool_calls"):
+            stopped_by = self._finish_reason
         parts: list[Part] = []
-        if self._reasoning or self._signed:
+        if (reasoning := "".join(self._reasoning) + held.reasoning) or self._signed:
             opaque: Json = {"field": self._reasoning_field, **self._signed}
-            parts.append(ReasoningPart(text="".join(self._reasoning), opaque=opaque))
-        if self._text:
-            parts.append(TextPart(text="".join(self._text)))
+            if self._thinking.tag and not self._reasoning_field:
+                opaque["tag"] = self._thinking.tag
+            parts.append(ReasoningPart(text=reasoning, opaque=opaque))
+        parts += extras.steps() if extras else ()
+        if text := "".join(self._text) + held.text:
+            parts.append(TextPart(text=text))
+        parts += extras.media() if extras else ()
         parts += [call.part() for call in self._calls]
-        # Some servers say "stop" after calls, and some say "tool_calls" without any.
-        usual: FinishReason = "tool_calls" if self._calls else "stop"
-        reason = "content_filter" if self._refused else self._finish_reason
-        return Completion(
-            Message(role="assistant", parts=tuple(parts)),
-            _FINISH_REASONS.get(reason, usual),
+        return complete_reply(
+            parts,
+            "refusal" if self._refused else stopped_by,
             self._pricing.priced(read_chat_usage(self._usage)),
+            extras.sources() if extras else (),
+            model=self._model,
+            response_id=self._id,
         )
 
     def _read_envelope(self, body: Mapping[str, Any]) -> None:
         if body.get("error") or body.get("object") == "error":
             raise classify(None, body.get("error") or body)
-        self._usage = body.get("usage") or self._usage
+        if usage := body.get("usage") or ("x_groq" in body and (body["x_groq"] or {}).get("usage")):
+            self._usage, self._usage_came_last = usage, True
+        self._model, self._id = body.get("model") or self._model, body.get("id") or self._id
+        if not ENVELOPE_FIELDS.isdisjoint(body):
+            self._extras = self._extras or Extras()
+            self._extras.read_envelope(body)
 
     def _finish(self, reason: str, choice: Mapping[str, Any]) -> None:
-        if reason in _FAILURES:
-            raise classify(None, choice.get("error") or f"it stopped with {reason!r}")
-        self._finish_reason = reason
+        if choice.get("error"):
+            raise classify(None, choice["error"])
+        self._usage = self._usage or choice.get("usage") or {}  # Kimi streams it here.
+        self._finish_reason, self.finished = reason, True
 
     def _add(self, fields: Mapping[str, Any], *, whole: bool) -> Delta | None:
         text, reasoning = fields.get("content") or "", ""
         if not isinstance(text, str):
-            text, reasoning = _split_content(text)
-            if reasoning:
-                self._reasoning_field = "content"
+            text, reasoning, field_name = _split_content(text)
+            self._reasoning_field = field_name or self._reasoning_field
         for name in ("reasoning_content", "reasoning"):
             if not reasoning and isinstance(thought := fields.get(name), str) and thought:
                 reasoning, self._reasoning_field = thought, name
-        if refusal := fields.get("refusal"):
-            text, self._refused = text + refusal, True
         for name in _SIGNED_REASONING:
             for block in fields.get(name) or ():
                 _add_block(self._signed[name], block, whole=whole)
-        for piece in fields.get("tool_calls") or ():
-            self._add_call(piece, whole=whole)
+        if not self._reasoning_field and (details := fields.get("reasoning_details")):
+            reasoning += "".join(d.get("text") or d.get("summary") or "" for d in details)
+        if not MESSAGE_FIELDS.isdisjoint(fields) and any(map(fields.get, MESSAGE_FIELDS)):
+            self._extras = self._extras or Extras()
+            transcript = self._extras.read_message(fields)
+            text = text or transcript
+        if refusal := fields.get("refusal"):
+            text, self._refused = text + refusal, True
         if text:
-            self._text.append(text)
+            text, tagged = self._thinking.feed(text)
+            reasoning += tagged
+        if text:
+            self._text.append(text := self._paragraphs.add(text))
         if reasoning:
             self._reasoning.append(reasoning)
+        for piece in fields.get("tool_calls") or ():
+            self._add_call(piece, whole=whole)
+        if fields.get("executed_tools"):
+            self._paragraphs.end()
         return Delta(text, reasoning) if text or reasoning else None
 
     def _add_call(self, piece: Mapping[str, Any], *, whole: bool) -> None:
         function = piece.get("function") or {}
+        if custom := piece.get("custom"):  # A tool whose input is free text.
+            function = {"name": custom.get("name"), "arguments": custom.get("input")}
         index, call_id, name = piece.get("index"), piece.get("id"), function.get("name")
         call = None if whole else self._call_at.get(index)
-        if call is None or _starts_another(call, call_id, name):
+        if call is None or _starts_another(call, call_id, name, function.get("arguments")):
             call = self._call_at[index] = _Call()
             self._calls.append(call)
+            self._paragraphs.end()
         call.id, call.name = call.id or call_id or "", call.name or name or ""
         if arguments := function.get("arguments"):
-            call.arguments.append(
-                arguments if isinstance(arguments, str) else json.dumps(arguments)
-            )
+            call.add(arguments if isinstance(arguments, str) else json.dumps(arguments))
         call.opaque |= {key: piece[key] for key in _SIGNED_CALL if piece.get(key)}
 
 
-def _starts_another(call: _Call, call_id: str | None, name: str | None) -> bool:
+def _starts_another(call: _Call, call_id: str | None, name: str | None, arguments: object) -> bool:
     """Some servers give every call the same index, or none, and some repeat the name."""
     if not (name and call.name):
         return False
     if call_id and call.id:
         return call_id != call.id
-    return name != call.name or (call.part().parse_arguments() is not None and bool(call.arguments))
+    if name != call.name:
+        return True
+    if call.is_empty:
+        return bool(call.arguments) and arguments == "{}"
+    return call.part().parse_arguments() is not None
 
 
-def _split_content(parts: list[Json]) -> tuple[str, str]:
-    text = "".join(part["text"] for part in parts if part["type"] == "text")
-    thoughts = (part["thinking"] for part in parts if part["type"] == "thinking")
-    return text, "".join(t if isinstance(t, str) else _split_content(t)[0] for t in thoughts)
+def _split_content(parts: list[Json]) -> tuple[str, str, str | None]:
+    """The text, the reasoning, and the field in which that reasoning can go back."""
+    text, reasoning, field_name = "", "", None
+    for part in parts:
+        if part["type"] in ("text", "summary_text", "output_text"):
+            text += part["text"]
+        elif part["type"] == "thinking":
+            thought, field_name = part["thinking"], "content"
+            reasoning += thought if isinstance(thought, str) else _split_content(thought)[0]
+        elif part["type"] == "reasoning":  # https://github.com/tidyverse/ellmer/issues/822
+            reasoning += _split_content(part.get("summary") or [])[0]
+    return text, reasoning, field_name
 
 
 def _add_block(blocks: list[Json], piece: Mapping[str, Any], *, whole: bool) -> None:
@@ -180,7 +249,7 @@ def _add_block(blocks: list[Json], piece: Mapping[str, Any], *, whole: bool) -> 
 
 
 def read_chat_usage(usage: Mapping[str, Any]) -> Usage:
-    prompt = usage.get("prompt_tokens_details") or {}
+    prompt = usage.get("prompt_tokens_details") or usage.get("prompt_token_details") or {}
     input_tokens, output_tokens = (
         usage.get("prompt_tokens") or 0,
         usage.get("completion_tokens") or 0,
@@ -192,7 +261,8 @@ def read_chat_usage(usage: Mapping[str, Any]) -> Usage:
     return Usage(
         input_tokens=input_tokens,
         output_tokens=output_tokens + uncounted,
-        cached_tokens=prompt.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
+        cached_tokens=prompt.get("cached_tokens") or next(filter(None, map(usage.get, _CACHED)), 0),
         cache_write_tokens=written or 0,
-        reasoning_tokens=reasoning or uncounted,
+        reasoning_tokens=reasoning or usage.get("reasoning_tokens") or uncounted,
+        cost=stated_cost(usage),
     )

@@ -12,6 +12,7 @@ from routing_adapters.wire import Json
 from routing_adapters.wire.chat.messages import to_openai, write_call
 from routing_adapters.wire.chat.profile import OpenAIProfile
 from routing_adapters.wire.chat.replies import ChatReply
+from routing_adapters.wire.gemini.profile import SKIP_SIGNATURE
 from routing_adapters.wire.media import media_url
 from routing_adapters.wire.options import (
     fit_effort,
@@ -22,8 +23,8 @@ from routing_adapters.wire.options import (
 from routing_adapters.wire.payload import Payload, encode_items, with_extras
 from routing_adapters.wire.schemas import (
     StrictRules,
-    copy_schema,
     count_optional,
+    plain_schema,
     strict_schema,
     tool_parameters,
 )
@@ -80,7 +81,8 @@ def chat_fields(
     if profile.requires_thinking_switch and options.reasoning_effort:
         off = options.reasoning_effort == "none"
         fields["thinking"] = {"type": "disabled" if off else "enabled"}
-        fields["reasoning_effort"] = None if off else options.reasoning_effort
+        has_levels = len(set(profile.reasoning_efforts) - {"none"}) > 1
+        fields["reasoning_effort"] = options.reasoning_effort if has_levels and not off else None
     if request.tools:
         functions = [write_function(tool, profile, changes) for tool in request.tools]
         fields["tools"] = [{"type": "function", "function": function} for function in functions]
@@ -175,7 +177,7 @@ def _cannot_force(
 
 def write_function(tool: ToolDeclaration, profile: OpenAIProfile, changes: list[Change]) -> Json:
     """A function's declaration, which is strict only if it asks to be and can be."""
-    parameters = tool_parameters(tool, changes)
+    parameters = tool_parameters(tool, changes, inline=not profile.supports_schema_references)
     function = {"name": tool.name, "description": tool.description, "parameters": parameters}
     if not tool.strict:
         return function
@@ -198,7 +200,7 @@ def fit_output(
         raise UnsupportedInputError(
             "This model cannot give structured output. Use another route, or no `output_type`."
         )
-    schema = copy_schema(output.schema)
+    schema = plain_schema(output.schema)
     is_object = schema.get("type") == "object"
     if profile.structured_output == "json" or not is_object:
         system = schema_in_instructions(request, changes).system
@@ -261,6 +263,9 @@ def _write_assistant(message: Message, profile: OpenAIProfile) -> Json:
         written["tool_calls"] = [write_call(call) | (call.opaque or {}) for call in calls]
         if profile.requires_reasoning_on_calls:
             written["reasoning_content"] = ""
+        if profile.requires_signatures:
+            placeholder = {"google": {"thought_signature": SKIP_SIGNATURE}}
+            written["tool_calls"][0].setdefault("extra_content", placeholder)
     thoughts = []
     for part in message.parts:
         if part.type != "reasoning":
@@ -270,7 +275,9 @@ def _write_assistant(message: Message, profile: OpenAIProfile) -> Json:
         for name, blocks in signed.items():
             if isinstance(blocks, list):
                 written[name] = [*written.get(name, ()), *blocks]
-        if field == "content":
+        if tag := signed.get("tag"):
+            written["content"] = f"<{tag}>{part.text}</{tag}>\n\n{text}".rstrip()
+        elif field == "content":
             thoughts.append({"type": "thinking", "thinking": [{"type": "text", "text": part.text}]})
         elif field:
             written[field] = written.get(field, "") + part.text

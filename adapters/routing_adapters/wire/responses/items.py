@@ -1,11 +1,13 @@
 """Messages as the input items of a Responses request."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from routing_adapters.protocol import Change
 from routing_adapters.wire import Json
 from routing_adapters.wire.chat.requests import result_text
 from routing_adapters.wire.media import media_base64, media_filename, media_url
+from routing_adapters.wire.paragraphs import as_written
 from routing_adapters.wire.payload import EncodedTurn, encode_items
 from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart
 
@@ -56,16 +58,22 @@ def _write_step(reasoning: list[Json], outputs: list[Part], left_out: list[Json]
         yield from reasoning
     else:
         left_out += reasoning
-    for part in outputs:
-        yield from _write_output(part, linked=linked)
+    for part, following in pairwise([*outputs, None]):
+        if part is not None and part.type != "media":
+            yield from _write_output(part, following, linked=linked)
 
 
 def _opaque(part: Part) -> Json:
     return getattr(part, "opaque", None) or {}
 
 
-def _write_output(part: Part, *, linked: bool) -> Iterator[Json]:
-    own = dict(_opaque(part))
+def _write_output(part: Part, following: Part | None, *, linked: bool) -> Iterator[Json]:
+    said, own = as_written(part) if part.type == "text" else ("", dict(_opaque(part)))
+    if (item := own.get("item", {})).get("type") == "image_generation_call":
+        if following and following.type == "media":
+            own["item"] = item | {"result": media_base64(following)}
+        elif not item.get("result"):
+            del own["item"]
     item_id = own.pop("id", None)
     identity = {"id": item_id} if linked and item_id else {}
     if part.type == "tool_call":
@@ -74,12 +82,12 @@ def _write_output(part: Part, *, linked: bool) -> Iterator[Json]:
     elif part.type == "server_tool" and "item" in own and (linked or not item_id):
         yield own["item"]
     elif part.type == "text" and identity:
-        text = {"type": "output_text", "text": part.text, "annotations": own.pop("annotations", [])}
+        text = {"type": "output_text", "text": said, "annotations": own.pop("annotations", [])}
         message = {"type": "message", "role": "assistant", "status": "completed"}
         yield {**message, **identity, "content": [text], **own}
     elif (part.type == "text" or part.type == "server_tool") and part.text:
         phase = {"phase": own["phase"]} if "phase" in own else {}
-        yield {"role": "assistant", "content": part.text, **phase}
+        yield {"role": "assistant", "content": said or part.text, **phase}
 
 
 def _write_result(result: ToolResultPart) -> Json:
@@ -101,8 +109,11 @@ def write_content(part: TextPart | MediaPart) -> Json:
             "detail": part.detail or "auto",
         }
     if family == "audio":
-        audio = {"data": media_base64(part), "format": "wav" if "wav" in subtype else "mp3"}
-        return {"type": "input_audio", "input_audio": audio}
+        kind = {"x-wav": "wav", "mp3": "mpeg"}.get(subtype, subtype)
+        return {
+            "type": "input_audio",
+            "audio_url": f"data:audio/{kind};base64,{media_base64(part)}",
+        }
     if part.url:
         return {"type": "input_file", "file_url": part.url}
     return {"type": "input_file", "filename": media_filename(part), "file_data": media_url(part)}

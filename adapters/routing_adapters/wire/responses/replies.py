@@ -3,15 +3,25 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from routing_adapters.protocol import Completion, Delta, FinishReason
+from routing_adapters.protocol import Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
 from routing_adapters.wire import Json
+from routing_adapters.wire.media import media_from_url
+from routing_adapters.wire.paragraphs import BREAK, Paragraphs, with_breaks
 from routing_adapters.wire.payload import Reply
-from routing_adapters.wire.replies import Pricing, new_call_id, present
+from routing_adapters.wire.replies import (
+    Pricing,
+    complete_reply,
+    new_call_id,
+    present,
+    read_sources,
+    stated_cost,
+)
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import (
-    Message,
+    MediaPart,
     Part,
+    Passage,
     ReasoningPart,
     ServerToolPart,
     TextPart,
@@ -19,7 +29,7 @@ from routing_history.messages import (
 )
 from routing_history.usage import Usage
 
-_PARAGRAPH = "\n\n"
+_SEARCHES = ("web_search_call", "file_search_call")
 
 
 class ResponsesReply(Reply):
@@ -29,25 +39,26 @@ class ResponsesReply(Reply):
         self._pricing = pricing
         self._items: dict[int, Json] = {}
         self._response: Json | None = None
-
-    @property
-    def finished(self) -> bool:
-        return self._response is not None
+        self._paragraphs = Paragraphs()
+        self._speaking: object = None
 
     def read(self, response: Json) -> None:
         status = response.get("status")
         if response.get("error") or status in ("failed", "cancelled", "queued", "in_progress"):
             raise classify(None, response.get("error") or f"the response is {status}")
-        self._response = response
+        self._response, self.finished, self.ended = response, True, True
 
     def feed(self, event: Json) -> Delta | None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                return Delta(text=str(event["delta"] or ""))
+                if (item := event.get("output_index", event.get("item_id"))) != self._speaking:
+                    self._paragraphs.end()
+                    self._speaking = item
+                return Delta(text=self._paragraphs.add(str(event["delta"] or "")))
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 return Delta(reasoning=str(event["delta"] or ""))
             case "response.reasoning_summary_part.added" if event.get("summary_index"):
-                return Delta(reasoning=_PARAGRAPH)
+                return Delta(reasoning=BREAK)
             case "response.output_item.done":
                 self._items[event.get("output_index", len(self._items))] = event["item"]
             case "response.completed" | "response.incomplete":
@@ -64,18 +75,24 @@ class ResponsesReply(Reply):
         # An item's own last event has the reasoning that can be replayed.
         listed = response.get("output") or () if self._items else response["output"]
         items = [item for _, item in sorted((dict(enumerate(listed)) | self._items).items())]
-        message = Message(role="assistant", parts=tuple(read_items(items)))
         searches = sum(item["type"] == "web_search_call" for item in items)
         usage = self._pricing.priced(
             _read_usage(response.get("usage") or {}), web_searches=searches
         )
-        return Completion(message, _finish_reason(response, items), usage)
+        return complete_reply(
+            with_breaks(read_items(items), between_texts=True),
+            _stopped_by(response, items),
+            usage,
+            _sources(items),
+            model=response.get("model"),
+            response_id=response.get("id"),
+        )
 
 
 def read_items(items: Sequence[Json]) -> Iterator[Part]:
     """A reply's output items as parts. An item's `id` is kept where it follows reasoning."""
     reasoned = False
-    last_search = next((i for i in reversed(items) if i["type"] == "web_search_call"), None)
+    last_search = next((i for i in reversed(items) if i["type"] in _SEARCHES), None)
     for item in items:
         kind = item["type"]
         reasoned = reasoned or kind == "reasoning"
@@ -83,7 +100,7 @@ def read_items(items: Sequence[Json]) -> Iterator[Part]:
         if kind == "reasoning":
             pieces = item.get("summary") or item.get("content") or ()
             replayed = {k: v for k, v in item.items() if v is not None and k != "status"}
-            yield ReasoningPart(text=_PARAGRAPH.join(p["text"] for p in pieces), opaque=replayed)
+            yield ReasoningPart(text=BREAK.join(p["text"] for p in pieces), opaque=replayed)
         elif kind == "message":
             yield from _read_message(item, own)
         elif kind == "function_call":
@@ -98,7 +115,22 @@ def read_items(items: Sequence[Json]) -> Iterator[Part]:
             # A search's item holds only the query. What it found shows in the answer's citations.
             step = item | {"cited": _citations(items)} if item is last_search else item
             name = item.get("name") or kind.removesuffix("_call")
+            images = _images(item)
+            if images and kind == "image_generation_call":  # Its bytes are stored once.
+                item = item | {"result": None}
             yield ServerToolPart(name=name, text=describe_step(step), opaque=own | {"item": item})
+            yield from images
+
+
+def _images(item: Json) -> list[MediaPart]:
+    """What a server-side tool drew. It goes back to this model inside the tool's item."""
+    urls = []
+    if item["type"] == "image_generation_call" and item.get("result"):
+        urls = [f"data:image/{item.get('output_format') or 'png'};base64,{item['result']}"]
+    elif item["type"] == "code_interpreter_call":
+        urls = [output["url"] for output in item.get("outputs") or () if output.get("url")]
+    made_by = {"opaque": {"made_by": item["type"]}}
+    return [media_from_url(url, "image/png").model_copy(update=made_by) for url in urls]
 
 
 def _read_message(item: Json, own: Json) -> Iterator[TextPart]:
@@ -117,16 +149,22 @@ def _message_parts(items: Sequence[Json]) -> Iterator[Json]:
 
 def _citations(items: Sequence[Json]) -> list[Any]:
     notes = (note for part in _message_parts(items) for note in part.get("annotations") or ())
-    return list({note["url"]: note for note in notes if note.get("url")}.values())
+    return list({note.get("url") or note.get("file_id"): note for note in notes}.values())
 
 
-def _finish_reason(response: Json, items: Sequence[Json]) -> FinishReason:
-    stopped_by = (response.get("incomplete_details") or {}).get("reason")
-    if stopped_by == "content_filter" or any(p["type"] == "refusal" for p in _message_parts(items)):
-        return "content_filter"
-    if stopped_by or response.get("status") == "incomplete":
-        return "length"
-    return "tool_calls" if any(item["type"] == "function_call" for item in items) else "stop"
+def _sources(items: Sequence[Json]) -> list[Passage]:
+    """The citations, and the passages that a file search found if they were asked for."""
+    searches = (item for item in items if item["type"] == "file_search_call")
+    found = [result for search in searches for result in search.get("results") or ()]
+    return read_sources([*found, *_citations(items)])
+
+
+def _stopped_by(response: Json, items: Sequence[Json]) -> str:
+    if any(part["type"] == "refusal" for part in _message_parts(items)):
+        return "refusal"
+    status = response.get("status") or "completed"
+    reason = (response.get("incomplete_details") or {}).get("reason")
+    return str(reason or ("length" if status == "incomplete" else status))
 
 
 def _read_usage(usage: Json) -> Usage:
@@ -137,4 +175,5 @@ def _read_usage(usage: Json) -> Usage:
         cached_tokens=cache.get("cached_tokens") or 0,
         cache_write_tokens=cache.get("cache_write_tokens") or 0,
         reasoning_tokens=(usage.get("output_tokens_details") or {}).get("reasoning_tokens") or 0,
+        cost=stated_cost(usage),
     )

@@ -23,7 +23,7 @@ def write_request(
     ]
     fields: Json = {
         "model": model,
-        "instructions": system,
+        "instructions": None if profile.instructions_in_input else system,
         "tools": tools or None,
         "tool_choice": options.tool_choice,
         "parallel_tool_calls": options.parallel_tool_calls,
@@ -38,6 +38,8 @@ def write_request(
     if options.tool_choice not in (None, *TOOL_MODES):
         fields["tool_choice"] = {"type": "function", "name": options.tool_choice}
     history = encode_history(request.turns, encode_turn, changes)
+    if system and profile.instructions_in_input:
+        history.insert(0, encode_items([{"role": "developer", "content": system}]))
     if output_format == {"type": "json_object"}:  # It looks for the word JSON in `input` only.
         history.insert(0, encode_items([{"role": "system", "content": "Answer in JSON."}]))
     fields = with_extras(fields, options.extra_body) | {"store": False}

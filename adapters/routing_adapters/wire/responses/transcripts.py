@@ -6,7 +6,6 @@ from itertools import groupby
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.wire import Json
 from routing_adapters.wire.chat.messages import from_openai
-from routing_adapters.wire.media import media_from_url
 from routing_adapters.wire.responses.replies import read_items
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import Message, Part, TextPart
@@ -96,15 +95,11 @@ def _text_of(part: Json) -> str:
 
 def _readable_parts(items: list[Json]) -> Iterator[Part]:
     for part in read_items(items):
-        if part.type == "server_tool" and not part.text:
+        if part.type == "server_tool" and not part.text and part.name != "image_generation":
             yield TextPart(text=f"[OpenAI keeps a {part.name} item here, which only it can read.]")
         elif (part.type != "text" and part.type != "reasoning") or part.text:
             has_opaque = getattr(part, "opaque", None) is not None
             yield part.model_copy(update={"opaque": None}) if has_opaque else part
-    for item in items:
-        if item["type"] == "image_generation_call" and item.get("result"):
-            media_type = f"image/{item.get('output_format') or 'png'}"
-            yield media_from_url(f"data:;base64,{item['result']}", media_type)
 
 
 def _chat_content(content: str | list[Json], imported: bool) -> str | list[Json]:
@@ -120,11 +115,11 @@ def _chat_part(part: Json, imported: bool) -> Json:
     if isinstance(url := part.get("image_url"), str):
         detail = None if part.get("detail") == "auto" else part.get("detail")
         return {"type": "image_url", "image_url": {"url": url, "detail": detail}}
-    source = part.get("file_data") or part.get("file_url")
+    source = part.get("file_data") or part.get("file_url") or part.get("audio_url")
     if imported and not (source or part.get("input_audio")):
         names = ", ".join(filter(None, (part.get("filename"), part.get("file_id"))))
         label = f"{part['type']} {names or describe_step(part)}".strip()
         return {"type": "text", "text": f"[An attachment that stays with OpenAI: {label}]"}
-    if part["type"] in ("input_image", "input_file"):
+    if part["type"] in ("input_image", "input_file") or "audio_url" in part:
         return {"type": "file", "file": {**part, "file_data": source}}
     return part

@@ -1,0 +1,145 @@
+"""Who may call the gateway, and which sessions each caller can reach."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+from starlette.requests import Request
+
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.gateway.errors import RequestRefused
+from routing_client.integrations._recall import Scope
+from routing_history.errors import ConfigurationError
+from routing_history.limits import check_session_id
+
+KEY_METADATA = "key"
+"""The name under which a session's metadata holds the name of the key that made it."""
+
+_KEY_NAME = re.compile(r"[\w.@-]{1,64}")
+_SECRET = re.compile(r"[!-~]+")
+_HOST = re.compile(r"\[(.+)\](?::\d+)?|([^:]+)(?::\d+)?")
+_SESSION_HEADERS = (
+    "x-session-id",
+    "session-id",  # Codex, and pi with Responses
+    "session_id",  # Earlier versions of Codex
+    "thread-id",
+    "x-session-affinity",  # opencode and pi
+    "x-claude-code-session-id",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """`key` is the name of the caller's key, or None on a gateway that has no keys."""
+
+    key: str | None
+
+    @property
+    def owner(self) -> tuple[str, str] | None:
+        return None if self.key is None else (KEY_METADATA, self.key)
+
+    def stored_id(self, name: str) -> str:
+        """A key's name holds no colon, so no id that one key sends leads to another's session."""
+        check_session_id(name)
+        check_session_id(stored := name if self.key is None else f"{self.key}:{name}")
+        return stored
+
+    def scope(self, name: str | None) -> Scope:
+        return Scope(None if name is None else self.stored_id(name), self.owner)
+
+    async def own(self, client: RoutePersistingRoutingChatClient, session_id: str | None) -> None:
+        """Mark a session as this key's before it is used, so that the key's budgets apply."""
+        if self.key is not None and session_id is not None:
+            head = await client._history.load_head(session_id)
+            if head is None or head.metadata.get(KEY_METADATA) != self.key:
+                await client.update_session(session_id, metadata={KEY_METADATA: self.key})
+
+
+class Access:
+    """Admits those who have a key or, if there are no keys, programs on this machine."""
+
+    def __init__(self, keys: Mapping[str, str] | None) -> None:
+        if keys is not None and not (isinstance(keys, Mapping) and keys):
+            raise ConfigurationError("`keys` must map names to secrets, or be None for no keys.")
+        # By digest, so that the time that a look-up takes says nothing about a secret.
+        self._callers: dict[bytes, Caller] = {}
+        for name, secret in (keys or {}).items():
+            if not isinstance(name, str) or not _KEY_NAME.fullmatch(name):
+                raise ConfigurationError(
+                    "A key's name must be 1 to 64 letters, digits, or the signs _ . @ and -."
+                )
+            if not isinstance(secret, str) or not _SECRET.fullmatch(secret.strip()):
+                raise ConfigurationError(
+                    f"The secret of key {name!r} must be ASCII text, not empty and without spaces."
+                )
+            if (other := self._callers.setdefault(_digest(secret), Caller(name)).key) != name:
+                raise ConfigurationError(f"The keys {other!r} and {name!r} have the same secret.")
+
+    def admit(self, request: Request, *, needs_key: bool = True) -> Caller:
+        if not self._callers:
+            _check_local(request)
+        if not (self._callers and needs_key):
+            return Caller(None)
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        for secret in (request.headers.get("x-api-key"), scheme.lower() == "bearer" and bearer):
+            if secret and (caller := self._callers.get(_digest(secret))):
+                return caller
+        raise RequestRefused(
+            401,
+            "invalid_api_key",
+            "The key is missing or wrong. Send one of the gateway's keys as "
+            "`Authorization: Bearer KEY` or as `x-api-key: KEY`.",
+        )
+
+
+def session_name(request: Request) -> str | None:
+    """The session that the path or a header names, as the caller knows it."""
+    if "session" in request.path_params:
+        return str(request.path_params["session"])
+    headers = dict(request.scope["headers"])
+    for name in _SESSION_HEADERS:
+        if value := headers.get(name.encode()):
+            return str(value.decode(errors="backslashreplace"))
+    return None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def _check_local(request: Request) -> None:
+    """A web page can post to loopback, and by DNS rebinding can read the answer too."""
+    host, origin = request.headers.get("host", ""), request.headers.get("origin")
+    named, peer = _HOST.fullmatch(host), request.scope.get("client")
+    if not (named and (named[2] == "127.0.0.1" or is_loopback(named[1] or named[2]))):
+        problem = "`Host` header is not localhost or a loopback address"
+    elif origin is not None and origin.partition("://")[2] != host:
+        problem = "`Origin` header names another site"
+    elif peer and peer[0] != "127.0.0.1" and not is_loopback(peer[0]) and _is_address(peer[0]):
+        problem = "sender is on another machine"
+    else:
+        return
+    raise RequestRefused(
+        403,
+        "keys_required",
+        f"This request's {problem}. To serve such requests, give the gateway keys.",
+    )
+
+
+def _is_address(peer: str) -> bool:
+    """Test clients and Unix sockets give a name in place of an address."""
+    try:
+        ip_address(peer)
+    except ValueError:
+        return False
+    return True
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.strip().encode()).digest()

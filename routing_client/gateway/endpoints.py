@@ -1,0 +1,160 @@
+"""What each path does."""
+
+import secrets
+import time
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+from starlette.requests import Request
+
+from routing_adapters.wire import Json
+from routing_adapters.wire.anthropic import inbound as anthropic
+from routing_adapters.wire.chat import inbound as chat
+from routing_adapters.wire.inward import InboundRequest, optional, required
+from routing_adapters.wire.responses import inbound as responses
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.gateway.access import KEY_METADATA, Caller, session_name
+from routing_client.gateway.exchanges import ConversationExchange, TranscriptExchange
+from routing_client.gateway.replies import Reply
+from routing_client.gateway.requests import is_side_call, read_body
+from routing_client.gateway.stored_responses import ResponseStore, StoredExchange
+from routing_client.integrations._shared import AUTO, read_route
+from routing_history.errors import InvalidInputError
+
+
+@dataclass(slots=True)
+class Call:
+    """One HTTP request, with what has been found out about it."""
+
+    http: Request
+    reply: Reply
+    caller: Caller = field(default=Caller(None))
+    exchange: TranscriptExchange | None = None
+
+
+class Endpoints:
+    def __init__(self, client: RoutePersistingRoutingChatClient) -> None:
+        self._client = client
+        self._responses = ResponseStore(client._history)
+
+    async def chat(self, call: Call) -> None:
+        request = chat.read_request(await read_body(call.http))
+        await self._dispatch(call, TranscriptExchange, request, session_name(call.http))
+
+    async def messages(self, call: Call) -> None:
+        request = anthropic.read_request(await read_body(call.http))
+        await self._dispatch(call, TranscriptExchange, request, session_name(call.http))
+
+    async def count_tokens(self, call: Call) -> None:
+        request = anthropic.read_request(await read_body(call.http))
+        exchange = TranscriptExchange(self._client, request, call.caller.scope(None))
+        await call.reply.json({"input_tokens": exchange.estimate_tokens()})
+
+    async def responses(self, call: Call) -> None:
+        body, caller, store = await read_body(call.http), call.caller, self._responses
+        conversation, previous_id = _conversation(body), optional(body, "previous_response_id", str)
+        optional(body, "store", bool)
+        if conversation and previous_id:
+            raise InvalidInputError("Give `conversation` or `previous_response_id`, but not both.")
+        body["input"] = await store.with_items(caller, responses.input_items(body))
+        request = responses.read_request(body, f"resp_{secrets.token_hex(16)}")
+        if not (request.items or previous_id):
+            raise InvalidInputError("`input` is missing or empty. Give text or a list of items.")
+        if conversation:
+            scope = caller.scope(conversation)
+            await self._answer(call, ConversationExchange(self._client, request, scope))
+            return
+        previous = await store.find(caller, previous_id) if previous_id else None
+        session = session_name(call.http) or (previous.session if previous else None)
+        links = {"store": store, "caller": caller, "session": session, "previous": previous}
+        await self._dispatch(call, StoredExchange, request, session, links)
+
+    async def stored_response(self, call: Call) -> None:
+        stored = await self._responses.find(call.caller, call.http.path_params["response"])
+        await call.reply.json(stored.body)
+
+    async def new_conversation(self, call: Call) -> None:
+        """Any id will do as a `conversation`. This is for the clients that ask for one first."""
+        body = await read_body(call.http)
+        if body.get("items"):
+            raise InvalidInputError("Send `items` as the `input` of the first response instead.")
+        identity = {"id": f"conv_{secrets.token_hex(16)}", "object": "conversation"}
+        metadata = optional(body, "metadata", dict) or {}
+        await call.reply.json(identity | {"created_at": int(time.time()), "metadata": metadata})
+
+    async def models(self, call: Call) -> None:
+        if (name := call.http.path_params.get("model")) is not None:
+            read_route(self._client, name)
+            await call.reply.json(_model(name))
+            return
+        names = [AUTO, *self._client.routes]
+        page = {"has_more": False, "first_id": names[0], "last_id": names[-1]}
+        await call.reply.json({"object": "list", "data": list(map(_model, names)), **page})
+
+    async def route(self, call: Call) -> None:
+        client = self._client
+        session_id = call.caller.stored_id(call.http.path_params["session"])
+        if call.http.method == "PUT":
+            route = required(await read_body(call.http), "route", str)
+            client._routes.get(route)
+            await call.caller.own(client, session_id)
+            await client.set_active_route(session_id, route)
+        elif call.http.method == "DELETE":
+            await client.reset_active_route(session_id)
+        await call.reply.json({"route": await client.get_active_route(session_id)})
+
+    async def health(self, call: Call) -> None:
+        await call.reply.json({"status": "ok"})
+
+    async def _dispatch(
+        self,
+        call: Call,
+        kind: type[TranscriptExchange],
+        request: InboundRequest,
+        session: str | None,
+        links: dict[str, Any] | None = None,
+    ) -> None:
+        arguments = dict(links or {})
+        if session is None and call.caller.key is not None:
+            arguments["metadata"] = {KEY_METADATA: call.caller.key}
+        elif session is not None and is_side_call(call.http, request):
+            arguments["side_call"] = True
+        exchange = kind(self._client, request, call.caller.scope(session), **arguments)
+        await self._answer(call, exchange)
+
+    async def _answer(self, call: Call, exchange: TranscriptExchange) -> None:
+        call.exchange, reply = exchange, call.reply
+        await call.caller.own(self._client, exchange.session_id)
+        if not exchange.request.stream:
+            async with reply.while_connected():
+                body = await exchange.whole()
+            await reply.json(body, headers=_headers(exchange))
+            return
+        async with reply.while_connected(), aclosing(exchange.events()) as events:
+            # The headers wait for the first event, so that a failure still gets its own status.
+            first = await anext(events)
+            await reply.start_stream(_headers(exchange))
+            await reply.write(first)
+            async for more in events:
+                await reply.write(more)
+        await reply.end_stream()
+
+
+def _conversation(body: Json) -> str | None:
+    if isinstance(named := body.get("conversation"), dict):
+        return required(named, "id", str)
+    return optional(body, "conversation", str)
+
+
+def _headers(exchange: TranscriptExchange) -> dict[str, str]:
+    left_out = exchange.left_out()
+    return {"x-routing-left-out": ", ".join(map(quote, left_out))} if left_out else {}
+
+
+def _model(name: str) -> Json:
+    """The fields of both OpenAI's list and Anthropic's."""
+    openai = {"object": "model", "created": 0, "owned_by": "routing-client"}
+    claude = {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
+    return {"id": name, **openai, **claude}

@@ -1,0 +1,86 @@
+"""Our errors, as the statuses, codes and headers that the callers' clients act on."""
+
+import logging
+import math
+import traceback
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from routing_adapters import errors
+from routing_adapters.wire.inward import Failure
+from routing_client.core.errors import BudgetExceededError, UnknownRouteError
+from routing_client.integrations._errors import nearest
+from routing_history.errors import (
+    HistoryError,
+    InvalidInputError,
+    RoutingClientError,
+    SessionConflictError,
+)
+
+logger = logging.getLogger("routing_client.gateway")
+
+_MESSAGE_LENGTH = 2_000  # A message may quote the request.
+_STATUSES: dict[type[RoutingClientError], tuple[int, str | None]] = {
+    InvalidInputError: (400, None),
+    UnknownRouteError: (404, "model_not_found"),
+    BudgetExceededError: (429, "insufficient_quota"),
+    SessionConflictError: (409, "conversation_locked"),
+    HistoryError: (503, "store_unavailable"),
+    errors.ServiceManagedHistoryError: (400, "service_managed_history"),
+    errors.ContextOverflowError: (400, "context_length_exceeded"),
+    errors.BadRequestError: (400, None),
+    errors.RateLimitError: (429, "rate_limit_exceeded"),
+    errors.QuotaExceededError: (429, "insufficient_quota"),
+    # It is the route's key that is wrong. Told 401, a client would ask its user to log in again.
+    errors.AuthenticationError: (502, "provider_authentication_failed"),
+    errors.OverloadedError: (503, "server_is_overloaded"),
+    errors.ProviderTimeoutError: (504, "provider_timeout"),
+    errors.ProviderError: (502, "provider_failed"),
+    RoutingClientError: (500, None),
+}
+_LASTING = ("insufficient_quota", "provider_authentication_failed")
+
+
+class RequestRefused(Exception):
+    """The gateway's own refusal of a request, before any route has seen it."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.failure = Failure(status, code, message[:_MESSAGE_LENGTH])
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorReply:
+    failure: Failure
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def error_reply(error: Exception) -> ErrorReply:
+    """What the caller is told. What is wrong on the server's side goes to the log instead."""
+    if isinstance(error, RequestRefused):
+        asks_for_key = {"www-authenticate": "Bearer"} if error.failure.status == 401 else {}
+        return ErrorReply(error.failure, asks_for_key)
+    status, code = (
+        nearest(_STATUSES, error) if isinstance(error, RoutingClientError) else (500, None)
+    )
+    message, headers = str(error)[:_MESSAGE_LENGTH], {}
+    if status == 500 or isinstance(error, HistoryError):
+        _log(error)
+        message = f"The gateway failed with {type(error).__name__}. Its log has the details."
+    wait = error.retry_after if isinstance(error, errors.ProviderError) else None
+    if isinstance(error, BudgetExceededError) and error.renews_at:
+        wait = (error.renews_at - datetime.now(UTC)).total_seconds()
+    if wait is not None:
+        headers["retry-after"] = str(math.ceil(wait))
+    if status == 500 or code in _LASTING:
+        headers["x-should-retry"] = "false"  # OpenAI's and Anthropic's SDKs obey this.
+    return ErrorReply(Failure(status, code, message), headers)
+
+
+def _log(error: Exception) -> None:
+    """The text of an error from a hook or a router is left out, since it may quote a message."""
+    if isinstance(error, RoutingClientError):
+        logger.error("%s: %s", type(error).__name__, error)
+    else:
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("%s was raised at:\n%s", type(error).__name__, frames)

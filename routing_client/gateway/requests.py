@@ -1,0 +1,124 @@
+"""A request's body within the limits, without what a caller may not set."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from ipaddress import ip_address
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic_core import from_json
+from starlette.requests import Request
+
+from routing_adapters.wire import Json
+from routing_adapters.wire.inward import InboundRequest
+from routing_client.gateway.errors import RequestRefused
+from routing_client.integrations._shared import BOOKKEEPING, PORTABLE, refuse_service_history
+from routing_history.errors import InvalidInputError
+from routing_history.limits import MIB
+from routing_history.messages import Message
+
+MAX_BODY_BYTES = 64 * MIB
+MAX_ITEMS = 50_000
+MAX_TOOLS = 2_000
+
+_OPENING = 500
+"""How many characters of a prompt are searched for the signs of a side call."""
+_SIDE_PROMPT = re.compile(
+    r"\byou are a (title generator|context summarization assistant)"
+    r"|\b(generate|write|create|suggest)\b[^.\n]{0,40}\btitle\b[^.\n]{0,60}"
+    r"\b(this|the)( following)? (conversation|chat|session|thread)\b",
+    re.IGNORECASE,
+)
+_CODEX_SIDE_CALL = re.compile(r'"request_kind"\s*:\s*"(?!turn")')
+
+
+async def read_body(request: Request) -> Json:
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise RequestRefused(415, "unsupported_encoding", "Send the body without compression.")
+    declared = request.headers.get("content-length", "")
+    _check_size(int(declared) if declared.isdecimal() and len(declared) < 100 else 0)
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        _check_size(size := size + len(chunk))
+        chunks.append(chunk)
+    try:
+        raw = b"".join(chunks).removeprefix(b"\xef\xbb\xbf")
+        body = from_json(raw or b"{}", allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:  # Also for nesting past 200 levels.
+        raise InvalidInputError(f"The body cannot be read as JSON in UTF-8: {error}.") from None
+    if not isinstance(body, dict):
+        raise InvalidInputError("The body must be a JSON object.")
+    for name, most in (("messages", MAX_ITEMS), ("input", MAX_ITEMS), ("tools", MAX_TOOLS)):
+        if isinstance(listed := body.get(name), list) and len(listed) > most:
+            raise InvalidInputError(f"`{name}` has {len(listed):,} entries, of at most {most:,}.")
+    return body
+
+
+def restricted(request: InboundRequest) -> tuple[InboundRequest, list[str]]:
+    """The request with only the settings that mean the same on every route, and the others' names.
+
+    The others include `extra_body`, through which a caller could reach a provider's own fields.
+    """
+    refuse_service_history(request.settings)
+    given = {name: value for name, value in request.settings.items() if value is not None}
+    settings = {name: value for name, value in given.items() if name in PORTABLE}
+    if not request.tools and settings.get("tool_choice") in ("auto", "required"):
+        del settings["tool_choice"]  # It was about server tools.
+    left_out = [name for name in given if name not in PORTABLE and name not in BOOKKEEPING]
+    if given.get("store") is False:
+        left_out.remove("store")
+    return replace(request, settings=settings, read_item=_checking(request.read_item)), left_out
+
+
+def is_side_call(http: Request, request: InboundRequest) -> bool:
+    """Whether this asks for a title or a summary, which must not decide the session's route."""
+    if (said := http.headers.get("x-side-call")) is not None:
+        return said.lower() in ("1", "true")
+    if _CODEX_SIDE_CALL.search(http.headers.get("x-codex-turn-metadata", "")):
+        return True
+    if request.tools or len(request.items) > 4:
+        return False
+    prompts = [m.text for item in request.items[:2] for m in request.read_item(item)]
+    if len(request.items) > 2:  # The opening of an ordinary chat may have asked for a title too.
+        prompts = [m.text for m in request.read_item(request.items[0]) if m.role == "system"]
+    return any(_SIDE_PROMPT.search(p, 0, _OPENING) for p in (request.instructions or "", *prompts))
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        limit = f"{MAX_BODY_BYTES // MIB} MiB"
+        remedy = "Shrink its attachments, or leave out older messages."
+        raise RequestRefused(413, "request_too_large", f"The body is over {limit}. {remedy}")
+
+
+@cache
+def _checking(read_item: Callable[[Any], list[Message]]) -> Callable[[Any], list[Message]]:
+    def read_and_check(item: Any) -> list[Message]:
+        messages = read_item(item)
+        for part in (part for message in messages for part in message.parts):
+            for piece in part.content if part.type == "tool_result" else (part,):
+                if piece.type == "media" and piece.url is not None and not _is_public(piece.url):
+                    raise InvalidInputError(
+                        "An attachment's URL must be a public http or https address. Send the "
+                        "attachment's bytes instead."
+                    )
+        return messages
+
+    return read_and_check
+
+
+def _is_public(url: str) -> bool:
+    """Some routes fetch a URL themselves, which must not show a caller our files or network."""
+    try:
+        parts = urlsplit(url)
+        host = (parts.hostname or "").rstrip(".")
+        if parts.scheme not in ("http", "https") or "\\" in parts.netloc:
+            return False
+        suffix = host.rpartition(".")[2]
+        if ":" in host or not suffix[:1].isalpha():
+            return ip_address(host).is_global
+    except ValueError:
+        return False
+    return "." in host and suffix not in ("localhost", "local", "internal")

@@ -1,0 +1,196 @@
+"""Responses kept in the store, so that a later request can name one as `previous_response_id`.
+
+Each holds only the messages that it added, and names the earlier ones that hold the rest.
+"""
+
+import threading
+import time
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from cachetools import LRUCache
+from pydantic import BaseModel, Field
+
+from routing_adapters.wire import Json
+from routing_adapters.wire.inward import InboundRequest
+from routing_adapters.wire.responses.writer import ResponsesWriter, response_of
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.response import ChatResponse
+from routing_client.gateway.access import Caller
+from routing_client.gateway.errors import RequestRefused
+from routing_client.gateway.exchanges import TranscriptExchange
+from routing_client.integrations._recall import LIFETIME, Scope
+from routing_client.turns.spec import CheckedMessages
+from routing_history.forks import fork_safe
+from routing_history.limits import MIB, message_size
+from routing_history.messages import Message
+from routing_history.provider import ChatHistoryProvider, is_extended, require_extended
+
+_CACHE_BYTES = 32 * MIB
+_BYTES_PER_MESSAGE = 1500  # Python's objects around the content
+_BYTES_PER_CHAIN = 64 * 1024  # Overstated, so that short chains, cheap to read, stay few.
+_MAX_CHAIN = 200
+_NOT_STORED: Json = {"instructions": None, "tools": []}
+
+
+class StoredResponse(BaseModel):
+    body: Json
+    session: str | None
+    """As the caller names it."""
+    earlier: list[str] = []
+    """The responses that hold the start of the conversation, oldest first."""
+    since: float = Field(default_factory=time.time)
+    """When the oldest of those was stored."""
+    messages: list[Message]
+
+    def can_precede(self, later: "StoredResponse") -> bool:
+        """A chain is begun afresh before its oldest part can expire, or be erased, under it."""
+        is_recent = self.since + LIFETIME > later.since
+        return is_recent and self.session == later.session and len(self.earlier) < _MAX_CHAIN
+
+
+class ResponseStore:
+    """Each key finds only its own responses. One can be continued for `LIFETIME` seconds."""
+
+    def __init__(self, history: ChatHistoryProvider) -> None:
+        self._history = history
+        self._conversations = LRUCache[str, tuple[list[Message], int]](
+            _CACHE_BYTES, lambda cached: cached[1]
+        )
+        self._latest = LRUCache[Hashable, str](_CACHE_BYTES // _BYTES_PER_CHAIN)
+        self._lock = fork_safe(threading.Lock())
+
+    async def find(self, caller: Caller, response_id: str) -> StoredResponse:
+        [stored] = await self._read(caller, [response_id])
+        if stored.body["created_at"] + LIFETIME < time.time():
+            raise _not_found(response_id)
+        return stored
+
+    async def conversation(self, caller: Caller, last: StoredResponse) -> list[Message]:
+        """All the messages up to the end of a response."""
+        with self._lock:
+            cached = self._conversations.get(last.body["id"])
+        if cached:
+            return cached[0]
+        chain = [*await self._read(caller, last.earlier), last]
+        return [message for stored in chain for message in stored.messages]
+
+    async def with_items(self, caller: Caller, items: list[Json]) -> list[Json]:
+        """The items, with each `item_reference` replaced by the item that it names."""
+        named = [str(item.get("id")) for item in items if _is_reference(item)]
+        if not named:
+            return items
+        holders = await self._read(caller, list(dict.fromkeys(map(response_of, named))))
+        found = {item["id"]: item for stored in holders for item in stored.body["output"]}
+        if missing := [name for name in named if name not in found]:
+            raise _not_found(missing[0])
+        return [found[str(item["id"])] if _is_reference(item) else item for item in items]
+
+    async def add(
+        self,
+        caller: Caller,
+        session: str | None,
+        body: Json,
+        messages: list[Message],
+        previous: StoredResponse | None,
+    ) -> None:
+        """Store a response with `messages` as its whole conversation."""
+        if not is_extended(self._history):
+            return
+        thread = caller, session, None if session else hash(messages[0].text)
+        previous = previous or await self._latest_of(caller, thread)
+        stored = StoredResponse(body=body | _NOT_STORED, session=session, messages=messages)
+        if previous and previous.can_precede(stored):
+            start = await self.conversation(caller, previous)
+            if messages[: len(start)] == start:
+                stored.earlier = [*previous.earlier, previous.body["id"]]
+                stored.since, stored.messages = previous.since, messages[len(start) :]
+        await self._history.put_values(
+            {_key(caller, body["id"]): stored.model_dump_json()},
+            ttl=2 * LIFETIME,  # It may begin a chain whose end is stored a `LIFETIME` later.
+            session_id=caller.scope(session).session_id,
+            owner=caller.owner,
+        )
+        with self._lock:
+            replaced = self._conversations.pop(stored.earlier[-1], None) if stored.earlier else None
+            size, added = (
+                (replaced[1], stored.messages) if replaced else (_BYTES_PER_CHAIN, messages)
+            )
+            size += sum([_BYTES_PER_MESSAGE + message_size(message) for message in added])
+            if size <= _CACHE_BYTES:
+                self._conversations[body["id"]] = messages, size
+                self._latest[thread] = body["id"]
+
+    async def _latest_of(self, caller: Caller, thread: Hashable) -> StoredResponse | None:
+        """A caller who sends its whole transcript each time must not have it stored each time."""
+        with self._lock:
+            latest = self._latest.get(thread)
+        with suppress(RequestRefused):  # It has been erased since.
+            return await self.find(caller, latest) if latest else None
+        return None
+
+    async def _read(self, caller: Caller, response_ids: Sequence[str]) -> list[StoredResponse]:
+        history = require_extended(self._history, "A stored response")
+        keys = {_key(caller, response_id): response_id for response_id in response_ids}
+        found = await history.get_values(list(keys)) if keys else {}
+        if missing := [response_id for key, response_id in keys.items() if key not in found]:
+            raise _not_found(missing[0])
+        return [StoredResponse.model_validate_json(str(found[key])) for key in keys]
+
+
+class StoredExchange(TranscriptExchange):
+    """A Responses request, which may go on from a stored response and may be stored itself."""
+
+    def __init__(
+        self,
+        client: RoutePersistingRoutingChatClient,
+        request: InboundRequest,
+        scope: Scope,
+        *,
+        store: ResponseStore,
+        caller: Caller,
+        session: str | None,
+        previous: StoredResponse | None,
+        **arguments: Any,
+    ) -> None:
+        super().__init__(client, request, scope, **arguments)
+        self._store, self._caller, self._session, self._previous = store, caller, session, previous
+
+    async def _read_input(self) -> Sequence[Message]:
+        new = await super()._read_input()
+        if self._previous is None:
+            return new
+        earlier = await self._store.conversation(self._caller, self._previous)
+        return CheckedMessages([*earlier, *new])
+
+    async def _keep(self, reply: ChatResponse) -> None:
+        await super()._keep(reply)
+        writer = self.request.writer
+        if isinstance(writer, ResponsesWriter) and writer.response["store"]:
+            # The input as the hooks left it, since what they take out must not be stored.
+            messages = [*reply.input, *reply.messages]
+            if self.request.instructions and messages[0].role == "system":
+                del messages[0]  # Instructions hold for one response.
+            await self._store.add(
+                self._caller, self._session, writer.response, messages, self._previous
+            )
+
+
+def _is_reference(item: Json) -> bool:
+    return item.get("type") == "item_reference" or (
+        item.get("type") is None and "role" not in item and "id" in item
+    )
+
+
+def _key(caller: Caller, response_id: str) -> str:
+    return f"response:{caller.key or ''}:{response_id!a}"
+
+
+def _not_found(name: str) -> RequestRefused:
+    return RequestRefused(
+        404,
+        "previous_response_not_found",
+        f"{name[:100]!r} was not found. A response is kept for {LIFETIME / 86_400:.0f} days, "
+        "unless it was made with `store: false`. Send the whole conversation as `input`.",
+    )

@@ -1,0 +1,143 @@
+"""Choosing among the members of a pool."""
+
+import hashlib
+import math
+import secrets
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+
+from routing_adapters.errors import UnsupportedInputError
+from routing_adapters.handoff.tokens import estimate_text
+from routing_client.core.routes import Route
+from routing_client.turns.assessment import Assessment, assess
+from routing_client.turns.state import Candidate, RouteCall, TurnState
+from routing_history.messages import Message
+from routing_history.usage import Usage
+
+_NOTE = "pool:"
+_STAYS = "the session is on it"
+_TYPICAL_ANSWER_TOKENS = 300
+# The shortest lifetime and the smallest prompt that OpenAI and Anthropic cache.
+_CACHE_LIFETIME = timedelta(minutes=5)
+_LEAST_CACHED_TOKENS = 1024
+
+CallOn = Callable[[Route], RouteCall]
+"""Gives the call in hand as it would be put to a route."""
+
+
+async def choose_members(pool: Route, call_on: CallOn, tried: Sequence[Route]) -> list[Candidate]:
+    """What to try in the pool's place, in order.
+
+    Raises:
+        UnsupportedInputError: No member can take the call.
+    """
+    call = call_on(pool)
+    current = _current_member(pool, call)
+    if current and current not in tried and not current.rate_limited_for:
+        fit = await assess(call_on(current))
+        if fit.holds_history and not fit.lacks:
+            # The pool comes up again only if this member fails, so the others cost nothing now.
+            return [Candidate(current, pool, _STAYS), Candidate(pool)]
+    fits = {m: await assess(call_on(m)) for m in pool.members if m not in tried}
+    scores = {m: _score(pool, call_on(m), fit) for m, fit in fits.items() if not fit.lacks}
+    if not scores and len(fits) == len(pool.members):
+        lacking = " ".join(f"{m.label!r}: {'; '.join(fit.lacks)}." for m, fit in fits.items())
+        raise UnsupportedInputError(
+            f"No member of pool {pool.label!r} can take this request. {lacking} Change the "
+            "request, or add a member that can."
+        )
+
+    def rank(member: Route) -> tuple[float, ...]:
+        room = math.inf if fits[member].holds_history else fits[member].context_window or 0
+        return -room, member is not current, member.is_cooling, scores[member]
+
+    drawbacks = {member: _drawback(member, fits.get(member)) for member in pool.members}
+    candidates = []
+    for member in sorted(scores, key=rank):
+        reasons = [_merit(pool, fits[member], scores[member], member is current)]
+        reasons += [
+            f"not {m.label!r}, as {why}" for m, why in drawbacks.items() if why and m != member
+        ]
+        candidates.append(Candidate(member, pool, "; ".join(reasons)))
+    return candidates
+
+
+def keep_member(turn: TurnState, pool: Route, member: Route) -> None:
+    """Store the choice, so that every process sends the session to the same member."""
+    if turn.journal.notes.get(key := _NOTE + pool.label) != member.name:
+        turn.journal.set_note(key, member.name)
+
+
+def pool_of(turn: TurnState, member: str) -> str:
+    """The pool through which this session reached a route, else the route itself."""
+    routes = turn.setup.routes
+    pinned = [name for name in routes.adapters if turn.journal.notes.get(_NOTE + name) == member]
+    pools = (routes.get(name) for name in (*pinned, routes.default))
+    return next((p.label for p in pools if p.pool and member in p.pool.members), member)
+
+
+def _current_member(pool: Route, call: RouteCall) -> Route | None:
+    journal = call.turn.journal
+    name = journal.notes.get(_NOTE + pool.label)
+    if name is None and journal.session_id is None:
+        name = _last_route(call.messages)
+    return next((member for member in pool.members if member.name == name), None)
+
+
+def _score(pool: Route, call: RouteCall, fit: Assessment) -> float:
+    """The strategy's order. The lowest comes first."""
+    member, settings = call.route, pool.pool
+    if settings is None or settings.strategy == "ordered":
+        return pool.members.index(member)
+    if settings.strategy == "cheapest":
+        return member.price.cost(_expected_usage(call, fit)) if member.price else math.inf
+    # Rendezvous hashing: every process agrees, and a failed member's sessions spread evenly.
+    session = call.turn.journal.session_id or secrets.token_hex(8)
+    digest = hashlib.blake2b(f"{member.name}\n{session}".encode(), digest_size=6).digest()
+    uniform = (int.from_bytes(digest) + 0.5) / 2**48
+    weight = settings.weights[member.label]
+    return -math.log(uniform) / weight if weight else math.inf
+
+
+def _expected_usage(call: RouteCall, fit: Assessment) -> Usage:
+    tokens, cached = min(fit.tokens, fit.context_window or fit.tokens), 0
+    head = call.turn.journal.latest_head
+    is_recent = head is None or datetime.now(UTC) - head.updated_at < _CACHE_LIFETIME
+    if is_recent and _last_route(call.messages) == call.route.name:
+        cached = tokens - sum(estimate_text(message.text) for message in call.new_input)
+    limit = call.route.options.overlaid(call.spec.options).max_tokens or _TYPICAL_ANSWER_TOKENS
+    return Usage(
+        input_tokens=tokens,
+        cached_tokens=cached if cached >= _LEAST_CACHED_TOKENS else 0,
+        output_tokens=min(limit, _TYPICAL_ANSWER_TOKENS),
+    )
+
+
+def _last_route(messages: Sequence[Message]) -> str | None:
+    origins = (message.origin for message in reversed(messages) if message.role == "assistant")
+    return next((origin.route for origin in origins if origin and origin.route), None)
+
+
+def _merit(pool: Route, fit: Assessment, score: float, is_current: bool) -> str:
+    if not fit.holds_history:
+        return "it has the largest window that is available, and the history is fitted to it"
+    if is_current:
+        return _STAYS
+    strategy = pool.pool.strategy if pool.pool else "ordered"
+    return {
+        "balanced": "balanced by weight",
+        "ordered": "the first in order that can answer",
+        "cheapest": f"the cheapest that can answer, at about ${score:.6f}",
+    }[strategy]
+
+
+def _drawback(member: Route, fit: Assessment | None) -> str | None:
+    if fit and fit.lacks:
+        return fit.lacks[0].partition(". ")[0]
+    if member.rate_limited_for:
+        return "it is rate-limited"
+    if fit is None:
+        return "it failed"
+    if not fit.holds_history:
+        return "it cannot hold the whole history"
+    return "it failed recently" if member.is_cooling else None
