@@ -37,7 +37,7 @@ class UpdateQueue:
         """Send a piece of an answer."""
         self.speaker = speaker
         self._unsaved.append(text)
-        self.send(ChatUpdate(text, reasoning, speaker and speaker.route))
+        self.send(ChatUpdate(text, reasoning, speaker.route if speaker else None))
 
     def say_whole(self, answer: Message) -> None:
         if answer.reasoning:

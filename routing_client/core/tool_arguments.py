@@ -82,7 +82,7 @@ class SchemaParameters:
         check_depth(self.schema, f"The schema of tool {name!r}")
         self.description = description_of(function)
         self._bound = set(function.keywords) if isinstance(function, partial) else set()
-        dialect = jsonschema.validators.validator_for(self.schema)
+        dialect: Any = jsonschema.validators.validator_for(self.schema)
         try:
             dialect.check_schema(dict(schema), format_checker=None)
         except jsonschema.SchemaError as error:

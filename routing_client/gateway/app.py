@@ -56,7 +56,7 @@ def create_app(
         "/v1/models": {"GET": endpoints.models},
         "/v1/models/{model:path}": {"GET": endpoints.models},
     }
-    paths = {
+    paths: dict[str, Mapping[str, Handler]] = {
         **api,
         **{"/s/{session:path}" + path: handlers for path, handlers in api.items()},
         "/sessions/{session:path}/route": dict.fromkeys(("GET", "PUT", "DELETE"), endpoints.route),

@@ -117,7 +117,7 @@ async def _routes_to_try(
         if cheaper := await step_down_if_spent(turn, callers):
             return [Candidate(cheaper)]  # Its fallbacks might cost more.
     answered = None if is_side_call else turn.answered
-    first = answered and (answered.pool or answered.route)
+    first = (answered.pool or answered.route) if answered else None
     return list(map(Candidate, turn.setup.routes.with_fallbacks(chosen, first)))
 
 

@@ -151,10 +151,11 @@ class Journal:
 
     async def save_now(self, *, keep_if_late: bool = False) -> None:
         if self.stores == "usage":
-            return await self.save_usage()
+            await self.save_usage()
+            return
         async with self._saving:
             if not (commit := self._next_commit()):
-                return None
+                return
             try:
                 head = await self._history.commit(commit)
             except asyncio.CancelledError:
@@ -186,7 +187,7 @@ class Journal:
         )
 
     def _mark_saved(self, commit: Commit, head: SessionHead) -> None:
-        # After a late result the version stays behind, so that the next save finds that it has lost.
+        # After a late result the version stays behind, so the next save finds that it has lost.
         if self._version == commit.expected and not commit.keep_if_late:
             self._version = head.version
         del self._unsaved_messages[: len(commit.messages)], self.unsaved_usage[: len(commit.usage)]

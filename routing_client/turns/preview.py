@@ -40,6 +40,6 @@ async def preview(setup: Setup, session_id: str, route: Route, spec: CallSpec) -
         estimated_tokens=plan.tokens,
         context_window=route.profile.context_window,
         instructions=request.system,
-        pool=candidate.pool and candidate.pool.label,
+        pool=candidate.pool.label if candidate.pool else None,
         reason=candidate.reason,
     )

@@ -56,7 +56,7 @@ class TurnRequest:
 
     def __post_init__(self) -> None:
         if self.session_id is not None or self.stores == "messages":
-            check_session_id(self.session_id)  # type: ignore[arg-type]
+            check_session_id(self.session_id)
         if self.timeout is not None:
             check_seconds("timeout", self.timeout)
         for name in ("replace_from", "max_tool_rounds"):
@@ -88,7 +88,8 @@ class TurnRequest:
             )
         if approvals and (self.regenerate or self.replace_from is not None):
             raise InvalidInputError(
-                "`regenerate` and `replace_from` take back the calls that wait. Leave out `approvals`."
+                "`regenerate` and `replace_from` take back the calls that wait. Leave out "
+                "`approvals`."
             )
         for reason in approvals.values():
             if isinstance(reason, str):
@@ -129,7 +130,7 @@ def read_spec(
 
 
 class CheckedMessages(list[Message]):
-    """Messages that are known to be within the limits, so that a long transcript is checked once."""
+    """Messages known to be within the limits, so that a long transcript is checked once."""
 
 
 def read_messages(given: Input) -> list[Message]:

@@ -127,7 +127,7 @@ class Turn:
         if state.hooks and given:
             given, answer = await state.hooks.on_input(given, likely_route(state, request.route))
         elif state.hooks and (again := unanswered_input(journal.messages)):
-            # This input is stored as the hooks passed it, but a guard may still refuse to answer it.
+            # This input is stored as the hooks passed it, but a guard may still refuse it.
             route, before = likely_route(state, request.route), journal.messages[: -len(again)]
             _, answer = await state.hooks.on_input(again, route, history=before)
         self._output_from = len(journal.messages)
@@ -139,7 +139,9 @@ class Turn:
         if given:
             self._output_from = len(journal.messages)
         state.new_input = unanswered_input(given or journal.messages)
-        return answer and Completion(answer, "tool_calls" if answer.tool_calls else "stop")
+        if answer is None:
+            return None
+        return Completion(answer, "tool_calls" if answer.tool_calls else "stop")
 
     async def _stay_paused(self, waiting: Sequence[ToolCallPart]) -> ChatResponse:
         asking = approvals.open_calls(self._state.journal.messages)[0] or Message.assistant()

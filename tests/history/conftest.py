@@ -1,7 +1,6 @@
 import pytest
 
 from routing_history.sql import SqlHistoryProvider
-from tests.postgres import postgres, postgres_url  # noqa: F401
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Measuring and scaling attachments. Each function may take long enough to need a thread."""
 
 import threading
+from collections.abc import Callable
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -88,10 +89,10 @@ def _open(data: bytes, media_type: str) -> "Image":
     """With the one reader for its type, so that no other of Pillow's decoders sees the bytes."""
     from PIL import GifImagePlugin, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
-    reader = {
+    readers: dict[str, Callable[[BytesIO], Image]] = {
         "image/gif": GifImagePlugin.GifImageFile,
         "image/jpeg": JpegImagePlugin.JpegImageFile,
         "image/png": PngImagePlugin.PngImageFile,
         "image/webp": WebPImagePlugin.WebPImageFile,
-    }[media_type]
-    return reader(BytesIO(data))
+    }
+    return readers[media_type](BytesIO(data))

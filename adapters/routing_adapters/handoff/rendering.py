@@ -260,9 +260,12 @@ def _step_starts(turn: Sequence[Message], position: int, target: Target) -> Iter
         if previous.role == "assistant":
             # A provider-run tool may give its result in the next answer, and they go together.
             must_go_on = any(part.type == "server_tool" for part in previous.parts)
-        if not must_go_on and _starts_step(previous, message):
-            if not target.hides(position + index):
-                yield index
+        if (
+            not must_go_on
+            and _starts_step(previous, message)
+            and not target.hides(position + index)
+        ):
+            yield index
 
 
 def _starts_step(previous: Message, message: Message) -> bool:

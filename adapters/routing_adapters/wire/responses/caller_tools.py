@@ -60,7 +60,7 @@ class CallerTools:
         self.functions[name] = {
             "type": "function",
             "name": name,
-            "description": "\n\n".join(filter(None, notes)),
+            "description": "\n\n".join(str(note) for note in notes if note),
             "parameters": parameters,
             "strict": bool(tool.get("strict")),
         }

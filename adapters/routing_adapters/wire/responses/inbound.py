@@ -63,7 +63,8 @@ def input_items(body: Json) -> list[Json]:
 def _by_message(items: list[Json]) -> list[list[Json]]:
     groups: list[list[Json]] = []
     for is_reply, run in groupby(items, is_from_model):
-        groups += [list(run)] if is_reply else [[item] for item in run]
+        together = list(run)
+        groups += [together] if is_reply else [[item] for item in together]
     return groups
 
 
