@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from routing_client.cli import colang, intents, route, sessions
+from routing_client.cli.ask import ask
 from routing_client.cli.chat import chat
 from routing_client.cli.check import check
 from routing_client.cli.options import ConfigOption
@@ -50,6 +51,7 @@ def _root(
 
 
 app.command()(chat)
+app.command()(ask)
 app.command()(check)
 app.command()(serve)
 app.command()(sessions.usage)

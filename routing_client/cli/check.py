@@ -8,11 +8,12 @@ import typer
 
 from routing_adapters.options import ChatOptions
 from routing_client.cli.clients import default_history_file, find_config, open_client
+from routing_client.cli.deep_check import DeepCheck
 from routing_client.cli.options import ConfigOption
 from routing_client.cli.terminal import counted, one_line, show
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.config.file import Config
-from routing_client.config.tables import RemoteRoute
+from routing_client.config.tables import LocalRoute, RemoteRoute
 from routing_client.core.blocking import run_blocking
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import warm_up
@@ -25,6 +26,10 @@ _BRIEFLY = ChatOptions(max_tokens=16)
 def check(
     offline: Annotated[
         bool, typer.Option("--offline", help="Check the config, and call no route.")
+    ] = False,
+    deep: Annotated[
+        bool,
+        typer.Option("--deep", help="Try streaming, tools, JSON, an image and every switch."),
     ] = False,
     timeout: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a server.")
@@ -41,7 +46,15 @@ def check(
             show(f"History is in {default_history_file()}.")
         # Without fallbacks, responders or retries, each route speaks for itself.
         bare = RoutePersistingRoutingChatClient(client.routes, retry=RetryPolicy(retries=0))
-        if not offline and not run_blocking(_all_answer(bare, found, timeout)):
+        if offline:
+            return
+        timeouts = {
+            name: timeout or None if isinstance(route, RemoteRoute) else None
+            for name, route in found.routes.items()
+            if isinstance(route, LocalRoute)  # Pools and dialogs have no model of their own.
+        }
+        work = DeepCheck(bare, timeouts).run() if deep else _all_answer(bare, found, timeout)
+        if not run_blocking(work):
             raise typer.Exit(1)
 
 

@@ -12,6 +12,7 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.config.building import build_history, build_route, client_arguments
 from routing_client.config.file import Config, check_config, load_config
 from routing_client.config.mistakes import Place
+from routing_client.config.tables import PoolRoute
 from routing_client.sync import SyncClient
 from routing_history.errors import ConfigurationError, HistoryError
 from routing_history.sql import SqlHistoryProvider
@@ -69,7 +70,9 @@ def open_history(path: Path | None, *, with_routes: Collection[str] = ()) -> Syn
     """A client that knows the routes by name only, so it needs no key, extra or model."""
     config = find_config(path)
     routes: dict[str, ChatAdapter] = dict.fromkeys(config.routes, _NameOnly())
-    routes |= {name: build_route(config, name) for name in with_routes if name in routes}
+    for name in filter(routes.__contains__, with_routes):
+        members = route.members if isinstance(route := config.routes[name], PoolRoute) else []
+        routes |= {each: build_route(config, each) for each in (name, *members)}
     return RoutePersistingRoutingChatClient(
         routes,
         default_route=config.top.default_route,

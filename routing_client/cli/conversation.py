@@ -3,8 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from pathlib import Path
+from secrets import token_hex
 from typing import NamedTuple
 
+from routing_adapters.errors import ProviderError
+from routing_client.cli.ask import title_for
 from routing_client.cli.download import download_if_needed
 from routing_client.cli.replies import show_reply
 from routing_client.cli.reports import show_preview, show_transcript, show_usage
@@ -15,6 +19,7 @@ from routing_client.core.errors import UnknownRouteError
 from routing_client.core.response import Attempt, ChatResponse
 from routing_client.sync import SyncClient
 from routing_history.errors import InvalidInputError, RoutingClientError
+from routing_history.messages import MediaPart, Message
 
 # A path such as /etc/hosts is no command.
 _COMMAND = re.compile(r"(/[a-z]*|/\?)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
@@ -28,6 +33,7 @@ class Conversation:
         self.config = config
         self.session_id = session_id
         self.is_over = False
+        self._attached: list[MediaPart] = []
         self._reply: ChatResponse | None = None
         self._failed_attempts: Sequence[Attempt] = ()
 
@@ -68,11 +74,30 @@ class Conversation:
         return route if route in self.client.routes else None
 
     def _send(self, text: str) -> None:
-        self._reply, self._failed_attempts = None, ()
-        if route := self._next_route():
-            download_if_needed(self.client.routes[route])
+        is_first, attached, self._attached = not self.message_count(), self._attached, []
         try:
-            stream = self.client.get_streaming_response(text, session_id=self.session_id)
+            self._answer(Message.user(text, *attached))
+        except ProviderError:
+            self._attached = attached  # They go with the next try.
+            raise
+        session = self.client.get_session(self.session_id)
+        if is_first and self._reply and session and not session.title:
+            stored = "".join(message.text for message in self._reply.input[:1])  # after any hooks
+            self.client.update_session(self.session_id, title=title_for(stored))
+
+    def _answer(self, message: Message | None, route: str | None = None) -> None:
+        """With no message, the last one is answered again."""
+        self._reply, self._failed_attempts = None, ()
+        if adapter := self.client.routes.get(route or self._next_route() or ""):
+            download_if_needed(adapter)
+        try:
+            stream = self.client.get_streaming_response(
+                message,
+                session_id=self.session_id,
+                route=route,
+                regenerate=message is None,
+                keep_partial=True,
+            )
             with closing(stream):
                 self._reply = show_reply(stream)
         except RoutingClientError as error:
@@ -102,6 +127,30 @@ class Conversation:
         if name is not None:
             self.client.set_active_route(self.session_id, name)
         note(f"{'On' if name is None else 'Now on'} {self.position()}.")
+
+    def _new(self, session_id: str | None = None) -> None:
+        if session_id and self.client.get_session(session_id):
+            raise InvalidInputError(f"Session {session_id!r} exists. Choose another id, or none.")
+        old, self.session_id = self.client.get_session(self.session_id), session_id or token_hex(4)
+        self._reply, self._failed_attempts, self._attached = None, (), []
+        if old and old.route_set_by == "application" and old.route in self.client.routes:
+            self.client.set_active_route(self.session_id, old.route)
+        note(f"Session {self.session_id!r}, new, on {self.position()}.")
+
+    def _retry(self, route: str | None = None) -> None:
+        if not self.message_count():
+            raise InvalidInputError("There is no answer to retry yet. Send a message.")
+        self._answer(None, route)
+
+    def _attach(self, name: str | None = None) -> None:
+        if name is None:
+            raise InvalidInputError("/attach needs a file, as in /attach photo.png.")
+        path = Path(name.strip("'\"")).expanduser()  # A terminal quotes a file that is dropped in.
+        try:
+            self._attached.append(MediaPart.from_file(path))
+        except OSError as error:
+            raise InvalidInputError(f"{path} cannot be read ({error.strerror}).") from None
+        note(one_line(f"{path.name} goes with your next message."))
 
     def _auto(self) -> None:
         self.client.reset_active_route(self.session_id)
@@ -152,7 +201,8 @@ class Conversation:
     def _help(self) -> None:
         for name, command in COMMANDS.items():
             show(f"{f'{name} {command.argument}':20}{command.summary}")
-        show("Ctrl-C stops a reply. Alt-Enter starts a new line. //route sends the text /route.")
+        show("Ctrl-C stops a reply and keeps it. Alt-Enter starts a new line.")
+        show("//route sends the text /route.")
 
     def _quit(self) -> None:
         self.is_over = True
@@ -168,6 +218,9 @@ COMMANDS = {
     "/route": Command(Conversation._route, "[NAME]", "Move this session to a route, or show it"),
     "/routes": Command(Conversation._routes, "", "List the routes"),
     "/auto": Command(Conversation._auto, "", "Let the router or the default choose again"),
+    "/new": Command(Conversation._new, "[ID]", "Start a new session"),
+    "/retry": Command(Conversation._retry, "[NAME]", "Answer the last message again, on any route"),
+    "/attach": Command(Conversation._attach, "FILE", "Send a file with the next message"),
     "/preview": Command(Conversation._preview, "[NAME]", "Show what a switch would change"),
     "/history": Command(Conversation._history, "", "Show the conversation, and who answered"),
     "/explain": Command(Conversation._explain, "[N|all]", "Show how the last reply came about"),

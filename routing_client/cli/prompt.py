@@ -41,7 +41,7 @@ def _take(conversation: Conversation, line: str) -> None:
         if conversation.message_count() == before:
             note("Stopped. Nothing was saved; the Up key brings your line back.", "yellow")
         else:
-            note("Stopped. /history shows what had been saved.", "yellow")
+            note("Stopped. What was said is kept; /retry answers again.", "yellow")
 
 
 @contextmanager
@@ -80,7 +80,7 @@ def _prompt_for(conversation: Conversation) -> PromptSession[str]:
         event.current_buffer.insert_text("\n")
 
     routes = set(conversation.client.routes)
-    words = dict.fromkeys(COMMANDS) | {"/route": routes, "/preview": routes}
+    words = dict.fromkeys(COMMANDS) | dict.fromkeys(("/route", "/preview", "/retry"), routes)
     messages = conversation.client.get_messages(conversation.session_id)
     return PromptSession(
         # From the session, so that no second file holds what the user typed.

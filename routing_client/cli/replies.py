@@ -72,8 +72,9 @@ def _show_plain(pieces: Iterable[str], style: str = "") -> None:
 
 def _remark_on(reply: ChatResponse) -> None:
     chosen = reply.decision.route
-    if chosen and reply.route and reply.route != chosen:
-        note(f"Route {chosen!r} is failing, so {reply.route!r} answered.", "yellow")
+    if chosen and reply.route and reply.route not in (chosen, reply.decision.member):
+        why = "has spent its budget" if "budget" in reply.decision.reason else "is failing"
+        note(f"Route {chosen!r} {why}, so {reply.route!r} answered.", "yellow")
     if not reply.text:
         show("(no text)" if console().is_terminal else "", "dim")
     if reply.finish_reason in _ENDINGS:

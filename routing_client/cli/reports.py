@@ -32,6 +32,8 @@ def show_transcript(messages: Iterable[Message]) -> None:
 def show_preview(preview: RoutePreview) -> None:
     window = f", in a window of {preview.context_window:,}" if preview.context_window else ""
     tokens = counted(preview.estimated_tokens, "token")
+    if preview.pool:
+        show(f"Pool {preview.pool!r} would choose {preview.route!r}: {preview.reason}.")
     show(f"Route {preview.route!r} would be sent about {tokens}{window}.")
     if not preview.changes:
         show("Nothing would be changed.")
@@ -68,7 +70,11 @@ def _figures(usage: Usage) -> tuple[int | str, ...]:
 def _speaker(message: Message) -> str:
     if message.role == "assistant" and message.origin:
         speaker = message.origin.route or (message.origin.model if message.origin.endpoint else "")
-        return (speaker or RESPONDER) + (", refusing" if message.refused else "")
+        return (
+            (speaker or RESPONDER)
+            + ", refusing" * message.refused
+            + ", stopped" * message.interrupted
+        )
     return f"{message.role} {message.name}" if message.name else message.role
 
 

@@ -5,8 +5,9 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -18,7 +19,7 @@ from routing_client.cli.terminal import counted, note, one_line, show, show_tabl
 from routing_client.sync import SyncClient
 from routing_history.errors import InvalidInputError, SessionNotFoundError
 from routing_history.limits import MIB
-from routing_history.sessions import SessionInfo
+from routing_history.sessions import SessionInfo, SessionOrder
 
 MAX_IMPORT_BYTES = 1024 * MIB
 _OPENAI_ID = re.compile(r"(resp|conv)_[\w-]+")
@@ -31,16 +32,23 @@ SessionId = Annotated[str, typer.Argument(metavar="ID", help="The session's id."
 
 
 @app.command("list")
-def list_sessions(config: ConfigOption = None) -> None:
-    """List every session, in order of id."""
+def list_sessions(
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Only with this metadata. It can be repeated."),
+    ] = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="WORDS", help="Only with these words in title or text.")
+    ] = None,
+    order: Annotated[SessionOrder, typer.Option(help="By id, or the most recent first.")] = "id",
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="At most N.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """List the sessions."""
     with open_history(config) as client:
-        rows = (
-            (s.id, s.route or "-", s.route_set_by or "-", s.message_count, local_time(s.updated_at))
-            for s in _every_session(client)
-        )
-        show_table(
-            ("Session", "Route", "Set by", "Messages", "Updated"), rows, numeric=["Messages"]
-        )
+        found = _every_session(client, where=_read_where(where), search=search, order=order)
+        headings = ("Session", "Route", "Set by", "Messages", "Updated", "Title")
+        show_table(headings, map(_row, islice(found, limit)), numeric=["Messages"])
 
 
 @app.command("show")
@@ -153,13 +161,17 @@ def usage(
     session: Annotated[
         str | None, typer.Option("--session", "-s", metavar="ID", help="Count this session only.")
     ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Count only sessions with this metadata."),
+    ] = None,
     config: ConfigOption = None,
 ) -> None:
     """Show tokens and cost by route and model."""
     with open_history(config) as client:
         if session is not None:
             existing(client, session)
-        show_usage(client.get_usage(session))
+        show_usage(client.get_usage(session, where=_read_where(where)))
 
 
 def existing(client: SyncClient, session_id: str) -> SessionInfo:
@@ -168,11 +180,22 @@ def existing(client: SyncClient, session_id: str) -> SessionInfo:
     raise SessionNotFoundError(session_id)
 
 
-def _every_session(client: SyncClient) -> Iterator[SessionInfo]:
+def _every_session(client: SyncClient, **query: Any) -> Iterator[SessionInfo]:
     after = None
-    while page := client.list_sessions(limit=500, after=after):
+    while page := client.list_sessions(limit=500, after=after, **query):
         yield from page
         after = page[-1].id
+
+
+def _row(session: SessionInfo) -> tuple[object, ...]:
+    route, updated = (session.route or "-", session.route_set_by or "-"), session.updated_at
+    return session.id, *route, session.message_count, local_time(updated), session.title or "-"
+
+
+def _read_where(pairs: list[str] | None) -> dict[str, str] | None:
+    if not all("=" in pair for pair in pairs or ()):
+        raise InvalidInputError("--where takes KEY=VALUE, such as --where user=u1.")
+    return dict(pair.split("=", 1) for pair in pairs) if pairs else None
 
 
 def _read(source: str) -> bytes:

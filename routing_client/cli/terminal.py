@@ -1,5 +1,6 @@
 """Output. Whatever passes through here is shown as text, and never read as markup or control."""
 
+import csv
 import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
@@ -13,6 +14,8 @@ _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff"
 _UNSAFE = re.compile(f"[{_CONTROLS}]")
 # In a name, a line break or a change of direction could pass for another row or column.
 _UNSAFE_IN_LINE = re.compile(rf"[{_CONTROLS}\t\n\u2028-\u202e\u2066-\u2069]")
+# A spreadsheet would compute a cell that starts so. After an apostrophe, it is text.
+_FORMULA = re.compile(r"\A(?=\s*(?:[=+@\uff1d\uff0b\uff20]|[-\uff0d].))")
 
 
 def safe(text: str) -> str:
@@ -59,8 +62,9 @@ def show_table(
     """Aligned columns in a terminal, and tab-separated ones in a pipe."""
     cells = ([one_line(str(cell)) for cell in row] for row in rows)
     if not console().is_terminal:
-        print("\t".join(headings))
-        sys.stdout.writelines("\t".join(row) + "\n" for row in cells)
+        writer = csv.writer(sys.stdout, "excel-tab", lineterminator="\n")
+        writer.writerow(headings)
+        writer.writerows([_FORMULA.sub("'", cell) for cell in row] for row in cells)
         sys.stdout.flush()
         return
     table = Table(box=None, pad_edge=False)

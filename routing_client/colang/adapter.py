@@ -8,6 +8,7 @@ from pathlib import Path
 from routing_adapters.capabilities import SupportsClose, offers
 from routing_adapters.errors import UnsupportedInputError
 from routing_adapters.options import ChatOptions
+from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import ChatAdapter, ChatRequest, Completion
 from routing_adapters.registry import resolve_adapter
@@ -51,6 +52,8 @@ class ColangAdapter:
 
     protocol = "colang"
     profile = Profile(verbatim=True)
+    price = Price(input=0, output=0)
+    """The script is free. Its calls to `llm` are priced as that model's."""
 
     def __init__(
         self,

@@ -3,13 +3,20 @@
 from pathlib import Path
 from typing import Any
 
+from routing_adapters.capabilities import SupportsRouteCheck, offers
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
 from routing_client.config.file import Config, DialogRoute
 from routing_client.config.mistakes import Place
+from routing_client.config.tables import PoolRoute
+from routing_client.core.budget import Budget
+from routing_client.core.hooks import Hooks
+from routing_client.core.pool import Pool
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route
+from routing_client.core.user_code import import_user_code
+from routing_history.errors import ConfigurationError
 from routing_history.sql import SqlHistoryProvider
 
 
@@ -17,9 +24,9 @@ def client_arguments(config: Config) -> dict[str, Any]:
     top = config.top
     routes = {name: build_route(config, name) for name in config.routes}
     for name, adapter in routes.items():
-        if check := getattr(adapter, "check_as_route", None):
-            with config.place.at("routes", name).blamed():
-                check(name, routes)
+        with config.place.at("routes", name).blamed():
+            if offers(adapter, SupportsRouteCheck):
+                adapter.check_as_route(name, routes)
     arguments = {
         "routes": routes,
         "default_route": top.default_route,
@@ -29,6 +36,8 @@ def client_arguments(config: Config) -> dict[str, Any]:
         "summarizer": top.summarizer,
         "retry": top.retry and RetryPolicy(**top.retry.model_dump(exclude_none=True)),
         "max_tool_rounds": top.max_tool_rounds,
+        "budgets": [_build_budget(config, number) for number in range(len(top.budgets))] or None,
+        "hooks": [_build_hooks(config, number) for number in range(len(top.hooks))] or None,
     }
     if top.responders or top.router is not None or top.classifier is not None:
         from routing_client.config.deciders import decider_arguments
@@ -42,6 +51,8 @@ def build_route(config: Config, name: str) -> ChatAdapter:
     with place.blamed():
         if isinstance(route, DialogRoute):
             adapter = _build_dialog(route.settings, place, config.folder)
+        elif isinstance(route, PoolRoute):
+            adapter = Pool(route.members, route.strategy, route.weights)
         else:
             settings = {key: value for key, value in route if value is not None}
             del settings["fallbacks"], settings["triggers"]
@@ -57,6 +68,30 @@ def _build_dialog(table: dict[str, Any], place: Place, folder: Path) -> ChatAdap
     from routing_client.colang.settings import ColangSettings
 
     return place.read(ColangSettings, table).build(folder)
+
+
+def _build_budget(config: Config, number: int) -> Budget:
+    with config.place.at("budgets", number).blamed():
+        return Budget(**config.top.budgets[number].model_dump())
+
+
+def _build_hooks(config: Config, number: int) -> Hooks:
+    given, place = config.top.hooks[number], config.place.at("hooks", number)
+    with place.blamed():
+        if isinstance(given, dict) and given.get("type") == "colang":
+            from routing_client.colang.settings import RailsSettings
+
+            table = {key: value for key, value in given.items() if key != "type"}
+            return place.read(RailsSettings, table).build(config.folder)
+        source, _, name = given.rpartition(":") if isinstance(given, str) else ("", "", "")
+        found = getattr(import_user_code(source, config.folder), name, None) if source else None
+        hooks = found() if isinstance(found, type) and issubclass(found, Hooks) else found
+        if not isinstance(hooks, Hooks):
+            raise ConfigurationError(
+                'Name a subclass of `Hooks` or an instance of one, as in "guards.py:Redact". For '
+                'rails, write { type = "colang", path = "rails", llm = "ROUTE" }.'
+            )
+        return hooks
 
 
 def build_history(config: Config) -> SqlHistoryProvider | None:

@@ -1,5 +1,6 @@
 """Reading and checking the file. No adapter, policy or database is touched here."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,12 +12,13 @@ from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.providers.service_state import service_managed_field
 from routing_adapters.registry import adapter_prefixes
 from routing_client.config.mistakes import Place, did_you_mean
-from routing_client.config.tables import LocalRoute, RemoteRoute, RouteSettings, TopTable
+from routing_client.config.tables import LocalRoute, PoolRoute, RemoteRoute, RouteSettings, TopTable
 from routing_client.core.errors import UnknownRouteError
 from routing_history.limits import MIB
 
 MAX_CONFIG_BYTES = MIB
 
+_DEEP_KEY = re.compile(rb"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _SYNTAX_HINTS = {
     "Invalid value": 'Text needs straight quotes, as in model = "openai:gpt-6-luna", and true and '
     "false are in lower case. In pasted text, look for a no-break space too.",
@@ -64,6 +66,11 @@ def check_config(document: Mapping[str, Any], place: Place, folder: Path) -> Con
     mentions = [(place.at(key), getattr(top, key)) for key in ("default_route", "summarizer")]
     for name, route in routes.items():
         mentions += [(place.at("routes", name, "fallbacks"), other) for other in route.fallbacks]
+        if isinstance(route, PoolRoute):
+            mentions += [(place.at("routes", name, "members"), other) for other in route.members]
+    mentions += [
+        (place.at("budgets", n, "step_down"), b.step_down) for n, b in enumerate(top.budgets)
+    ]
     for where, name in mentions:
         if name is not None and name not in routes:
             with where.blamed():
@@ -76,6 +83,8 @@ def _parse(file: Path, place: Place) -> dict[str, Any]:
         with file.open("rb") as opened:
             content = opened.read(MAX_CONFIG_BYTES + 1)
         if len(content) <= MAX_CONFIG_BYTES:
+            if _DEEP_KEY.search(content):  # The parser's cost is the square of a key's depth.
+                raise RecursionError
             return tomllib.loads(content.decode("utf-8-sig"))
         problem = f"A config may be {MAX_CONFIG_BYTES // MIB} MiB at most. Is this the right file?"
     except OSError as error:
@@ -98,6 +107,10 @@ def _route(table: object, place: Place) -> RouteSettings:
         with place.at(link).blamed():
             raise ServiceManagedHistoryError("This route")
     table = {key: value for key, value in table.items() if key != "store"}  # It is off already.
+    if "members" in table and "model" in table:
+        raise place.mistake("A pool has `members` and no `model`. Remove one of the two.")
+    if "members" in table:
+        return place.read(PoolRoute, table)
     if not isinstance(model := table.get("model"), str):
         return place.read(RemoteRoute, table)  # To say what is wrong with it.
     prefix, _, name = model.partition(":")

@@ -94,8 +94,8 @@ class Place:
             return _unknown_key(str(keys[-1]), _keys_beside(model, keys))
         if kind == "missing":
             return "This key is missing. Add it."
-        if kind == "list_type" and (*self.keys, *keys) == ("responders",):
-            return "Start each responder with [[responders]], in double brackets."
+        if kind == "list_type" and (*self.keys, *keys) in (("responders",), ("budgets",)):
+            return f"Start each {str(keys[0])[:-1]} with [[{keys[0]}]], in double brackets."
         return _WANTED.get(kind, detail["msg"].removeprefix("Value error, ").rstrip(".")) + "."
 
 
@@ -108,6 +108,8 @@ def did_you_mean(word: object, choices: Collection[str]) -> str:
 def _unknown_key(key: str, known: Collection[str]) -> str:
     if key in ChatOptions.model_fields and "options" in known:
         return f"This is an option. Write options.{key} = ..."
+    if key in ("pool", "strategy", "weights") and "model" in known:
+        return 'This is for a pool. Give the route members = ["a", "b"] in place of its model.'
     if key in TopTable.model_fields:
         return "This key belongs at the top of the file. Move it above the first [table]."
     if _OTHER_NAMES.get(key) in known:

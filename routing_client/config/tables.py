@@ -1,12 +1,13 @@
 """The keys of each table, and their types."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.transport.credentials import check_key_variable
+from routing_client.core.pool import Strategy
 
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
@@ -23,6 +24,13 @@ class RouteSettings(Table):
     model: str
     fallbacks: Names = []
     triggers: dict[str, Amount] = {}
+
+
+class PoolRoute(RouteSettings):
+    model: str = Field(default="pool", exclude=True)
+    members: Names
+    strategy: Strategy = "balanced"
+    weights: dict[str, Amount] | None = None
 
 
 class LocalRoute(RouteSettings):
@@ -56,6 +64,14 @@ class RetryTable(Table):
     cooldown: Amount | None = None
 
 
+class BudgetTable(Table):
+    usd: Amount | None = None
+    tokens: Count | None = None
+    per: str | None = None
+    period: Literal["day", "month"] | None = None
+    step_down: str | None = None
+
+
 class GatewayTable(Table):
     keys: dict[str, str] = Field(default={}, repr=False)
     """For each key's name, the environment variable that holds its secret."""
@@ -75,3 +91,5 @@ class TopTable(Table):
     classifier: dict[str, Any] | None = None
     router: dict[str, Any] | None = None
     responders: list[dict[str, Any]] = []
+    budgets: list[BudgetTable] = []
+    hooks: list[str | dict[str, Any]] = []

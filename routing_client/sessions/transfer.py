@@ -1,6 +1,6 @@
 """Sessions as JSON: our own lossless record, or a list of OpenAI messages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -42,7 +42,15 @@ def read_export(data: Exported, session_id: str | None) -> SessionRecord:
         raise InvalidInputError(
             "A list of OpenAI messages has no id of its own. Give a session id."
         )
-    return record_of(session_id, read_messages(messages))
+    return record_of(session_id, list(_read_each(messages)))
+
+
+def _read_each(messages: Sequence[Any]) -> Iterator[Message]:
+    for number, message in enumerate(messages, 1):
+        try:
+            yield from read_messages([message])
+        except InvalidInputError as error:
+            raise InvalidInputError(f"Message {number} of {len(messages)}: {error}") from None
 
 
 def record_of(session_id: str, messages: Sequence[Message]) -> SessionRecord:

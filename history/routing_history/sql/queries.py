@@ -1,6 +1,7 @@
 """The store's statements. They are built once, because building one costs more than running it."""
 
 from sqlalchemy import bindparam, delete, func, insert, select, text, update
+from sqlalchemy.types import NullType
 
 from routing_history.sql.schema import messages, owners, sessions, spending, usage
 
@@ -41,5 +42,6 @@ ADD_SPENDING = text(
     " DO UPDATE SET usd = counter.usd + excluded.usd, tokens = counter.tokens + excluded.tokens"
 )
 SPENDING = select(
-    func.sum(spending.c.usd).label("usd"), func.sum(spending.c.tokens).label("tokens")
+    func.sum(spending.c.usd, type_=NullType()).label("usd"),  # The driver's own value will do.
+    func.sum(spending.c.tokens, type_=NullType()).label("tokens"),
 ).where(spending.c.spender == bindparam("spender"), spending.c.day >= bindparam("since"))

@@ -4,7 +4,7 @@ import pytest
 
 from routing_adapters.handoff.rendering import Renderer
 from routing_adapters.handoff.visibility import Target
-from routing_adapters.handoff.window import turns_to_leave_out
+from routing_adapters.handoff.window import Cut, fit
 from routing_client import ContextOverflowError, Message, Profile
 from tests.bots import client_for
 from tests.referee import Reply
@@ -39,7 +39,7 @@ async def test_new_input_is_not_cut_when_the_provider_finds_it_too_long(referee)
 @pytest.mark.parametrize(("input_from", "first_kept"), [(0, 0), (50, 48), (99, 96)])
 def test_a_cut_stops_before_the_new_input(input_from, first_kept):
     rendering = Renderer().render(BACKLOG, SMALL, input_from=input_from)
-    assert rendering.starts[turns_to_leave_out(rendering, budget=1)] == first_kept
+    assert rendering.start_of(fit(rendering, Cut(), budget=1).turns) == first_kept
 
 
 def test_a_refusal_hides_the_whole_backlog():

@@ -132,7 +132,7 @@ async def test_items_become_messages():
         ("sql", "RES2"),
     ]
     assert "compaction item" in answer.text
-    assert answer.parts[-1].data.startswith(b"\x89PNG")
+    assert [part.data[:4] for part in answer.parts if part.type == "media"] == [b"\x89PNG"]
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

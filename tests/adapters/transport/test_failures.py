@@ -31,7 +31,17 @@ FAULTS = [
     (Reply(status=400, code="invalid_encrypted_content"), errors.ReasoningRejectedError),
     (Reply("Invalid `signature` in `thinking` block", status=400), errors.ReasoningRejectedError),
     (Reply(status=400), errors.BadRequestError),
-    (Reply(status=404), errors.BadRequestError),
+    (Reply(status=404), errors.RouteUnavailableError),
+    (Reply(status=400, code="model_decommissioned"), errors.RouteUnavailableError),
+    (Reply("No endpoints found that support image input", status=404), errors.BadRequestError),
+    (Reply(status=409), errors.OverloadedError),
+    (Reply(status=400, code="tool_use_failed"), errors.OverloadedError),
+    (Reply("This organization has been disabled.", status=400), errors.AuthenticationError),
+    (Reply("The encryption key is disabled.", status=400), errors.AuthenticationError),
+    (Reply("Your input was flagged", status=403), errors.ContentBlockedError),
+    (Reply("TPM: Limit 30000, Requested 31538.", status=429), errors.ContextOverflowError),
+    (Reply("TPM: Limit 30000, Used 29000, Requested 1538.", status=429), errors.RateLimitError),
+    (Reply("Too many tokens, please wait.", status=429), errors.RateLimitError),
 ]
 
 

@@ -48,7 +48,7 @@ def test_a_reply_taller_than_the_screen_streams_and_appears_once(user, slow):
 def test_text_stays_text(user, referee):
     referee.script(
         Reply("[red]x[/red] :smile: \x1b]0;title\x07 &#27;[2J [bank](http://127.0.0.1/other)"),
-        Reply("[/bold] \x1b]0;title\x07", status=400),
+        Reply("[/bold] \x1b]0;title\x07", status=404),
     )
     with user.open_terminal("chat", "--session", "[/b]\x1b]0;title\x07") as terminal:
         terminal.wait_for(r"Session '[/b]\x1b]0;title\x07', new")

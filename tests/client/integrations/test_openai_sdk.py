@@ -217,7 +217,7 @@ def test_a_rate_limit_says_how_long_to_wait(client, referee):
         ({"temperature": -1}, "temperature"),
         ({"tool_choice": {"type": "allowed_tools"}}, "`tool_choice` is"),
         ({"response_format": {"type": "json_schema"}}, "holds a `schema`"),
-        ({"messages": []}, "empty list"),
+        ({"messages": []}, "missing or empty"),
         ({"messages": [{"role": "robot"}]}, "role 'robot'"),
         ({"messages": [{"role": "assistant", "routing_client": "{"}]}, "is damaged"),
     ],

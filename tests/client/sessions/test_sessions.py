@@ -105,7 +105,7 @@ async def test_a_bad_import_names_its_cause_and_stores_nothing(client, data, cau
     ("input", "session_id", "cause"),
     [
         ([], "s", "empty list"),
-        (None, "s", "NoneType is not a message"),
+        (None, "s", "no messages to go on from"),
         ("half \ud83d", "s", "surrogate"),
         ("hi", "", "non-empty string"),
         ("hi", None, "non-empty string"),

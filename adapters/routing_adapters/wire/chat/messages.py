@@ -1,7 +1,6 @@
 """OpenAI's chat-completions messages, which are also how most other tools exchange chats."""
 
 import json
-import mimetypes
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -15,6 +14,7 @@ from routing_adapters.wire.media import media_from_url as media_from_url
 from routing_adapters.wire.media import media_url as media_url
 from routing_history.errors import InvalidInputError, RoutingClientError
 from routing_history.limits import check_depth
+from routing_history.media_types import media_type_of
 from routing_history.messages import MediaPart, Message, Part, ReasoningPart, TextPart, ToolCallPart
 
 ENVELOPE_KEY = "routing_client"
@@ -113,7 +113,8 @@ def _read_call(call: Mapping[str, Any]) -> ToolCallPart:
     if not isinstance(arguments, str):
         check_depth(arguments, "A tool call's arguments")
         arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
-    return ToolCallPart(id=call.get("id") or "", name=function["name"], raw_arguments=arguments)
+    name = function.get("name") or "unnamed_tool"  # Logs of broken streams have such calls.
+    return ToolCallPart(id=call.get("id") or "", name=name, raw_arguments=arguments)
 
 
 def _read_content(content: Any) -> Iterator[Part]:
@@ -146,7 +147,7 @@ def _read_file(file: Mapping[str, Any]) -> MediaPart:
         return media_from_url(source, "application/pdf", filename=filename)
     if not file.get("file_data"):
         raise ServiceManagedHistoryError("A `file_id`", "Send the file's bytes as `file_data`")
-    media_type = mimetypes.guess_type(filename or "")[0] or "application/pdf"
+    media_type = media_type_of(filename or "") or "application/pdf"
     return MediaPart(media_type=media_type, data=decode_base64(source), filename=filename)
 
 

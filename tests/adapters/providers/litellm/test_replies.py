@@ -9,6 +9,7 @@ from routing_client import (
     Message,
     OverloadedError,
     ReasoningRejectedError,
+    RouteUnavailableError,
     StreamCutError,
 )
 from tests.adapters.calls import ask, each_mode, results_for, sse
@@ -42,7 +43,7 @@ async def test_a_real_reply_is_decoded_and_replayed(referee, name):
     referee.script(recorded_reply(record))
     call = ask(adapter_for(referee, record), streamed=record["streamed"])
     if "error" in expected:
-        with pytest.raises(BadRequestError) as caught:
+        with pytest.raises(RouteUnavailableError if "404" in name else BadRequestError) as caught:
             await call
         assert expected["error"] in str(caught.value)
         return
