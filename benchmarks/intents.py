@@ -28,7 +28,7 @@ from platformdirs import user_cache_path
 
 from routing_client import RoutingRequest
 from routing_client.embeddings.cache import embed_cached
-from routing_client.embeddings.models import LocalEmbedder
+from routing_client.embeddings.local import LocalEmbedder
 from routing_client.policies import IntentBasedRouter, IntentClassifier
 from routing_client.policies.intents.classifier import predict_examples
 

@@ -26,7 +26,7 @@ EXPORTS = {
         RouteUnavailableError Router RoutingClientError RoutingRequest ServerToolPart
         ServiceManagedHistoryError SessionConflictError SessionExistsError SessionInfo
         SessionNotFoundError SqlHistoryProvider StreamCutError StructuredOutputError SupportsClose
-        SupportsPrepare SupportsPreview SupportsRespondersCheck SupportsRouteCheck
+        SupportsPrepare SupportsPreview SupportsRelease SupportsRespondersCheck SupportsRouteCheck
         SupportsRoutesCheck SupportsStreaming SyncClient TextPart Tool ToolCallPart ToolDeclaration
         ToolLimitError ToolResultEvent ToolResultPart TurnContext TurnTimeoutError UnknownRouteError
         UnsupportedInputError Usage UsageTotal Verdict

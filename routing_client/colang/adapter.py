@@ -17,9 +17,10 @@ from routing_client.colang.runtime.generation import DialogModel, Examples
 from routing_client.colang.runtime.transcript import DialogHistory
 from routing_client.colang.runtime.turn import DialogTurn
 from routing_client.colang.syntax.dialog import Dialog
-from routing_client.colang.syntax.script import Assign, Execute, Fill
+from routing_client.colang.syntax.script import Execute
 from routing_client.core.contracts import Responder, RoutingRequest, Verdict
-from routing_client.embeddings.models import DEFAULT_MODEL, Embedder, resolve_embedder
+from routing_client.embeddings.local import DEFAULT_MODEL
+from routing_client.embeddings.models import Embedder, resolve_embedder
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message
 
@@ -73,10 +74,7 @@ class ColangAdapter:
             raise ConfigurationError("`similarity_threshold` must be from 0 to 1.")
         path = Path(path).expanduser()
         self._dialog = Dialog.load(path)
-        self._actions = Actions(actions, self._dialog.script)
-        for ignored in self._dialog.warnings:
-            warnings.warn(str(ignored), stacklevel=2)
-
+        self._actions = Actions(actions, self._dialog.script.steps_of(Execute))
         config = self._dialog.config
         config.embeddings_only |= embeddings_only
         config.single_call |= single_call
@@ -84,6 +82,8 @@ class ColangAdapter:
         if similarity_threshold is not None:
             config.similarity_threshold = similarity_threshold
         self._examples = Examples(self._dialog, resolve_embedder(embedding_model), prompts or {})
+        for ignored in [*self._dialog.warnings, *self._examples.prompts.warnings]:
+            warnings.warn(str(ignored), stacklevel=2)
         self._llm = llm if isinstance(llm, str) and ":" not in llm else resolve_adapter(llm)
         # The name leaves out the parent folders, since a deploy may move the dialog.
         self.model = name or os.path.basename(os.path.abspath(path)).removesuffix(".co")
@@ -101,7 +101,9 @@ class ColangAdapter:
         # Any state in the request is this dialog's, since the handoff removes other routes' state.
         turn = self._turn(request, lambda message: True)
         await turn.run()
-        return Completion(turn.reply(), turn.finish_reason, dialog_history=turn.history)
+        return Completion(
+            turn.reply(), turn.finish_reason, dialog_history=turn.history, sources=turn.sources
+        )
 
     async def respond(self, request: RoutingRequest) -> Verdict:
         turn = self._turn(request, self._is_own_response)
@@ -129,15 +131,13 @@ class ColangAdapter:
         if where := next(iter(config.output_rails.values()), None):
             raise where.error(
                 "A dialog with output rails cannot be a responder: they would not see the replies "
-                "of the routes that it passes turns to. Make it a route, or remove them."
+                "of the routes that it passes turns to. Make it a route, or use `ColangRails`."
             )
-        for flow in self._dialog.script.reachable_from(*config.input_rails):
-            for step in flow.steps:
-                if isinstance(step, Assign | Execute | Fill) and step.variable == "user_message":
-                    raise step.location.error(
-                        "A dialog whose input rail rewrites $user_message cannot be a responder: "
-                        "the routes would be sent the original. Make it a route."
-                    )
+        if step := self._dialog.step_that_rewrites_input:
+            raise step.location.error(
+                "A dialog whose input rail rewrites $user_message cannot be a responder: the "
+                "routes would be sent the original. Make it a route, or use `ColangRails`."
+            )
         self.check_as_route(self.model, routes)
 
     def check_responders(self, responders: Iterable[Responder]) -> None:

@@ -48,7 +48,7 @@ class Verdict:
 class Router(Protocol):
     """Chooses the route for a turn of a session that has none of its own.
 
-    It may also implement `SupportsRoutesCheck` and `SupportsClose`.
+    It may also implement `SupportsRelease`, `SupportsRoutesCheck` and `SupportsClose`.
     """
 
     async def choose(self, request: RoutingRequest) -> RouteChoice | None:
@@ -60,6 +60,16 @@ class Responder(Protocol):
 
     async def respond(self, request: RoutingRequest) -> Verdict | None:
         """Answer the turn, or pass it on."""
+
+
+class SupportsRelease(Protocol):
+    async def reconsider(
+        self, request: RoutingRequest, route: str, quiet_for: float
+    ) -> RouteChoice | None:
+        """A new choice for a session that this router gave to `route`, or None to leave it there.
+
+        It is never asked inside a tool loop, or while a dialog waits for an answer.
+        """
 
 
 class SupportsRoutesCheck(Protocol):

@@ -24,7 +24,7 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 def read_text(path: Path) -> str:
     """A file's text, in the encodings that editors and spreadsheets save, with Unix newlines."""
     with requires_extra("intents"):
-        from charset_normalizer import from_bytes
+        import chardet
 
     try:
         with path.open("rb") as file:
@@ -35,7 +35,41 @@ def read_text(path: Path) -> str:
         raise InvalidInputError(
             f"{path} is over the limit of {MAX_FILE_BYTES // MIB} MiB. Split it."
         )
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise InvalidInputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text = data.decode(
+            chardet.detect(data, prefer_superset=True, max_bytes=len(data) + 1)["encoding"] or ""
+        )
+    except (LookupError, UnicodeDecodeError):
+        raise InvalidInputError(
+            f"{path} is not text in a known encoding. Save it as UTF-8."
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def check_yaml_size(content: str, max_depth: int) -> None:
+    """Refuse YAML that would cost far more to load than its length suggests.
+
+    Raises:
+        RecursionError: It is nested too deeply.
+        ValueError: Its aliases repeat too much.
+        yaml.YAMLError: It is malformed.
+    """
+    import yaml
+
+    size, anchored, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+    for event in yaml.parse(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+        if isinstance(event, yaml.AliasEvent):
+            size += anchored.get(event.anchor, 0)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = len(event.value) + 1
+            size += anchored[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            anchored[anchor] = size - start
+        if len(opened) > max_depth:  # Deep nesting would overflow libyaml's stack.
+            raise RecursionError(f"it is nested over {max_depth} levels deep")
+        if size > 2 * len(content) + MIB:
+            raise ValueError("its aliases repeat over 1 MiB of content. Write less of it twice")

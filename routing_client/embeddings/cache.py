@@ -12,7 +12,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from routing_client.embeddings.models import Embedder, Vectors
+from routing_client.embeddings.models import Embedder
+from routing_client.embeddings.vectors import Vectors
 from routing_history.extras import requires_extra
 
 with requires_extra("intents"):

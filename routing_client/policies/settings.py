@@ -7,12 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from routing_adapters.options import ChatOptions
 from routing_client.core.text_files import read_text
-from routing_client.embeddings.models import (
-    DEFAULT_MODEL,
-    Embedder,
-    OpenAIEmbedder,
-    resolve_embedder,
-)
+from routing_client.embeddings.local import DEFAULT_MODEL
+from routing_client.embeddings.models import Embedder, OpenAIEmbedder, resolve_embedder
 from routing_client.policies.answers.responder import PartialIntentResponder
 from routing_client.policies.answers.retrieval import FolderRetriever
 from routing_client.policies.intents.classifier import IntentClassifier, Method
@@ -43,13 +39,14 @@ class ClassifierSettings(_Table):
         return IntentClassifier.from_file(
             *(_beside(folder, path) for path in paths),
             method=self.method,
-            embedder=self._embedder(),
+            embedder=self._embedder(folder),
             cache_dir=_beside(folder, self.cache_dir) if self.cache_dir else None,
         )
 
-    def _embedder(self) -> Embedder:
+    def _embedder(self, folder: Path) -> Embedder:
         if self.base_url is None and self.api_key_env is None:
-            return resolve_embedder(self.embedding_model)
+            beside = _beside(folder, self.embedding_model)
+            return resolve_embedder(beside if beside.is_dir() else self.embedding_model)
         if "embedding_model" not in self.model_fields_set:
             raise ConfigurationError("A classifier on an endpoint needs its `embedding_model`.")
         model = self.embedding_model.removeprefix("openai:")
@@ -76,6 +73,8 @@ class IntentRouterSettings(_UsesClassifier):
     non_sticky: dict[str, list[str]] = {}
     fallback: str
     threshold: float | None = None
+    release_on_intent: bool = False
+    release_after: float | None = None
 
     def build(self, folder: Path, classifier: IntentClassifier | None = None) -> IntentBasedRouter:
         return IntentBasedRouter(self._classifier(folder, classifier), **self._arguments())
@@ -92,6 +91,8 @@ class LLMRouterSettings(_Table):
     timeout: float = 7
     logit_bias: dict[str, int] = {}
     options: ChatOptions | None = None
+    release_on_intent: bool = False
+    release_after: float | None = None
 
     def build(self, folder: Path, classifier: IntentClassifier | None = None) -> LLMBasedRouter:
         if self.prompt and self.prompt_file:
@@ -110,7 +111,7 @@ class RetrieverSettings(_Table):
 
 class IntentResponderSettings(_UsesClassifier):
     type: Literal["intents"]
-    answers: dict[str, str] = {}
+    answers: dict[str, str] | str = {}
     refusals: dict[str, str] = {}
     intent_threshold: float | None = None
     refusal_threshold: float | None = None
@@ -129,6 +130,8 @@ class IntentResponderSettings(_UsesClassifier):
                 **self.retriever._arguments("folder"),
             )
         arguments = self._arguments("retriever")
+        if isinstance(self.answers, str):
+            arguments["answers"] = _beside(folder, self.answers)
         return PartialIntentResponder(classifier, retriever=retriever, **arguments)
 
 

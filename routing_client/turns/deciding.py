@@ -3,11 +3,13 @@
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
+from routing_adapters.capabilities import offers
 from routing_adapters.protocol import Completion
 from routing_adapters.threads import call_function
-from routing_client.core.contracts import RouteChoice, RoutingRequest, Verdict
+from routing_client.core.contracts import RouteChoice, RoutingRequest, SupportsRelease, Verdict
 from routing_client.core.response import Decision
 from routing_client.core.routes import Route, origin_of
 from routing_client.turns.failover import CallContext
@@ -65,8 +67,8 @@ def note_outcome(
     journal, route = turn.journal, answer.origin.route if answer.origin else None
     head = journal.latest_head if turn.move_seen else journal.head
     session_route, set_by = (head.route, head.route_set_by) if head else (None, None)
-    if decision.sticky:
-        session_route, set_by = decision.route, "router"
+    if decision.by == "router":
+        session_route, set_by = (decision.route, "router") if decision.sticky else (None, None)
     if answer.finished and set_by == "router" and route == session_route:
         journal.route_change, session_route = RouteChange(None, "router"), None
     if left_to_caller:
@@ -106,9 +108,12 @@ async def _choose_route(turn: TurnState, override: str | None) -> Decision:
     stored = routes.stored_route(turn.journal.head)
     if not turn.new_input and (asker := _route_awaiting_results(turn, stored)) in routes.adapters:
         return Decision("tool_results", asker)
-    if stored is not None:
+    if stored is None:
+        choice = await router.choose(_request(turn, router)) if router and turn.new_input else None
+    elif choice := await _released(turn, stored):
+        turn.journal.route_change = RouteChange(None, "router")
+    else:
         return Decision("session", stored)
-    choice = await router.choose(_request(turn, router)) if router and turn.new_input else None
     if choice is None:
         return Decision("default", routes.default)
     if not isinstance(choice, RouteChoice):
@@ -119,6 +124,24 @@ async def _choose_route(turn: TurnState, override: str | None) -> Decision:
     return Decision(
         "router", choice.route, choice.sticky, choice.intent, choice.score, choice.reason
     )
+
+
+async def _released(turn: TurnState, route: str) -> RouteChoice | None:
+    head, router = turn.journal.head, turn.setup.router
+    if not (turn.new_input and head and head.route_set_by == "router"):
+        return None
+    if (
+        not offers(router, SupportsRelease)
+        or turn.setup.routes.get(route).origin.protocol == "colang"
+    ):
+        return None  # A dialog keeps its session only while a flow waits.
+    last = next(
+        (m for m in reversed(turn.journal.messages) if m.role in ("assistant", "tool")), None
+    )
+    if last and (last.role == "tool" or last.tool_calls or last.state is not None):
+        return None
+    quiet_for = (datetime.now(UTC) - head.updated_at).total_seconds()
+    return await router.reconsider(_request(turn, router), route, quiet_for)
 
 
 def _route_awaiting_results(turn: TurnState, stored: str | None) -> str | None:

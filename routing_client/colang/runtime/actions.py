@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from routing_adapters.threads import call_function, is_async
 from routing_client.colang.errors import ColangError, Problem, excerpt
+from routing_client.colang.runtime.self_checks import SELF_CHECKS
 from routing_client.colang.syntax import values
-from routing_client.colang.syntax.script import Execute, Script
+from routing_client.colang.syntax.script import Execute
 from routing_client.core.tools import error_result
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message, ToolCallPart
@@ -31,7 +32,9 @@ class Outcome(NamedTuple):
 
 
 class Actions:
-    def __init__(self, actions: Mapping[str, Action] | Iterable[Action], script: Script) -> None:
+    def __init__(
+        self, actions: Mapping[str, Action] | Iterable[Action], steps: Iterable[Execute]
+    ) -> None:
         if callable(actions) or isinstance(actions, str):
             raise ConfigurationError("`actions` is a list of functions, or {name: function}.")
         named = (
@@ -47,15 +50,15 @@ class Actions:
                 )
             if self._functions.setdefault(_identifier(name), action) != action:
                 raise ConfigurationError(f"Two actions are named {name!r}. Rename one.")
-        self._problems = list(self._problems_in(script))
+        self._problems = list(self._problems_in(steps))
 
     def check(self) -> None:
         """Raise for every `execute` that could not run."""
         if self._problems:
             raise ColangError(*self._problems)
 
-    def _problems_in(self, script: Script) -> Iterator[Problem]:
-        for step in script.steps_of(Execute):
+    def _problems_in(self, steps: Iterable[Execute]) -> Iterator[Problem]:
+        for step in (step for step in steps if not self.built_in(step)):
             name = excerpt(step.action)
             if (function := self._functions.get(_identifier(step.action))) is None:
                 yield Problem(
@@ -66,6 +69,11 @@ class Actions:
                     signature.bind(**_with_context(function, step.arguments.named, {}))
                 except TypeError as error:
                     yield Problem(step.location, f"The action {name} does not fit: {error}.")
+
+    def built_in(self, step: Execute) -> Callable[..., Any] | None:
+        """The self check of this name, unless the application has its own."""
+        name = _identifier(step.action)
+        return None if name in self._functions else SELF_CHECKS.get(name)
 
     def blocks(self, step: Execute) -> bool:
         return not is_async(self._functions[_identifier(step.action)])

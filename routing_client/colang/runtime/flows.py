@@ -103,6 +103,12 @@ class Flows:
         active = (run for run in self._runs if not run.suspended_by)
         return [intent for run in active for intent in _awaited_intents(run) if intent != ANY]
 
+    @property
+    def questions(self) -> set[str]:
+        """The bot's forms in the flows that wait for the user."""
+        frames = (frame for run in self._runs if not run.suspended_by for frame in run.frames)
+        return {step.form for frame in frames for step in frame.flow.steps_of(steps.Say)}
+
     def discard(self) -> None:
         self._runs, self.actor = [], None
 

@@ -1,5 +1,6 @@
 """What a dialog asks of its model."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,14 +8,17 @@ from typing import Any
 from routing_adapters.errors import ContextOverflowError
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, TurnContext
-from routing_client.colang.runtime import answers
+from routing_client.colang.runtime import answers, matching
 from routing_client.colang.runtime.prompts import Prompts
 from routing_client.colang.runtime.search import NEAREST, SimilarityIndex
 from routing_client.colang.runtime.state import Entry
 from routing_client.colang.runtime.transcript import DialogHistory, as_colang, as_steps, quote
 from routing_client.colang.syntax.dialog import Dialog
 from routing_client.embeddings.models import Embedder
-from routing_history.messages import Message
+from routing_client.policies.answers.retrieval import FolderRetriever, retrieve
+from routing_client.policies.wording import follow_up_of, stance_of
+from routing_history.errors import InvalidInputError
+from routing_history.messages import Message, Passage
 
 _MAX_EARLIER_CHARACTERS = 20_000
 _EXACT = ChatOptions(temperature=0)
@@ -35,8 +39,14 @@ class Examples:
             (form, Entry(by="bot", form=form, text=utterances[0].source))
             for form, utterances in script.bot_messages.items()
         ]
-        self.prompts = Prompts(prompts)
-        self.has_own_intent_prompt = "generate_user_intent" in prompts
+        self.prompts = Prompts(prompts, dialog.config.prompts)
+        self.has_own_intent_prompt = "generate_user_intent" in self.prompts.own
+        self.knowledge: FolderRetriever | None = None
+        try:
+            if dialog.knowledge:
+                self.knowledge = FolderRetriever(dialog.knowledge, embedder=embedder)
+        except InvalidInputError as error:
+            warnings.warn(f"The dialog's kb is not searched: {error}", stacklevel=3)
         self.verbatim = {entry.text.casefold(): entry for entry in reversed(said)}
         self.some = said[:NEAREST]
         self.user = SimilarityIndex(embedder, [(entry.text, entry) for entry in said])
@@ -58,17 +68,60 @@ class DialogModel:
     similarity_threshold: float | None
     options: ChatOptions | None = None
     """The options of the calls that write a message. The other calls use temperature 0."""
+    passages: str = field(default="", init=False)
+    """What was retrieved for this turn, as the rails left it."""
     _predicted_form: str | None = field(default=None, init=False)
     _predicted_message: str = field(default="", init=False)
 
-    async def user_intent(self, turn: Sequence[Entry], expected: Sequence[str]) -> str:
-        config, text = self.dialog.config, turn[0].text
+    async def search_knowledge(self, text: str) -> Sequence[Passage]:
+        if self.examples.knowledge is None:
+            return ()
+        earlier = [e for e in self.conversation.earlier[-20:] if e.by != "action"]
+        said = [(Message.user if e.by == "user" else Message.assistant)(e.text) for e in earlier]
+        follow_up = follow_up_of(text, said)
+        return await retrieve(
+            self.examples.knowledge, follow_up.in_context(text) if follow_up else text
+        )
+
+    async def user_intent(self, turn: Sequence[Entry], expected: Sequence[str]) -> str | None:
+        """None if a flow waits to act, and the message is not clearly what it waits for."""
+        intent = await self._likeliest_intent(turn, expected)
+        if intent in expected and intent in self.dialog.acting_intents:
+            text, examples = turn[0].text, self.examples.verbatim
+            if matching.contradicts(self.dialog, intent, text) and text.casefold() not in examples:
+                return self._refusal(text, expected)
+        return intent
+
+    def _refusal(self, text: str, expected: Sequence[str]) -> str | None:
+        """The intent for a no, if that is what the text says and no action follows from it."""
+        others = [i for i in self.dialog.opening_intents if i not in self.dialog.acting_intents]
+        is_no = stance_of(text) == "no"
+        return matching.intent_for(self.dialog, "no", [*expected, *others]) if is_no else None
+
+    async def _likeliest_intent(self, turn: Sequence[Entry], expected: Sequence[str]) -> str | None:
+        dialog, config, text = self.dialog, self.dialog.config, turn[0].text
         by_vector = config.embeddings_only and not config.single_call
         if by_vector and (same := self.examples.verbatim.get(text.strip().casefold())):
             return str(same.form)
+        question = "".join(entry.text for entry in self.conversation.earlier[-1:])
+        says_yes = by_vector and stance_of(text, question) == "yes"
+        if says_yes and (agreement := matching.intent_for(dialog, "yes", expected)):
+            return agreement
         nearest = await self.examples.user.search(text)
         if by_vector and nearest and nearest[0][1] >= (self.similarity_threshold or 0):
-            return str(nearest[0][0].form)
+            intent = str(nearest[0][0].form)
+            acts = intent in dialog.acting_intents and intent in (
+                *expected,
+                *dialog.opening_intents,
+            )
+            if not acts or matching.is_clear_match(dialog, text, nearest):
+                return intent
+            if intent in expected:
+                return self._refusal(text, expected)
+        elif (
+            by_vector and self.similarity_threshold is None and dialog.acting_intents & {*expected}
+        ):
+            return None  # The embedder cannot read it.
         if by_vector and config.fallback_intent:
             return config.fallback_intent
 
@@ -131,7 +184,7 @@ class DialogModel:
             "instructions": "\n\n".join([*config.instructions, *conversation.instructions]),
             "sample_conversation": config.sample_conversation,
             "user_message": quote(turn[0].text),
-            "passages": "\n".join(map(quote, conversation.passages)),
+            "passages": self.passages and quote(self.passages),
         } | fields
         render = as_steps if task == "generate_next_steps" else as_colang
         options = self.options if task in ("generate_bot_message", "general") else _EXACT

@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 
 from routing_adapters.threads import call_function
 from routing_client.embeddings.cache import embed_cached
-from routing_client.embeddings.models import Embedder, Vectors
+from routing_client.embeddings.models import Embedder
+from routing_client.embeddings.vectors import Vectors
 
 T = TypeVar("T")
 NEAREST = 5
@@ -35,9 +36,9 @@ class SimilarityIndex(Generic[T]):
             return []
         cosines = self._vectors @ query
         best = (-cosines).argsort(kind="stable")[:NEAREST]
-        return [(self._items[row][1], _similarity(float(cosines[row]))) for row in best]
+        return [(self._items[row][1], similarity_of(float(cosines[row]))) for row in best]
 
 
-def _similarity(cosine: float) -> float:
+def similarity_of(cosine: float) -> float:
     """The scale of the thresholds in config.yml: one less half the distance of the vectors."""
     return 1 - math.sqrt(max(0.0, 2 - 2 * cosine)) / 2

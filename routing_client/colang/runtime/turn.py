@@ -2,8 +2,8 @@
 
 import random
 import secrets
-from collections.abc import Iterable
-from typing import Any, Literal, NoReturn
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from routing_adapters.protocol import FinishReason
 from routing_client.colang.errors import ColangError
@@ -16,15 +16,17 @@ from routing_client.colang.runtime.state import Entry, State
 from routing_client.colang.runtime.transcript import as_colang
 from routing_client.colang.syntax import script as steps
 from routing_client.colang.syntax.values import as_text
-from routing_history.messages import Message, ToolCallPart
+from routing_history.messages import Message, Passage, ToolCallPart
 
 _REMOVE_LAST = "(remove last message)"
 _ACTION_FAILED = "inform internal error occurred"
+_UNCLEAR = "ask to clarify"
 # Colang files use these forms without defining them.
-_STOCK_MESSAGES = {
+STOCK_MESSAGES = {
     "refuse to respond": "I'm sorry, I can't respond to that.",
     "inform answer unknown": "I don't know the answer to that.",
     "remove last message": _REMOVE_LAST,
+    _UNCLEAR: "Sorry, I'm not sure that I understood.",
     _ACTION_FAILED: "I'm sorry, an internal error has occurred.",
 }
 _NOTHING_TO_SAY = "I'm not sure what to say."
@@ -34,6 +36,13 @@ _MAX_RESULT_NOW, _MAX_RESULT_LATER = 20_000, 500
 
 class _Stopped(Exception):
     """The turn is over, and every flow with it."""
+
+
+class RailResult(NamedTuple):
+    text: str
+    """The message, as the rails left it."""
+    refusal: str | None = None
+    """What to say instead, if a rail has stopped the turn."""
 
 
 class DialogTurn:
@@ -68,10 +77,11 @@ class DialogTurn:
         self._entries = [Entry(by="user", text=conversation.text)]
         self._serving: str | None = None
         self._acted_for: str | None = None
-        self._rail: Literal["input", "output"] | None = None
+        self._rail: Literal["input", "retrieval", "output"] | None = None
         self._acts_left = MAX_ACTS
         self._stopped = False
         self.finish_reason: FinishReason = "stop"
+        self.sources: Sequence[Passage] = ()
 
     @property
     def intent(self) -> str | None:
@@ -85,10 +95,38 @@ class DialogTurn:
     def history(self) -> str:
         return as_colang([*self._conversation.earlier, *self._entries])
 
+    @property
+    def own_variables(self) -> dict[str, Any]:
+        return {name: v for name, v in self._variables.items() if name not in self._given_names}
+
+    @property
+    def _said(self) -> str:
+        return "\n".join(entry.text for entry in self._entries if entry.by == "bot")
+
+    async def check_input(self) -> RailResult:
+        """Run the input rails alone."""
+        try:
+            await self._run_rails("input", self._dialog.config.input_rails)
+        except _Stopped:
+            self._stopped = True
+        refusal = (self._said or STOCK_MESSAGES["refuse to respond"]) if self._stopped else None
+        return RailResult(as_text(self._variables["user_message"]), refusal)
+
+    async def check_output(
+        self, text: str, evidence: Sequence[str], variables: Mapping[str, Any]
+    ) -> RailResult:
+        """Run the output rails alone, on another route's answer."""
+        self._variables |= {**variables, "relevant_chunks": "\n".join(evidence)}
+        try:
+            await self._retrieve()
+            await self._utter(None, text)
+        except _Stopped:
+            return RailResult(text, self._said or STOCK_MESSAGES["refuse to respond"])
+        return RailResult(self._said)
+
     def reply(self) -> Message:
-        text = "\n".join(entry.text for entry in self._entries if entry.by == "bot")
         state = self._state(spoken=True).to_json()
-        reply = Message.assistant(text, state=state, finished=not self._flows.await_user)
+        reply = Message.assistant(self._said, state=state, finished=not self._flows.await_user)
         return reply.model_copy(update={"refused": self._rail == "input"})
 
     async def run(self) -> None:
@@ -116,12 +154,33 @@ class DialogTurn:
         if (state.runs, state.variables) != (known.runs, known.variables):
             await self._record(Message.assistant(), state)
 
+    async def _retrieve(self) -> None:
+        self.sources = await self._model.search_knowledge(self._entries[0].text)
+        chunks = [self._variables["relevant_chunks"], *(passage.text for passage in self.sources)]
+        self._variables["relevant_chunks"] = "\n".join(filter(None, chunks))
+        await self._run_rails("retrieval", self._dialog.config.retrieval_rails)
+        self._model.passages = as_text(self._variables["relevant_chunks"] or "")
+
+    def _ask_again(self) -> None:
+        """The flows stay as they are, so the next message answers the same question."""
+        self._speak(_UNCLEAR, self._scripted(_UNCLEAR) or "")
+        forms = self._flows.questions
+        asked = (
+            e for e in reversed(self._conversation.earlier) if e.by == "bot" and e.form in forms
+        )
+        if question := next(asked, None):
+            self._add_message(question.form, question.text)
+
     async def _converse(self) -> None:
+        await self._retrieve()
         if not self._dialog.intents:
             if not self._passes_on:
                 await self._utter(None, await self._model.general_reply(self._entries))
             return
         intent = await self._model.user_intent(self._entries, self._flows.expected_intents)
+        if intent is None:
+            self._ask_again()
+            return
         self._entries[0] = self._entries[0].model_copy(update={"form": intent})
         unfinished = self._saved.unfinished
         if intent == unfinished:
@@ -140,7 +199,9 @@ class DialogTurn:
         while run := self._flows.actor:
             await self._take(run.step)
 
-    async def _run_rails(self, side: Literal["input", "output"], names: Iterable[str]) -> None:
+    async def _run_rails(
+        self, side: Literal["input", "retrieval", "output"], names: Iterable[str]
+    ) -> None:
         self._rail = side  # It stays set if a rail stops the turn.
         for name in names:
             flow = self._dialog.script.named_flows[name]
@@ -196,7 +257,7 @@ class DialogTurn:
     def _scripted(self, form: str) -> str | None:
         if utterances := self._dialog.script.bot_messages.get(form):
             return random.choice(utterances).render(self._variables)
-        return _STOCK_MESSAGES.get(form)
+        return STOCK_MESSAGES.get(form)
 
     async def _utter(self, form: str | None, text: str) -> None:
         """Say a text that the script does not define, if the output rails let it through."""
@@ -239,6 +300,11 @@ class DialogTurn:
         self._notify(Event("custom", step.name, data))
 
     async def _execute(self, step: steps.Execute, done: Event) -> None:
+        if self_check := self._actions.built_in(step):
+            value = await self_check(self._model, self._variables)
+            self._variables |= {step.variable: value} if step.variable else {}
+            self._notify(done)
+            return
         arguments = as_text(step.arguments.evaluate(self._variables))
         call = ToolCallPart(
             id=f"call_{secrets.token_hex(12)}", name=step.action, raw_arguments=arguments
@@ -288,11 +354,7 @@ class DialogTurn:
         return State(
             colang=1,
             runs=self._flows.saved(),
-            variables={
-                name: value
-                for name, value in self._variables.items()
-                if name not in self._given_names
-            },
+            variables=self.own_variables,
             unfinished=None if spoken else self._acted_for,
             intent=heard.form,
             heard=heard.text if heard.text != self._conversation.text else None,

@@ -1,19 +1,23 @@
 """A dialog's config.yml."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from difflib import get_close_matches
+from typing import Any, NamedTuple
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from routing_client.colang.errors import ColangError, Location, Problem, excerpt
+from routing_client.colang.limits import MAX_NESTING
 from routing_client.colang.syntax import values
+from routing_client.core.text_files import check_yaml_size
 
 _Path = Sequence[str | int]
 _IGNORED = {
     "models": "the dialog's `llm` answers",
-    "prompts": "pass templates of your own as the dialog's `prompts`",
+    "rails.actions": "every action is awaited",
     "enable_multi_step_generation": "the model chooses one step at a time",
     "rails.input.parallel": "rails run one after another",
     "rails.output.parallel": "rails run one after another",
@@ -21,6 +25,9 @@ _IGNORED = {
 }
 # Without these a dialog would lose a guard or a part of its script.
 _ESSENTIAL = ("rails", "flows", "user_messages", "bot_messages", "import_paths")
+_STRAY_KEY = r"(?i)(guard|(input|output)\W?_?)?rails?(\..*)?|input|output|retrieval|dialog"
+_SIDES = ("input", "output", "retrieval")
+_RAILS_IN_TEXT = re.compile(r"^\s*rails:\s*\n\s*(input|output):", re.MULTILINE)
 
 
 class _Section(BaseModel):
@@ -68,11 +75,27 @@ class _RailFlows(_Section):
 class _Rails(_Section):
     input: _RailFlows = _RailFlows()
     output: _RailFlows = _RailFlows()
+    retrieval: _RailFlows = _RailFlows()
     dialog: _DialogRails = _DialogRails()
     config: dict[str, Any] = {}
 
 
+class _Prompt(_Section):
+    task: str
+    content: str | None = None
+    messages: list[str | dict[str, str]] = []
+    models: list[str] = []
+
+
+class FolderPrompt(NamedTuple):
+    source: str
+    location: Location
+    models: Sequence[str]
+    """The models that it was written for. Empty means any."""
+
+
 class _Settings(_Section):
+    prompts: list[_Prompt] = []
     colang_version: str = "1.0"
     instructions: list[_Instruction] = []
     sample_conversation: str = ""
@@ -94,12 +117,18 @@ class Config:
     sample_conversation: str = ""
     input_rails: dict[str, Location] = field(default_factory=dict)
     output_rails: dict[str, Location] = field(default_factory=dict)
+    retrieval_rails: dict[str, Location] = field(default_factory=dict)
+    prompts: dict[str, FolderPrompt] = field(default_factory=dict)
     single_call: bool = False
     embeddings_only: bool = False
     similarity_threshold: float | None = None
     fallback_intent: str | None = None
     data: dict[str, Any] = field(default_factory=lambda: _Settings().model_dump())
     """What flows read as `$config`."""
+
+    @property
+    def rails(self) -> dict[str, Location]:
+        return self.input_rails | self.retrieval_rails | self.output_rails
 
     def add_file(self, source: str, file: str) -> list[Problem]:
         """Take in a file, and return what was ignored in it."""
@@ -112,7 +141,15 @@ class Config:
         ignored = list(document.ignored(settings))
         self.instructions += [entry.content.strip() for entry in settings.instructions]
         self.sample_conversation = settings.sample_conversation.strip() or self.sample_conversation
-        for side, rails in (("input", self.input_rails), ("output", self.output_rails)):
+        for index, prompt in enumerate(settings.prompts):
+            known = self.prompts.get(prompt.task)
+            if known is None or not prompt.models:
+                said = (m if isinstance(m, str) else m.get("content", "") for m in prompt.messages)
+                where = document.locate(["prompts", index])
+                source = prompt.content or "\n\n".join(said)
+                self.prompts[prompt.task] = FolderPrompt(source, where, prompt.models)
+        for side in _SIDES:
+            rails = getattr(self, f"{side}_rails")
             for index, name in enumerate(getattr(settings.rails, side).flows):
                 rails[" ".join(name.split())] = document.locate(["rails", side, "flows", index])
         if "dialog" in settings.rails.model_fields_set:
@@ -124,7 +161,7 @@ class Config:
             fallback = matching.embeddings_only_fallback_intent
             self.fallback_intent = None if fallback == "None" else fallback
         self.data |= settings.model_dump(
-            mode="json", include=settings.model_fields_set - {"models"}
+            mode="json", include=settings.model_fields_set - {"models", "prompts"}
         )
         return ignored
 
@@ -133,6 +170,7 @@ class _Document:
     def __init__(self, source: str, file: str) -> None:
         self._file = file
         try:
+            check_yaml_size(source, MAX_NESTING)
             self._root = yaml.compose(source, yaml.SafeLoader)
             self._data = values.bounded(yaml.safe_load(source))
         except yaml.MarkedYAMLError as error:
@@ -141,6 +179,26 @@ class _Document:
         except (yaml.YAMLError, ValueError, RecursionError) as error:
             raise Location(file).error(f"This YAML cannot be read: {error}.") from None
         self._refuse_repeated_keys(self._root)
+        self._refuse_misplaced_rails(self._data, ())
+
+    def _refuse_misplaced_rails(self, value: Any, path: _Path) -> None:
+        """A guard that is indented or spelt wrongly would otherwise pass for an unknown setting."""
+        if isinstance(value, dict):
+            key = str(path[-1]).lower() if path else ""
+            is_side = bool(get_close_matches(key, _SIDES, cutoff=0.8)) and "flows" in value
+            is_misplaced = is_side and (len(path) != 2 or path[0] != "rails")
+            inner = list(value.items())
+        else:
+            is_misplaced = isinstance(value, str) and bool(_RAILS_IN_TEXT.search(value))
+            inner = list(enumerate(value)) if isinstance(value, list) else []
+        is_stray = len(path) == 1 and value and path[0] != "rails"
+        if is_misplaced or (is_stray and re.fullmatch(_STRAY_KEY, str(path[0]))):
+            raise self.locate(path).error(
+                f"The rails in {excerpt(_dotted(path))} would not run. Put `rails:` at the start "
+                "of a line, and indent `input:` or `output:` under it, and `flows:` under those."
+            )
+        for name, child in inner:
+            self._refuse_misplaced_rails(child, (*path, name))
 
     def _refuse_repeated_keys(self, node: yaml.Node | None) -> None:
         """YAML keeps only the last, so a second `rails:` would switch off the first one's."""

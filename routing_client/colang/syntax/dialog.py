@@ -9,16 +9,22 @@ from typing import Self
 from routing_client.colang.errors import ColangError, Location, Problem, excerpt
 from routing_client.colang.syntax.config import Config
 from routing_client.colang.syntax.files import YAML, find_files, read_text
+from routing_client.colang.syntax.library import BUILT_IN_RAILS, add_built_in
 from routing_client.colang.syntax.parser import parse_into
 from routing_client.colang.syntax.script import (
     ANY,
+    Assign,
     AwaitEvent,
     CreateEvent,
     Do,
+    Execute,
+    Fill,
     Flow,
     Hear,
+    Jump,
     Say,
     Script,
+    Step,
     When,
 )
 
@@ -31,6 +37,8 @@ class Dialog:
     config: Config = field(default_factory=Config)
     warnings: list[Problem] = field(default_factory=list)
     """What the files hold that has no effect."""
+    knowledge: Path | None = None
+    """The `kb` folder, if there is one."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -45,16 +53,14 @@ class Dialog:
                     parse_into(dialog.script, read_text(file), str(file))
             except ColangError as error:
                 errors += error.problems
+        called = {step.flow for step in dialog.script.steps_of(Do) if isinstance(step.flow, str)}
+        add_built_in(dialog.script, {*dialog.config.rails, *called})
         if errors := errors or list(dialog._errors()):
             raise ColangError(*errors)
         if not path.is_dir() and dialog.script == Script():
             raise Location(str(path)).error("This file defines nothing.")
         dialog.warnings += [*dialog._dead_code(), *dialog._misspelt_forms()]
-        if (knowledge := path / "kb").is_dir():
-            reason = (
-                "This folder is ignored: put a responder that retrieves in front of the dialog."
-            )
-            dialog.warnings.append(Problem(Location(str(knowledge)), reason))
+        dialog.knowledge = path / "kb" if (path / "kb").is_dir() else None
         return dialog
 
     @cached_property
@@ -64,7 +70,7 @@ class Dialog:
     @cached_property
     def startable_flows(self) -> list[Flow]:
         """The flows that can start by themselves. A rail cannot, however it is defined."""
-        rails = self.config.input_rails | self.config.output_rails
+        rails = self.config.rails
         return [
             flow
             for flow in self.flows_by_key.values()
@@ -88,18 +94,73 @@ class Dialog:
         said = (step.form for step in self.script.steps_of(Say))
         return list(dict.fromkeys([*self.script.bot_messages, *said]))
 
+    @cached_property
+    def acting_intents(self) -> set[str]:
+        """Those after which a flow may run an action before it hears the user again."""
+        return {
+            intent
+            for flow in self.script.flows
+            for index, step in enumerate(flow.steps)
+            if isinstance(step, Hear) and self._may_act(flow, index + 1)
+            for intent in step.intents
+        }
+
+    @cached_property
+    def step_that_rewrites_input(self) -> Step | None:
+        steps = (
+            s for flow in self.script.reachable_from(*self.config.input_rails) for s in flow.steps
+        )
+        setting = (step for step in steps if isinstance(step, Assign | Execute | Fill))
+        return next((step for step in setting if step.variable == "user_message"), None)
+
+    @cached_property
+    def _continuations(self) -> Mapping[object, list[tuple[Flow, int]]]:
+        """Where other flows go on after a subflow has ended, or after the bot has said a form."""
+        places: dict[object, list[tuple[Flow, int]]] = {}
+        for flow in self.script.flows:
+            for index, step in enumerate(flow.steps):
+                if isinstance(step, Do) and isinstance(step.flow, str):
+                    places.setdefault(("do", step.flow), []).append((flow, index + 1))
+                elif isinstance(step, Say) and index == 0 and not flow.is_subflow:
+                    places.setdefault(("bot", step.form), []).append((flow, 1))
+        return places
+
+    def _may_act(self, flow: Flow, index: int) -> bool:
+        pending, seen = [(flow, index)], set()
+        while pending:
+            flow, index = place = pending.pop()
+            if place in seen:
+                continue
+            seen.add(place)
+            match flow.steps[index] if index < len(flow.steps) else None:
+                case None:
+                    pending += self._continuations.get(("do", flow.name), ())
+                case Execute():
+                    return True
+                case Do(flow=name):
+                    if not isinstance(name, str):
+                        return True
+                    pending.append((self.script.named_flows[name], 0))
+                case Jump(target=target, unless=unless):
+                    pending += [(flow, target), *([(flow, index + 1)] if unless else [])]
+                case Say(form=form):
+                    pending += [(flow, index + 1), *self._continuations.get(("bot", form), ())]
+                case Assign() | Fill() | CreateEvent():
+                    pending.append((flow, index + 1))
+        return False
+
     def _is_shadowed(self, flow: Flow) -> bool:
         return flow.name is not None and self.script.named_flows[flow.name].key != flow.key
 
     def _errors(self) -> Iterator[Problem]:
-        rails = self.config.input_rails | self.config.output_rails
+        rails = self.config.rails
         called = [(step.flow, step.location) for step in self.script.steps_of(Do)]
         for name, location in [*rails.items(), *called]:
             if isinstance(name, str) and name not in self.script.named_flows:
                 yield Problem(
                     location,
-                    f"There is no flow {excerpt(name)}. Define it in one of the dialog's files "
-                    "(NeMo Guardrails' library of rails is not included).",
+                    f"There is no flow {excerpt(name)}. Define it in one of the dialog's files. "
+                    f"Of NeMo Guardrails' library, these are built in: {', '.join(BUILT_IN_RAILS)}.",
                 )
         for flow in self.script.reachable_from(*rails):
             for step in flow.steps:

@@ -1,12 +1,17 @@
 """Curated answers and refusals, with retrieval for whatever passes on."""
 
 from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Literal
 
+from routing_adapters.capabilities import offers
 from routing_client.core.contracts import RoutingRequest, Verdict
+from routing_client.policies.answers.rasa import read_responses
 from routing_client.policies.answers.retrieval import AnyRetriever, check_retriever, retrieve
 from routing_client.policies.intents.contract import (
     Classifier,
+    HasIntents,
     Prediction,
     check_classifier,
     choose_threshold,
@@ -14,10 +19,13 @@ from routing_client.policies.intents.contract import (
     default_thresholds,
     expand_intents,
 )
+from routing_client.policies.wording import FollowUp, follow_up_of
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message, TextPart
 
 Action = Literal["refuse", "answer", "pass"]
+
+_NEAR_VERBATIM = 1.4
 
 
 class PartialIntentResponder:
@@ -25,7 +33,8 @@ class PartialIntentResponder:
 
     Args:
         classifier: An `IntentClassifier`, an object with `predict(text)`, or a function.
-        answers: The reply for each intent that has a curated answer.
+        answers: The reply for each intent that has a curated answer, or the path of a Rasa domain
+            or project, whose `utter_NAME` then answers the intent NAME.
         refusals: The reply for each intent to refuse. These are scored together, and come first.
         intent_threshold: The score that an answer must exceed. The classifier gives the default.
         refusal_threshold: The score that a refusal must exceed, with a default likewise.
@@ -39,7 +48,7 @@ class PartialIntentResponder:
         self,
         classifier: Classifier,
         *,
-        answers: Mapping[str, str] | None = None,
+        answers: Mapping[str, str] | str | PathLike[str] | None = None,
         refusals: Mapping[str, str] | None = None,
         intent_threshold: float | None = None,
         refusal_threshold: float | None = None,
@@ -50,8 +59,12 @@ class PartialIntentResponder:
             check_retriever(retriever)
         self.classifier = classifier
         self.retriever = retriever
-        self.answers = _replies(answers or {}, classifier, "`answers`")
         self.refusals = _replies(refusals or {}, classifier, "`refusals`")
+        if isinstance(answers, str | PathLike):
+            known = set(classifier.intents) if offers(classifier, HasIntents) else None
+            found = read_responses(Path(answers).expanduser(), known)
+            answers = {name: text for name, text in found.items() if name not in self.refusals}
+        self.answers = _replies(answers or {}, classifier, "`answers`")
         if both := sorted(self.answers.keys() & self.refusals.keys()):
             raise ConfigurationError(f"{both[0]!r} has both an answer and a refusal. Keep one.")
         defaults = default_thresholds(classifier)
@@ -68,7 +81,11 @@ class PartialIntentResponder:
 
     async def respond(self, request: RoutingRequest) -> Verdict:
         prediction = await classify(self.classifier, request.text)
-        action, intent, score = self.action(prediction), prediction.intent, prediction.confidence
+        action, query = self.action(prediction), request.text
+        if follow_up := follow_up_of(request.text, request.messages):
+            action, prediction = await self._in_context(follow_up, request.text, prediction)
+            query = follow_up.in_context(request.text)
+        intent, score = prediction.intent, prediction.confidence
         if action == "refuse":
             intent = max(self.refusals, key=prediction.score)
             score = prediction.score(*self.refusals)
@@ -79,8 +96,28 @@ class PartialIntentResponder:
         if action == "answer" and intent is not None:
             answer = Message.assistant(self.answers[intent])
             return Verdict(answer, intent=intent, score=score, reason="curated answer")
-        passages = () if self.retriever is None else await retrieve(self.retriever, request.text)
+        passages = () if self.retriever is None else await retrieve(self.retriever, query)
         return Verdict(passages=passages, intent=intent, score=score, reason="no curated answer")
+
+    async def _in_context(
+        self, follow_up: FollowUp, text: str, alone: Prediction
+    ) -> tuple[Action, Prediction]:
+        """What becomes of a message that leans on the turn before it."""
+        action = self.action(alone)
+        if follow_up.subject and action == "refuse":
+            # Its phrasing alone may resemble a refused example, so its subject must be refused too.
+            subject = await classify(self.classifier, follow_up.subject)
+            action = "refuse" if self.action(subject) == "refuse" else "pass"
+        is_curated = alone.confidence > _NEAR_VERBATIM * self.intent_threshold
+        if action != "pass" and (follow_up.subject or (action == "answer" and is_curated)):
+            return action, alone
+        joined = await classify(self.classifier, follow_up.in_context(text))
+        if (action := self.action(joined)) == "refuse":
+            return ("refuse" if follow_up.answer.refused else "pass"), joined
+        # Somebody who asks for more does not want the same words again.
+        earlier = await classify(self.classifier, follow_up.earlier)
+        is_given = self.action(earlier) == "answer" and earlier.intent == joined.intent
+        return ("pass" if is_given else action), joined
 
 
 def _replies(table: Mapping[str, str], classifier: Classifier, where: str) -> dict[str, str]:

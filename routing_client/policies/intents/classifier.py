@@ -9,13 +9,9 @@ from functools import lru_cache
 from os import PathLike
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
 
-from routing_client.embeddings.models import (
-    DEFAULT_MODEL,
-    Embedder,
-    Vectors,
-    clip,
-    resolve_embedder,
-)
+from routing_client.embeddings.local import DEFAULT_MODEL, MULTILINGUAL_MODEL, script_of
+from routing_client.embeddings.models import Embedder, resolve_embedder
+from routing_client.embeddings.vectors import Vectors, clip
 from routing_client.policies.intents.contract import Prediction, Thresholds
 from routing_client.policies.intents.example_formats import Example
 from routing_client.policies.intents.examples import labelled_examples, read_examples
@@ -40,12 +36,12 @@ class IntentClassifier:
         examples: `{intent: [texts]}`, or (text, intent) pairs.
         method: "blend" scores from 0 to 1. "neighbours" scores the summed cosine of the winning
             intent among the five nearest examples, from 0 to 5.
-        embedder: An embedding model's name, or an `Embedder`.
+        embedder: An embedding model's name or folder, or an `Embedder`.
         cache_dir: Where the examples' vectors are kept. The default is the user's cache folder.
 
     Raises:
         InvalidInputError: The examples are malformed, or have too few or too many intents.
-        ConfigurationError: The method or the embedder is unknown.
+        ConfigurationError: The method is unknown, or the model cannot read the examples.
     """
 
     def __init__(
@@ -68,6 +64,8 @@ class IntentClassifier:
                 f"A classifier needs examples of 2 to {MAX_INTENTS:,} intents, and these have "
                 f"{len(sizes):,}. Check that each text is paired with its intent's name."
             )
+        if self.embedder.name == DEFAULT_MODEL:  # It is known to read only Latin letters.
+            self._refuse_if_most([text for text, _ in self.examples if not _is_latin(text)])
         self.intents = tuple(sorted(sizes))
         self.default_thresholds = Thresholds()
         if method == "neighbours":
@@ -146,6 +144,7 @@ class IntentClassifier:
 
     def _check_readable(self, vectors: Vectors) -> None:
         unread = [self.examples[row] for row in (vectors == 0).all(axis=1).nonzero()[0]]
+        self._refuse_if_most([text for text, _ in unread])
         if unread:
             # A stray emoji among the examples is common, and harms nothing.
             logger.log(
@@ -157,6 +156,19 @@ class IntentClassifier:
                 len(self.examples),
                 unread[0][0],
             )
+
+    def _refuse_if_most(self, unread: list[str]) -> None:
+        if 2 * len(unread) > len(self.examples):
+            raise ConfigurationError(
+                f"{self.embedder.name} cannot read {len(unread)} of the {len(self.examples)} "
+                f"examples, such as {unread[0]!r:.100}. Choose a multilingual embedding model, "
+                f"such as {MULTILINGUAL_MODEL}."
+            )
+
+
+def _is_latin(text: str) -> bool:
+    letters = [] if text.isascii() else [script_of(c) for c in text if c.isalpha()]
+    return 2 * letters.count("LATIN") >= len(letters)
 
 
 def predict_examples(classifier: IntentClassifier, examples: list[Example]) -> list[Prediction]:

@@ -58,7 +58,8 @@ class HasDefaultThresholds(Protocol):
 
 
 Classifier: TypeAlias = SupportsPredict | Callable[[str], Any]
-"""It gives something with `.intent` and `.confidence`, a pair of them, an intent's name or None."""
+"""It gives something with `.intent` and `.confidence`, a pair of them, Rasa's parse result,
+an intent's name or None."""
 
 
 def check_classifier(classifier: Classifier) -> None:
@@ -75,6 +76,8 @@ async def classify(classifier: Classifier, text: str) -> Prediction:
     match result := await call_function(predict, text):
         case Prediction():
             return result
+        case {"intent": {"name": None | str() as intent, "confidence": Real() as confidence}}:
+            return _from_rasa(result, intent, float(confidence))
         case None | str():
             return Prediction(result, float(result is not None))
         case (

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
+from routing_client.core.text_files import check_yaml_size
 from routing_history.extras import requires_extra
 
 Example: TypeAlias = tuple[str, str | None]
@@ -92,6 +93,12 @@ def _read_json_lines(content: str) -> Iterator[Example]:
 
 
 def _read_yaml(content: str) -> Iterator[Example]:
+    for document in load_yaml(content):
+        yield from _read_document(document)
+
+
+def load_yaml(content: str) -> list[Any]:
+    """The documents that are not empty."""
     with requires_extra("intents"):
         import yaml
 
@@ -101,18 +108,13 @@ def _read_yaml(content: str) -> Iterator[Example]:
             return _merged(self.construct_pairs(node, deep))
 
     try:
-        depth = 0
-        for event in yaml.parse(content, Loader):  # Deep nesting would overflow libyaml's stack.
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise _too_deep()
-        documents = list(yaml.load_all(content, Loader))
+        check_yaml_size(content, MAX_DEPTH)
+        return list(filter(None, yaml.load_all(content, Loader)))
+    except RecursionError:
+        raise _too_deep() from None
     except yaml.YAMLError as error:
         problem = " ".join(re.sub(r'in "<[^>]*>",', "at", str(error)).split())
         raise ValueError(f"this is not valid YAML: {problem}") from error
-    for document in filter(None, documents):
-        yield from _read_document(document)
 
 
 def _too_deep() -> ValueError:
@@ -122,13 +124,17 @@ def _too_deep() -> ValueError:
 def _merged(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     """A mapping in which an intent that is listed twice keeps both lists."""
     merged: dict[str, Any] = {}
+    copied = set()
     for key, value in pairs:
         if not isinstance(key, str):
             raise ValueError("a key is a list or a mapping. Put quotation marks around it.")
         if key not in merged:
             merged[key] = value
         elif isinstance(value, list) and isinstance(merged[key], list):
-            merged[key] = merged[key] + value
+            if key not in copied:  # The first list may be an alias of another key's.
+                merged[key] = list(merged[key])
+                copied.add(key)
+            merged[key] += value
         elif key != "version":
             raise ValueError(f"the key {key!r} stands twice in one mapping. Keep one.")
     return merged
@@ -163,11 +169,15 @@ def _read_document(document: Any) -> Iterator[Example]:
 def _is_other_rasa_file(document: dict[str, Any]) -> bool:
     """Stories, rules, the domain and the config lie among a bot's NLU files, and hold no texts."""
     values = [document[key] for key in _RASA_KEYS & document.keys()]
-    return any(
-        (isinstance(value, dict) and any(key.startswith("utter_") for key in value))
-        or (isinstance(value, list) and value and isinstance(value[0], dict))
-        for value in values
-    ) or (isinstance(document.get("version"), str) and document.keys() <= _RASA_KEYS)
+    return (
+        isinstance(document.get("flows"), dict)
+        or any(
+            (isinstance(value, dict) and any(key.startswith("utter_") for key in value))
+            or (isinstance(value, list) and value and isinstance(value[0], dict))
+            for value in values
+        )
+        or (isinstance(document.get("version"), str) and document.keys() <= _RASA_KEYS)
+    )
 
 
 def _read_mapping(mapping: dict[str, Any]) -> Iterator[Example]:

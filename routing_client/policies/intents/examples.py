@@ -1,9 +1,12 @@
 """Labelled texts, from Python values or from files."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
+from logging import INFO, WARNING, getLogger
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +18,15 @@ from routing_history.errors import InvalidInputError
 T = TypeVar("T")
 
 MAX_EXAMPLES = 200_000
+
+_YAML = (".yml", ".yaml")
+_PROJECT_FILES = {"config", "domain", "endpoints", "credentials"}
+_OTHER_DATA = {"tests", "e2e_tests", "results", "train_test_split", "site-packages", "node_modules"}
+_NLU = re.compile(r'^nlu\s*:\s*(#.*\s*)*[-\[]|"rasa_nlu_data"', re.MULTILINE)
+# Pasting brings these along. The joiners stay beside other scripts, which spell with them.
+_INVISIBLE = re.compile(r"[\u200b\u2060\ufeff\u00ad]|(?<![^\x00-\x7f])[\u200c-\u200f]+")
+
+logger = getLogger(__name__)
 
 
 def labelled_examples(examples: Any) -> tuple[tuple[str, str], ...]:
@@ -68,22 +80,52 @@ def plain_label(label: str) -> str:
 
 
 def _read_path(path: Path, allow_unlabelled: bool) -> Iterator[Example]:
-    for file in find_files(path, READERS.keys() - {".txt"}) if path.is_dir() else [path]:
-        if file.suffix.lower() not in READERS and file.exists():
-            raise InvalidInputError(
-                f"{file} is not a known type of examples file. Save it as one of: "
-                f"{', '.join(READERS)}."
-            )
-        content = unicodedata.normalize("NFC", read_text(file))
+    files = find_files(path, READERS.keys() - {".txt"}) if path.is_dir() else [path]
+    if not (path.is_dir() and (nlu := _rasa_nlu_files(path, files))):
+        for file in files:
+            yield from _read_file(file, allow_unlabelled)
+        return
+    # A project holds all kinds of other files, of which only those beside its NLU data may count.
+    folders = {file.parent for file in nlu}
+    for file in (file for file in files if file.parent in folders):
         try:
-            for text, intent in READERS[file.suffix.lower()](content):
-                text, intent = " ".join(text.split()), " ".join((intent or "").split())
-                if text and not intent and not allow_unlabelled:
-                    raise ValueError(f"{text!r:.200} has no intent. Label it, or remove it.")
-                if text:
-                    yield text, intent or None
-        except ValueError as error:
-            raise InvalidInputError(f"{file}: {error}") from error
+            yield from _limited(_read_file(file, allow_unlabelled))
+        except InvalidInputError as error:
+            if file in nlu:
+                raise
+            logger.log(INFO if file.suffix in _YAML else WARNING, "Passed over %s", error)
+
+
+def _rasa_nlu_files(root: Path, files: list[Path]) -> set[Path]:
+    """The training data of a Rasa project, or nothing if this folder is not a project's root."""
+    if not any(
+        file.relative_to(root).parts[0].partition(".")[0] in _PROJECT_FILES for file in files
+    ):
+        return set()
+    found = set()
+    for file in files:
+        is_training_data = not _OTHER_DATA.intersection(file.relative_to(root).parts[:-1])
+        if is_training_data and file.suffix in (*_YAML, ".json"):
+            with suppress(InvalidInputError):
+                found |= {file} if _NLU.search(read_text(file)) else set()
+    return found
+
+
+def _read_file(file: Path, allow_unlabelled: bool) -> Iterator[Example]:
+    if file.suffix.lower() not in READERS and file.exists():
+        raise InvalidInputError(
+            f"{file} is not a known type of examples file. Save it as one of: {', '.join(READERS)}."
+        )
+    content = _INVISIBLE.sub("", unicodedata.normalize("NFC", read_text(file)))
+    try:
+        for text, intent in READERS[file.suffix.lower()](content):
+            text, intent = " ".join(text.split()), " ".join((intent or "").split())
+            if text and not intent and not allow_unlabelled:
+                raise ValueError(f"{text!r:.200} has no intent. Label it, or remove it.")
+            if text:
+                yield text, intent or None
+    except ValueError as error:
+        raise InvalidInputError(f"{file}: {error}") from error
 
 
 def _limited(examples: Iterable[T]) -> list[T]:

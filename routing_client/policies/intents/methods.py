@@ -9,7 +9,7 @@ from os import PathLike
 from typing import TypeAlias
 
 from routing_client.embeddings.cache import compute_cached
-from routing_client.embeddings.models import Vectors
+from routing_client.embeddings.vectors import Vectors
 from routing_client.policies.intents.spelling import SpellingIndex
 from routing_history.extras import requires_extra
 

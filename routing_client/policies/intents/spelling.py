@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import count, repeat
 from typing import Any
 
-from routing_client.embeddings.models import Vectors, clip
+from routing_client.embeddings.vectors import Vectors, clip
 from routing_history.extras import requires_extra
 
 with requires_extra("intents"):

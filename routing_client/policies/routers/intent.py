@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from routing_adapters.capabilities import HasTriggers, offers
@@ -12,12 +13,15 @@ from routing_client.core.errors import UnknownRouteError
 from routing_client.core.routes import origin_of
 from routing_client.policies.intents.contract import (
     Classifier,
+    Prediction,
     check_classifier,
     choose_threshold,
     classify,
     default_thresholds,
     expand_intents,
 )
+from routing_client.policies.routers.release import Release
+from routing_client.policies.wording import follow_up_of
 from routing_history.errors import ConfigurationError
 
 logger = logging.getLogger(__name__)
@@ -32,6 +36,9 @@ class IntentBasedRouter:
         non_sticky: For each route, the intents that give it one turn.
         fallback: The route that answers any other message, for one turn.
         threshold: The least confidence for an intent to count. The classifier gives the default.
+        release_on_intent: A session that the router has placed moves when a message clearly
+            belongs to another route.
+        release_after: Such a session is routed afresh after this many quiet seconds.
 
     Raises:
         ConfigurationError: An intent is unknown or is listed twice.
@@ -45,8 +52,11 @@ class IntentBasedRouter:
         non_sticky: Mapping[str, Iterable[str]] | None = None,
         fallback: str,
         threshold: float | None = None,
+        release_on_intent: bool = False,
+        release_after: float | None = None,
     ) -> None:
         check_classifier(classifier)
+        self._release = Release(release_on_intent, release_after)
         self.classifier = classifier
         self.fallback = fallback
         self.threshold = choose_threshold(threshold, default_thresholds(classifier).route)
@@ -76,10 +86,42 @@ class IntentBasedRouter:
 
     async def choose(self, request: RoutingRequest) -> RouteChoice:
         try:
-            prediction = await classify(self.classifier, request.text)
+            prediction, is_follow_up = await self._predict(request)
         except ProviderError as error:
             logger.warning("The router's classifier failed, so the fallback answers: %s", error)
             return RouteChoice(self.fallback, reason=f"the classifier failed: {error}")
+        choice = self._choose(request, prediction)
+        if not is_follow_up:
+            return choice
+        # The earlier message gave the session away if it was to, and that has ended since.
+        return replace(choice, sticky=False, reason="it follows up the message before")
+
+    async def reconsider(
+        self, request: RoutingRequest, route: str, quiet_for: float
+    ) -> RouteChoice | None:
+        clear = max(self.threshold, default_thresholds(self.classifier).answer)
+
+        def is_clear(choice: RouteChoice) -> bool:
+            is_taken = choice.intent in self._listed or choice.sticky
+            return is_taken and (choice.score or 0) >= clear
+
+        return await self._release.reconsider(self, request, route, quiet_for, is_clear)
+
+    async def _predict(self, request: RoutingRequest) -> tuple[Prediction, bool]:
+        """The prediction, and whether it rests on the message before."""
+        alone = await classify(self.classifier, request.text)
+        follow_up = follow_up_of(request.text, request.messages)
+        if follow_up is None or follow_up.answer.finished or follow_up.answer.refused:
+            return alone, False
+        if follow_up.subject and alone.confidence >= self.threshold:
+            subject = await classify(self.classifier, follow_up.subject)
+            if subject.intent == alone.intent and subject.confidence >= self.threshold:
+                return alone, False
+        joined = await classify(self.classifier, follow_up.in_context(request.text))
+        is_better = not follow_up.subject or joined.confidence > alone.confidence
+        return (joined, True) if is_better else (alone, False)
+
+    def _choose(self, request: RoutingRequest, prediction: Prediction) -> RouteChoice:
         intent, score = prediction.intent, prediction.confidence
         if intent is None:
             return RouteChoice(self.fallback, score=score, reason="no intent was recognised")

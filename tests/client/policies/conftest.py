@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from routing_client.embeddings.models import LocalEmbedder
+from routing_client.embeddings.local import LocalEmbedder
 from routing_client.policies import IntentClassifier
 from tests.client.policies.bank import BANK
 

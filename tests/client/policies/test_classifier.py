@@ -9,7 +9,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from routing_client import ConfigurationError, InvalidInputError, policies
-from routing_client.embeddings.models import LocalEmbedder
+from routing_client.embeddings.local import LocalEmbedder
 from routing_client.policies import IntentBasedRouter, IntentClassifier, Prediction
 from routing_client.policies.intents.spelling import SpellingIndex
 from tests.client.policies.bank import TWO_INTENTS, client_with

@@ -1,0 +1,115 @@
+"""An embedding model in this process. Everything here blocks."""
+
+import os
+import re
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from routing_client.embeddings.engines import DEFAULT_MODEL as DEFAULT_MODEL
+from routing_client.embeddings.engines import Engine, OnnxEngine, TorchEngine, onnx_models
+from routing_client.embeddings.vectors import Vectors, clip, unit_rows
+from routing_history.forks import MAX_WAIT, fork_safe
+
+Role: TypeAlias = Literal["similarity", "query", "document"]
+
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+# Models that were trained with prefixes, and whose files do not say so.
+_PREFIXES: dict[str, dict[Role, str]] = {
+    r"\be5-(small|base|large)(?!.*instruct)": {
+        "similarity": "query: ",
+        "query": "query: ",
+        "document": "passage: ",
+    },
+    r"nomic-embed-text": {
+        "similarity": "classification: ",
+        "query": "search_query: ",
+        "document": "search_document: ",
+    },
+}
+# An English model knows a script's letters, at most a few hundred. One that reads it knows words.
+_PIECES_OF_A_KNOWN_SCRIPT = 500
+_LOADING = fork_safe(threading.Lock(), wait=MAX_WAIT)
+
+
+class LocalEmbedder:
+    """A model from the Hugging Face Hub or from a folder. It is loaded on first use.
+
+    Args:
+        model: Its name, or its folder.
+        role: What the texts are. Some models put a prefix before a query or a document.
+    """
+
+    def __init__(self, model: str = DEFAULT_MODEL, role: Role = "similarity") -> None:
+        folder = Path(model).expanduser()
+        self.model = str(folder.resolve()) if folder.is_dir() else model
+        self._role = role
+        self._prefers_torch = folder.is_dir() or (
+            model.startswith("sentence-transformers/") and bool(find_spec("sentence_transformers"))
+        )
+        self.name = self.model
+        if folder.is_dir():  # It may be trained further, and its old vectors must not be reused.
+            self.name += f" of {max((f.stat().st_mtime for f in folder.iterdir()), default=0)}"
+        if self._prefers_torch or role != "similarity" or _known_prefix(model, role):
+            self.name += f" for {role}"
+
+    def __repr__(self) -> str:
+        return f"LocalEmbedder({self.model!r})"
+
+    def for_role(self, role: Role) -> "LocalEmbedder":
+        return self if self.model == DEFAULT_MODEL else LocalEmbedder(self.model, role)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        clipped, engine = list(map(clip, texts)), self._engine
+        prefix = engine.prefix(self._role) or _known_prefix(engine.family, self._role)
+        vectors = engine.encode(
+            [text if self._can_read(text) else None for text in clipped], prefix
+        )
+        return unit_rows(vectors)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        with _LOADING:
+            return _load(self.model, self._prefers_torch)
+
+    def _can_read(self, text: str) -> bool:
+        """Texts in a script that a model never learned all look alike to it, as do emoji."""
+        if text.isascii():
+            return any(map(str.isalnum, text))
+        scripts = [script_of(c) for c in text if c.isalpha()]
+        if not scripts:
+            return any(c.isascii() and c.isdigit() for c in text)
+        known = _known_scripts(self._engine) if set(scripts) != {"LATIN"} else {"LATIN"}
+        return 2 * sum(script in known for script in scripts) > len(scripts)
+
+
+def script_of(letter: str) -> str:
+    return unicodedata.name(letter, "").partition(" ")[0]
+
+
+@cache
+def _load(model: str, prefers_torch: bool) -> Engine:
+    for switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
+        os.environ.setdefault(switch, "1")  # onnxruntime reads its switch on import
+    is_light = not prefers_torch and model.lower() in onnx_models()
+    return OnnxEngine(model) if is_light else TorchEngine(model)
+
+
+def _known_prefix(model: str, role: Role) -> str:
+    known = (roles for family, roles in _PREFIXES.items() if re.search(family, model.lower()))
+    return next(known, {}).get(role, "")
+
+
+@cache
+def _known_scripts(engine: Engine) -> set[str]:
+    tokenizer = engine.tokenizer
+    pieces = tokenizer.decode_batch([[token] for token in range(tokenizer.get_vocab_size())])
+    words = {piece.strip("# ") for piece in pieces}
+    counts = Counter(script_of(word[0]) for word in words if word[:1].isalpha())
+    return {script for script, count in counts.items() if count >= _PIECES_OF_A_KNOWN_SCRIPT}
