@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from secrets import token_hex
 from typing import NamedTuple
@@ -133,8 +133,9 @@ class Conversation:
             raise InvalidInputError(f"Session {session_id!r} exists. Choose another id, or none.")
         old, self.session_id = self.client.get_session(self.session_id), session_id or token_hex(4)
         self._reply, self._failed_attempts, self._attached = None, (), []
-        if old and old.route_set_by == "application" and old.route in self.client.routes:
-            self.client.set_active_route(self.session_id, old.route)
+        if old and old.route and old.route_set_by == "application":
+            with suppress(UnknownRouteError):
+                self.client.set_active_route(self.session_id, old.route)
         note(f"Session {self.session_id!r}, new, on {self.position()}.")
 
     def _retry(self, route: str | None = None) -> None:

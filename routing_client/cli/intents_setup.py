@@ -11,6 +11,7 @@ from routing_client.config.file import load_config
 from routing_client.config.mistakes import Place
 from routing_client.policies import IntentClassifier, PartialIntentResponder
 from routing_client.policies.answers import evaluation
+from routing_client.policies.answers.rasa import read_responses
 from routing_client.policies.intents.contract import expand_intents
 from routing_client.policies.intents.examples import read_examples
 from routing_client.policies.settings import ClassifierSettings, IntentResponderSettings
@@ -84,6 +85,8 @@ def load_subject(
 
     refusals = _named(refuse, classifier, "--refuse") or settings.refusals
     answers = _named(answer, classifier, "--answer") or settings.answers
+    if isinstance(answers, str):
+        answers = read_responses(folder / answers, classifier.intents)
     if not answer:
         refused = expand_intents(refusals, classifier, "`refusals`")
         curated = (

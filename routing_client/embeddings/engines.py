@@ -72,13 +72,13 @@ class OnnxEngine:
         )
         try:
             # One thread a text: sessions already embed side by side, and onnxruntime's pool spins.
-            self._model: Any = TextEmbedding(name, cache_dir=str(folder), threads=1)
+            model: Any = TextEmbedding(name, cache_dir=str(folder), threads=1)
         except (OSError, ValueError) as error:
             raise ConfigurationError(
                 f"The embedding model {name!r} could not be loaded: {error} Its first use needs "
                 f"the Hugging Face Hub and a writable {folder} (FASTEMBED_CACHE_PATH moves it)."
             ) from error
-        self.family, self.tokenizer = name, self._model.model.tokenizer
+        self._model, self.family, self.tokenizer = model, name, model.model.tokenizer
 
     def prefix(self, role: str) -> str:
         return ""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from routing_client.embeddings.engines import DEFAULT_MODEL as DEFAULT_MODEL
 from routing_client.embeddings.engines import Engine, OnnxEngine, TorchEngine, onnx_models
@@ -85,7 +85,7 @@ class LocalEmbedder:
         scripts = [script_of(c) for c in text if c.isalpha()]
         if not scripts:
             return any(c.isascii() and c.isdigit() for c in text)
-        known = _known_scripts(self._engine) if set(scripts) != {"LATIN"} else {"LATIN"}
+        known = _known_scripts(self._engine.tokenizer) if set(scripts) != {"LATIN"} else {"LATIN"}
         return 2 * sum(script in known for script in scripts) > len(scripts)
 
 
@@ -107,8 +107,7 @@ def _known_prefix(model: str, role: Role) -> str:
 
 
 @cache
-def _known_scripts(engine: Engine) -> set[str]:
-    tokenizer = engine.tokenizer
+def _known_scripts(tokenizer: Any) -> set[str]:
     pieces = tokenizer.decode_batch([[token] for token in range(tokenizer.get_vocab_size())])
     words = {piece.strip("# ") for piece in pieces}
     counts = Counter(script_of(word[0]) for word in words if word[:1].isalpha())

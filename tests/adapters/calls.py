@@ -10,6 +10,7 @@ from routing_history.messages import Message
 from tests.routes import NATIVE
 
 each_dialect = pytest.mark.parametrize("dialect", NATIVE)
+each_sdk = pytest.mark.parametrize("dialect", ["openai", "responses", "anthropic"])
 each_mode = pytest.mark.parametrize("streamed", [False, True], ids=["whole", "streamed"])
 
 LOOKUP = ToolDeclaration(

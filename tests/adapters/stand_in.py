@@ -22,7 +22,7 @@ class Received:
 
 
 @contextmanager
-def stand_in(answer):
+def stand_in(answer, reply_headers=None):
     """`answer(received)` gives a status, and JSON or an iterator of bytes to stream.
 
     The server has a `url`, its `requests`, and an event that is set once a client has `hung_up`.
@@ -46,6 +46,8 @@ def stand_in(answer):
                 self.send_header(
                     "content-type", "application/json" if is_json else "text/event-stream"
                 )
+                for name, value in (reply_headers or {}).items():
+                    self.send_header(name, value)
                 self.end_headers()
                 for piece in [json.dumps(content).encode()] if is_json else content:
                     self.wfile.write(piece)

@@ -160,7 +160,7 @@ class Dialog:
                 yield Problem(
                     location,
                     f"There is no flow {excerpt(name)}. Define it in one of the dialog's files. "
-                    f"Of NeMo Guardrails' library, these are built in: {', '.join(BUILT_IN_RAILS)}.",
+                    f"Of NeMo Guardrails' rails, these are built in: {', '.join(BUILT_IN_RAILS)}.",
                 )
         for flow in self.script.reachable_from(*rails):
             for step in flow.steps:

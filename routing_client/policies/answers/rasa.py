@@ -20,7 +20,7 @@ def read_responses(path: Path, intents: Collection[str] | None) -> dict[str, str
         path: A domain file, or the project's folder.
         intents: With None, every response is taken.
     """
-    answers = {}
+    answers: dict[str, str] = {}
     for file in find_files(path, (".yml", ".yaml")) if path.is_dir() else [path]:
         if _HAS_RESPONSES.search(content := read_text(file)):
             try:

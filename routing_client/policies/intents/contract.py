@@ -92,6 +92,14 @@ async def classify(classifier: Classifier, text: str) -> Prediction:
     )
 
 
+def _from_rasa(parsed: Mapping[str, Any], intent: str | None, confidence: float) -> Prediction:
+    if intent in (None, "nlu_fallback"):
+        return Prediction(None, 0.0)
+    scores = {each["name"]: each["confidence"] for each in parsed.get("intent_ranking") or ()}
+    scores[intent] = confidence
+    return Prediction(intent, confidence, lambda intents: sum(scores.get(i, 0) for i in intents))
+
+
 def default_thresholds(classifier: Classifier) -> Thresholds:
     if offers(classifier, HasDefaultThresholds):
         return classifier.default_thresholds

@@ -12,7 +12,7 @@ from routing_adapters.protocol import OutputSchema, ToolDeclaration
 from routing_client import RoutePersistingRoutingChatClient
 from routing_history.errors import ConfigurationError, InvalidInputError
 from routing_history.messages import MediaPart, Message
-from tests.adapters.calls import LOOKUP, ask, each_dialect, each_mode, results_for
+from tests.adapters.calls import LOOKUP, ask, each_dialect, each_mode, each_sdk, results_for
 from tests.referee import Reply
 from tests.routes import route_for
 
@@ -48,7 +48,7 @@ async def test_images_and_pdfs_are_sent(referee, dialect):
     assert all(piece in sent for piece in ("iVBORw0KGgo=", "JVBERi0xLjc=", linked.url))
 
 
-@each_dialect
+@each_sdk
 async def test_a_failed_tool_does_not_look_like_a_success(referee, dialect):
     adapter = route_for(referee, dialect)
     referee.script(Reply(calls=[("lookup", {})]))
@@ -99,7 +99,7 @@ async def test_structured_output_with_any_shape_of_model(referee, dialect, model
         assert word in json.dumps(referee.requests[-1].body)
 
 
-@each_dialect
+@each_sdk
 async def test_a_tool_is_strict_only_if_it_can_be(referee, dialect):
     closed = ToolDeclaration("closed", "", LOOKUP.parameters, strict=True)
     free = ToolDeclaration("free", "", Scores.model_json_schema(), strict=True)

@@ -17,7 +17,7 @@ import pytest
 from routing_adapters.errors import AuthenticationError, OverloadedError, ProviderTimeoutError
 from routing_adapters.transport.credentials import is_hosted_at
 from routing_history.errors import ConfigurationError
-from tests.adapters.calls import ask, each_dialect, each_mode, request_for
+from tests.adapters.calls import ask, each_dialect, each_mode, each_sdk, request_for
 from tests.adapters.stand_in import stand_in
 from tests.referee import Reply
 from tests.routes import route_for
@@ -36,7 +36,7 @@ def vendor_environment(monkeypatch):
         monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", "X-Gateway: vendors-header")
 
 
-@each_dialect
+@each_sdk
 @pytest.mark.parametrize("key", [None, "own-key"])
 async def test_a_routes_own_server_gets_nothing_of_the_vendors(
     referee, vendor_environment, dialect, key
@@ -47,7 +47,7 @@ async def test_a_routes_own_server_gets_nothing_of_the_vendors(
     assert headers.get("authorization") == (key and f"Bearer {key}")
 
 
-@each_dialect
+@each_sdk
 async def test_the_environments_endpoint_gets_the_environments_key(
     referee, vendor_environment, monkeypatch, dialect
 ):
@@ -60,7 +60,7 @@ async def test_the_environments_endpoint_gets_the_environments_key(
     assert referee.requests[-1].headers["x-gateway"] == "vendors-header"
 
 
-@each_dialect
+@each_sdk
 async def test_a_missing_key_is_named_at_the_call(referee, monkeypatch, dialect):
     monkeypatch.setenv(f"{vendor_of(dialect)}_BASE_URL", referee.url(dialect))
     adapter = route_for(referee, dialect, base_url=None, api_key=None)
@@ -69,7 +69,7 @@ async def test_a_missing_key_is_named_at_the_call(referee, monkeypatch, dialect)
     assert referee.requests == []
 
 
-@each_dialect
+@each_sdk
 async def test_a_named_variable_is_read_at_each_call(
     referee, vendor_environment, monkeypatch, dialect
 ):
@@ -94,7 +94,7 @@ def test_only_the_vendors_host_over_tls_counts_as_the_vendor():
     assert {url: is_hosted_at(url, "api.openai.com") for url in urls} == urls
 
 
-@each_dialect
+@each_sdk
 async def test_the_endpoint_holds_no_credentials(referee, dialect):
     url = referee.url(dialect).replace("//", "//ada:hunter22@") + "/?token=hunter23"
     adapter = route_for(referee, dialect, base_url=url, api_key=None)
@@ -108,7 +108,7 @@ def borrowing(referee, dialect, client, model=None):
     return route_for(referee, dialect, model, client=client, base_url=None, api_key=None)
 
 
-@each_dialect
+@each_sdk
 @each_mode
 async def test_a_users_client_is_used_without_its_retries_and_left_open(referee, dialect, streamed):
     sdk = anthropic.AsyncAnthropic if dialect == "anthropic" else openai.AsyncOpenAI
@@ -229,7 +229,7 @@ def first_words(dialect):
     return f"HTTP/1.1 200 OK\r\n\r\ndata: {json.dumps(event)}\n\n".encode()
 
 
-@each_dialect
+@each_sdk
 @pytest.mark.parametrize("how", ["close", "cancel"])
 async def test_leaving_a_stream_closes_its_connection(referee, dialect, how):
     async with stalling_server(first_words(dialect)) as (url, _, hung_up):
@@ -244,7 +244,7 @@ async def test_leaving_a_stream_closes_its_connection(referee, dialect, how):
         await hung_up.get()
 
 
-@each_dialect
+@each_sdk
 @each_mode
 async def test_silence_is_a_timeout(referee, dialect, streamed):
     async with stalling_server(first_words(dialect) if streamed else b"") as (url, _, _):

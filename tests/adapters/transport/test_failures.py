@@ -6,7 +6,7 @@ import pytest
 
 from routing_adapters import errors
 from routing_adapters.transport.failures import classify
-from tests.adapters.calls import ask, each_dialect, each_mode, sse
+from tests.adapters.calls import ask, each_dialect, each_mode, each_sdk, sse
 from tests.referee import Referee, Reply
 from tests.routes import route_for
 
@@ -66,7 +66,7 @@ async def test_retry_after_is_passed_on(referee, dialect, streamed):
     assert caught.value.retry_after == 7
 
 
-@each_dialect
+@each_sdk
 @pytest.mark.parametrize("cut", [0, 1, 3])
 @pytest.mark.parametrize(
     ("end", "code", "cause"),
@@ -126,7 +126,7 @@ async def test_a_malformed_200_is_a_provider_error(referee, dialect, streamed):
             await ask(adapter, streamed=streamed)
 
 
-@each_dialect
+@each_sdk
 @each_mode
 async def test_a_key_that_the_provider_echoes_is_hidden(referee, dialect, streamed):
     key, token = "sk-" + "secret" * 3, "gateway" + "-token"

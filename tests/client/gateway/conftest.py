@@ -1,0 +1,39 @@
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+
+import pytest
+import uvicorn
+
+from routing_client.gateway import create_app
+from tests.bots import client_for
+from tests.routes import NATIVE, route_for
+
+
+@contextmanager
+def running(app):
+    server = uvicorn.Server(
+        uvicorn.Config(app, host="127.0.0.1", port=0, log_config=None, access_log=False, ws="none")
+    )
+    (thread := threading.Thread(target=server.run)).start()
+    while not server.started:
+        assert thread.is_alive()
+        time.sleep(0.005)
+    try:
+        yield f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def gateway(referee, tmp_path):
+    """Starts a gateway and gives its URL. All share one database, and nothing else."""
+    with ExitStack() as stack:
+
+        def start(routes=None, keys=None, **settings):
+            routes = routes or {name.split()[-1]: route_for(referee, name) for name in NATIVE}
+            client = client_for(routes, history=f"sqlite:///{tmp_path}/chats.db", **settings)
+            return stack.enter_context(running(create_app(client, keys=keys)))
+
+        yield start
