@@ -14,6 +14,7 @@ from routing_client import (
     RoutePersistingRoutingChatClient,
 )
 from tests.adapters.calls import reported
+from tests.client.cli.user import User
 
 SHORT = ChatOptions(max_tokens=12, temperature=0)
 QUESTION = "What is my name?"
@@ -68,3 +69,15 @@ async def test_a_conversation_moves_between_dialects_and_survives_restarts(ollam
     assert answered_by == ["chat", *["responses"] * 2, *["anthropic"] * 2, *["litellm"] * 2]
     sent = [reply.usage.input_tokens for reply in replies]
     assert sent == sorted(set(sent)), "each route should have read a longer history than the last"
+
+
+@pytest.mark.timeout(900)
+def test_a_deep_check_names_the_profile_field_for_what_the_model_lacks(ollama_url, tmp_path):
+    user = User(tmp_path)
+    user.config.write_text(
+        f'[routes.tiny]\nmodel = "openai-chat:smollm2:135m"\nbase_url = "{ollama_url}/v1"\n'
+        "options = { max_tokens = 60, temperature = 0 }\n"
+    )
+    report = user.run("check", "--deep", "--timeout", 100, status=1).stdout
+    assert "tiny\tstreaming\tok" in report
+    assert "`supports_tools` to false" in report and "`media_types` to []" in report

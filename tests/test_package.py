@@ -36,7 +36,7 @@ EXPORTS = {
         PartialIntentResponder Prediction Retriever
     """,
     "routing_client.colang": """
-        ColangAdapter ColangError
+        ColangAdapter ColangError ColangRails
     """,
     "routing_history": """
         Commit ExtendedHistoryProvider ListPosition LogEntry RouteChange SessionFilter SessionHead

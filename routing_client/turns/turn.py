@@ -105,7 +105,11 @@ class Turn:
         logger.debug("Session %r: %s", request.session_id, self._decision)
         if answer:
             answer = await self._accept(answer, is_shown=False)
-            self._left_to_caller = _complete_calls(answer)
+            self._left_to_caller = calls = _complete_calls(answer)
+            if state.journal.stores_messages and (
+                paused := list(filter(request.spec.tools.needs_approval, calls))
+            ):
+                approvals.ask_for_approval(state, paused)
         else:
             answer = await self._call_with_tools(self._setup.routes.get(self._decision.route or ""))
         reply = self._reply(answer, self._parse_output(answer))

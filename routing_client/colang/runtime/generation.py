@@ -114,6 +114,9 @@ class DialogModel:
                 *expected,
                 *dialog.opening_intents,
             )
+            if stance_of(text) == "unsure" and matching.intent_for(dialog, "no", [intent]):
+                acts = bool(dialog.acting_intents.intersection(expected))
+                return None if acts else intent  # A maybe should not cancel, either.
             if not acts or matching.is_clear_match(dialog, text, nearest):
                 return intent
             if intent in expected:

@@ -52,7 +52,7 @@ def check_reading(exchange, reply):
     assert reply.usage.input_tokens >= cassettes.input_tokens(events)
     assert {passage.source for passage in reply.sources} >= cassettes.cited_sources(events)
     assert "<think>" not in reply.text
-    declared = set(cassettes.values(exchange.request, "name"))
+    declared = set(map(str, cassettes.values(exchange.request, "name")))
     server_tools = set(cassettes.values(cassettes.values(exchange.request, "systemTool"), "name"))
     assert {call.name for call in reply.tool_calls} <= declared - server_tools
     if cassettes.values(events, "executableCode", "executed_tools", "toolResult", "toolCall"):

@@ -33,7 +33,7 @@ OPEN = FunctionAdapter(lambda messages: "open: " + "|".join(m.text for m in mess
 
 
 def test_exports():
-    assert routing_client.colang.__all__ == ["ColangAdapter", "ColangError"]
+    assert routing_client.colang.__all__ == ["ColangAdapter", "ColangError", "ColangRails"]
 
 
 def test_triggers_are_the_opening_intents(terse):

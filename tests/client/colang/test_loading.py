@@ -170,8 +170,8 @@ def test_a_folder_is_read_whole(write):
     ("config", "line", "cause"),
     [
         ('\n# v2\ncolang_version: "2.x"', 2, "Colang 2"),
-        ("rails:\n  input:\n    flows:\n      - guard\n      - self check input", 5, "no flow"),
-        ("rails:\n  retrieval:\n    flows: [guard]", 2, "`rails.retrieval` is not supported"),
+        ("rails:\n  input:\n    flows:\n      - guard\n      - mask sensitive data", 5, "no flow"),
+        ("rails:\n  tool_input:\n    flows: [guard]", 2, "`rails.tool_input` is not supported"),
         ("rails:\n  inptu:\n    flows: [guard]", 2, "not supported"),
         ("rails:\n  dialog:\n    single_call: maybe", 3, "boolean"),
         ("rails:\n  input: [guard]", 2, "key: value"),

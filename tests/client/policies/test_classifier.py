@@ -85,8 +85,8 @@ def test_text_that_the_model_cannot_read_matches_nothing(method, text, cache):
 
 
 def test_examples_that_the_model_cannot_read_are_reported(cache, caplog):
-    IntentClassifier({"a": ["где моя карта"], "b": ["мой баланс"]}, cache_dir=cache).prepare()
-    assert "cannot read 2 of the 2 examples" in caplog.text
+    IntentClassifier({"a": ["где моя карта"], "b": ["my balance"]}, cache_dir=cache).prepare()
+    assert "cannot read 1 of the 2 examples" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_readable_text_stays_readable(bank, text):
 
 
 def test_fastembed_still_keeps_its_tokenizer_where_we_read_it():
-    assert LocalEmbedder()._model.model.tokenizer.token_to_id("card") is not None
+    assert LocalEmbedder()._engine.tokenizer.token_to_id("card") is not None
 
 
 def test_curly_apostrophes_and_full_width_letters_change_nothing(bank):
@@ -220,7 +220,7 @@ def test_unusable_examples_are_refused(examples, problem):
 def test_unknown_methods_and_models_are_named(cache):
     with pytest.raises(ConfigurationError, match="neighbours"):
         IntentClassifier(TWO_INTENTS, method="forest")
-    with pytest.raises(ConfigurationError, match="no embedding model 'made-up'"):
+    with pytest.raises(ConfigurationError, match="'made-up' could not be loaded"):
         IntentClassifier(TWO_INTENTS, embedder="made-up", cache_dir=cache).prepare()
 
 

@@ -64,7 +64,7 @@ FAULTS = {
     "broken.json": ('{"a": ["x",]}', "not valid JSON.*line 1"),
     "aliases.yml": (
         f"a: &a [{'x,' * 1000}]\n" + "".join(f"a{n}: *a\n" for n in range(1000)),
-        "limit of 200,000",
+        "aliases repeat",
     ),
     "sheet.xlsx": ("PK", "not a known type"),
 }

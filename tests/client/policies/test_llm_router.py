@@ -77,7 +77,7 @@ async def test_the_users_options_go_on_top_of_the_routers(referee):
         ("C\nIt is a greeting", "chat", False),
         *[
             (bad, "help", True)
-            for bad in ["D", "", "AB", "A good question", "Cards", "A or B", "1"]
+            for bad in ["E", "", "AB", "A good question", "Cards", "A or B", "1"]
         ],
     ],
 )
@@ -143,7 +143,7 @@ async def test_the_model_may_be_a_route_or_a_model_string(referee, monkeypatch):
 async def test_a_prompt_of_the_users_own():
     prompt = "{% for c in choices %}{{ c.letter }}={{ c.route }} {% endfor %}{{ user_message }}"
     reply = await routed_by(bot("A"), prompt=prompt).get_response("hi", session_id="s")
-    assert reply.model_calls[0].prompt == "A=pay B=cards C=chat hi"
+    assert reply.model_calls[0].prompt == "A=pay B=cards C=chat D=help hi"
 
 
 @pytest.mark.parametrize(

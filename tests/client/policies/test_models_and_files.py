@@ -20,10 +20,9 @@ ENGLISH = {
     "weather": ["How is the weather?", "Will it rain?", "Is it cold outside?"],
     "card": ["I lost my card", "My card was stolen", "Block my card"],
 }
-NLU = 'version: "3.1"\nnlu:\n- intent: greet\n  examples: |\n    - hi\n- intent: bye\n  examples: |\n    - bye\n'
+NLU = "nlu:\n- intent: greet\n  examples: |\n    - hi\n- intent: bye\n  examples: |\n    - bye\n"
 
 
-@pytest.mark.xdist_group("torch")
 @pytest.mark.parametrize(
     ("model", "examples", "near", "far"),
     [
@@ -83,7 +82,7 @@ async def test_a_rasa_project_gives_examples_and_answers(tmp_path):
     files = {
         "data/nlu.yml": NLU,
         "data/flows.yml": "flows:\n  add:\n    steps:\n      - action: utter_added\n",
-        "domain.yml": "responses:\n  utter_greet:\n  - text: Hello!\n  utter_bye:\n  - text: Bye {name}\n",
+        "domain.yml": "responses:\n utter_greet:\n - text: Hello!\n utter_bye:\n - text: Bye {x}",
         "endpoints.yml": "action_endpoint:\n  url: ${URL}\n",
         "environment.yml": "channels: [a, b]\n",
         "deploy/chart.yaml": "{{ if .Values.x }}\n",

@@ -6,7 +6,7 @@ import pytest
 import routing_client as rc
 from tests.bots import Bot, SlowToLoad, answer, calling, client_for, texts
 from tests.referee import Reply
-from tests.routes import DIALECTS, route_for
+from tests.routes import DIALECTS, route_for, wire_of
 
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 
@@ -76,11 +76,11 @@ async def test_a_bad_request_does_not_fail_over_and_saves_nothing(referee, diale
 @pytest.mark.parametrize("end", ["error", "eof", "drop"])
 @pytest.mark.parametrize("dialect", DIALECTS)
 async def test_a_stream_fails_over_before_its_content_and_raises_after(referee, dialect, end):
-    referee.script(*[Reply(cut=0 if dialect == "gemini" else 1, end=end)] * 3)
+    referee.script(*[Reply(cut=0 if "gemini" in dialect else 1, end=end)] * 3)
     reply = await answer(with_spare(route_for(referee, dialect)), "hi", stream=True)
     assert reply.text == "spare"
 
-    first_text = {"anthropic": 3, "responses": 4, "gemini": 1}.get(dialect, 2)
+    first_text = {"anthropic": 3, "responses": 4, "gemini": 1}.get(wire_of(dialect), 2)
     referee.script(Reply("halfway!", cut=first_text, end=end))
     client, seen = with_spare(route_for(referee, dialect)), []
     with pytest.raises(rc.ProviderError) as caught:
