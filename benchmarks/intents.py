@@ -104,10 +104,13 @@ def scores(split: Split, guesses: Guesses, *, in_scope: bool) -> Any:
 
 
 def with_threshold(train: Split, validation: Split, test: Split) -> Iterator[str]:
-    for on_validation, on_test in contenders(train, [validation, test]):
-        threshold = np.quantile(scores(validation, on_validation, in_scope=True), REJECTED_SHARE)
-        recall = 100 * np.mean(scores(test, on_test, in_scope=False) < threshold)
-        yield f"{accuracy(test, on_test, threshold):.2f} / {recall:.1f}"
+    return (thresholded(validation, test, *each) for each in contenders(train, [validation, test]))
+
+
+def thresholded(validation: Split, test: Split, on_validation: Guesses, on_test: Guesses) -> str:
+    threshold = np.quantile(scores(validation, on_validation, in_scope=True), REJECTED_SHARE)
+    recall = 100 * np.mean(scores(test, on_test, in_scope=False) < threshold)
+    return f"{accuracy(test, on_test, threshold):.2f} / {recall:.1f}"
 
 
 def without_threshold(train: Split, test: Split) -> Iterator[str]:
@@ -155,14 +158,22 @@ def main() -> None:
         "--data", type=Path, default=Path(__file__).parents[2] / "shared/data/intents"
     )
     parser.add_argument("--rival", type=Path, default=user_cache_path("routing-client") / "rival")
+    parser.add_argument("--model", help="score only CLINC150, with this embedding model")
     arguments = parser.parse_args()
     files = {path.name.split(".")[0]: path for path in sorted(arguments.data.glob("*.json.gz"))}
     if not files:
         parser.error(
             f"{arguments.data} holds no .json.gz data sets. Name their folder with --data."
         )
-    install_rival(arguments.rival)
     sets = {name: json.loads(gzip.decompress(path.read_bytes())) for name, path in files.items()}
+    if arguments.model:
+        clinc = sets["clinc150"]
+        classifier = IntentClassifier(clinc["train"], embedder=arguments.model)
+        found = (predict_examples(classifier, clinc[split]) for split in ("val", "test"))
+        guesses = [[(p.intent, p.confidence) for p in split] for split in found]
+        row(arguments.model, thresholded(clinc["val"], clinc["test"], *guesses))
+        return
+    install_rival(arguments.rival)
 
     row("Test split", *METHODS, f"semantic-router {version('semantic-router')}")
     row(*["---"] * 4)

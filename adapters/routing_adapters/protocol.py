@@ -154,6 +154,8 @@ class ChatRequest:
     output_schema: OutputSchema | None = None
     session_id: str | None = None
     context: TurnContext = field(repr=False)
+    has_media: bool = field(default=False, repr=False)
+    """Whether the history has attachments, whose encoding would block an event loop."""
 
     @cached_property
     def messages(self) -> list[Message]:

@@ -38,20 +38,9 @@ def main():
         start = partial(Worker, url=ours.recv(), parent_folder=os.path.abspath(folder))
         for name in arguments.sections or SECTIONS:
             table = SECTIONS[name](start, arguments.rounds)
-            show(table)
+            table.show()
             if name == "cpu" and arguments.chart:
                 draw(table, arguments.chart)
-
-
-def show(table):
-    print(f"\n| {table.title} | {' | '.join(table.columns)} |")
-    print("|---|" + "--:|" * len(table.columns))
-    for name, values in table.rows.items():
-        cells = (f"{value:,.{(value < 2) + (value < 30)}f}" for value in values)
-        print(f"| {name} | {' | '.join(cells)} |")
-    print(flush=True)
-    for target, value, met in table.targets:
-        print(f"{'met   ' if met else 'MISSED'} {target}: {value:.2f}", flush=True)
 
 
 def draw(table, path):

@@ -206,12 +206,15 @@ class LangGraph:
     def __init__(self, url, folder):
         import aiosqlite
         from langchain.agents import create_agent
-        from langchain_openai import ChatOpenAI
         from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
         self.db = aiosqlite.connect(folder / "checkpoints.db")
-        model = ChatOpenAI(model=MODEL, base_url=f"{url}/v1", api_key=KEY)
-        self.graph = create_agent(model, checkpointer=AsyncSqliteSaver(self.db))
+        self.graph = create_agent(self.model(url, folder), checkpointer=AsyncSqliteSaver(self.db))
+
+    def model(self, url, folder):
+        from langchain_openai import ChatOpenAI
+
+        return ChatOpenAI(model=MODEL, base_url=f"{url}/v1", api_key=KEY)
 
     async def seed(self, session, messages):
         await self.graph.aupdate_state(_thread(session), {"messages": messages}, as_node="model")
@@ -233,11 +236,15 @@ class LangGraph:
 class AgentFramework:
     def __init__(self, url, folder):
         from agent_framework import Agent, AgentSession, FileHistoryProvider
-        from agent_framework.openai import OpenAIChatCompletionClient
 
-        model = OpenAIChatCompletionClient(model=MODEL, base_url=f"{url}/v1", api_key=KEY)
+        model = self.model(url, folder)
         self.history = FileHistoryProvider(folder)
         self.agent, self.session = Agent(model, context_providers=[self.history]), AgentSession
+
+    def model(self, url, folder):
+        from agent_framework.openai import OpenAIChatCompletionClient
+
+        return OpenAIChatCompletionClient(model=MODEL, base_url=f"{url}/v1", api_key=KEY)
 
     async def seed(self, session, messages):
         from agent_framework import Content, Message
@@ -285,6 +292,7 @@ OURS = {
     "routing-client, Chat Completions": partial(Ours, "openai-chat"),
     "routing-client, Responses": partial(Ours, "openai"),
     "routing-client, Anthropic": partial(Ours, "anthropic"),
+    "routing-client, Gemini": partial(Ours, "gemini"),
 }
 SDKS = {
     "openai SDK, Chat Completions": ChatSdk,

@@ -1,4 +1,4 @@
-"""A loopback provider that answers at once, in three dialects, and says what it was sent."""
+"""A loopback provider that answers at once, in four dialects, and says what it was sent."""
 
 import asyncio
 import json
@@ -22,10 +22,13 @@ async def _connection(reader, writer):
         while True:
             head = await reader.readuntil(b"\r\n\r\n")
             body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
-            whole, events = _DIALECTS[head.split()[1].split(b"?")[0].rsplit(b"/", 1)[1]]
+            whole, events = _DIALECTS[
+                head.split()[1].split(b"?")[0].replace(b":", b"/").rsplit(b"/", 1)[1]
+            ]
             if wanted := re.search(rb"CHUNKS=(\d+) PAUSE=([\d.]+)", body):
-                _stream(writer, events(int(wanted[1])), float(wanted[2]))
+                await _stream(writer, events(int(wanted[1])), float(wanted[2]))
             else:
+                whole = _chat_call if _wants_a_call(body) else whole
                 data = json.dumps(whole(text(body.count(MARK.encode())))).encode()
                 writer.write(_head("application/json", f"content-length: {len(data)}") + data)
             await writer.drain()
@@ -37,13 +40,16 @@ def _head(content_type, framing):
     return f"HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\n{framing}\r\n\r\n".encode()
 
 
-def _stream(writer, events, pause):
+async def _stream(writer, events, pause):
     writer.write(_head("text/event-stream", "transfer-encoding: chunked"))
     for event in events:
         name = f"event: {event['type']}\n" if "type" in event else ""
         data = f"{name}data: {json.dumps(event) if event else '[DONE]'}\n\n".encode()
         writer.write(b"%x\r\n%s\r\n" % (len(data), data))
-        if pause:
+        if pause >= 0.01:
+            await writer.drain()
+            await asyncio.sleep(pause)
+        elif pause:
             time.sleep(pause)  # asyncio cannot sleep for less than a millisecond.
     writer.write(b"0\r\n\r\n")
 
@@ -58,6 +64,19 @@ def _chat(answer):
         "choices": [{**choice, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 90, "total_tokens": 190},
     }
+
+
+def _wants_a_call(body):
+    rounds = re.search(rb"ROUNDS=(\d+)", body[:2000])
+    return rounds and body.count(b"tool_call_id") < int(rounds[1])
+
+
+def _chat_call(answer):
+    function = {"name": "lookup", "arguments": "{}"}
+    call = {"id": f"call_{time.monotonic_ns()}", "type": "function", "function": function}
+    whole = _chat(None)
+    whole["choices"][0]["message"]["tool_calls"] = [call]
+    return whole
 
 
 def _chat_events(chunks):
@@ -115,7 +134,23 @@ def _message_events(chunks):
     yield {"type": "message_stop"}
 
 
+def _content(answer, **ending):
+    return {"candidates": [{"content": {"role": "model", "parts": [{"text": answer}]}, **ending}]}
+
+
+def _whole_content(answer):
+    usage = {"promptTokenCount": 100, "candidatesTokenCount": 90}
+    return _content(answer, finishReason="STOP") | {"usageMetadata": usage}
+
+
+def _content_events(chunks):
+    yield from map(_content, pieces(chunks))
+    yield _whole_content("")
+
+
 _DIALECTS = {
+    b"generateContent": (_whole_content, _content_events),
+    b"streamGenerateContent": (_whole_content, _content_events),
     b"completions": (_chat, _chat_events),
     b"responses": (_response, _response_events),
     b"messages": (_message, _message_events),

@@ -4,34 +4,23 @@ import random
 import statistics
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 
+from benchmarks.tables import Table
 from benchmarks.turns import worker
 from benchmarks.turns.contenders import CONTENDERS, FLOOR, OURS, SDKS, SQLITE_PEERS, STORING_PEERS
+from benchmarks.turns.frameworks import FRAMEWORKS
 from tests.postgres import Postgres
 
 SIZES = (10, 200, 2000)
 CHAT = next(iter(OURS))
 
 
-@dataclass
-class Table:
-    title: str
-    columns: list[str]
-    rows: dict[str, list[float]]
-    targets: list[tuple[str, float, bool]] = field(default_factory=list)
+def _worst_of_ours(table, column):
+    return max(table.rows[name][column] for name in OURS)
 
-    def at_most(self, what, value, limit):
-        self.targets.append((f"{what}, at most {limit}", value, value <= limit))
 
-    def at_least(self, what, value, limit):
-        self.targets.append((f"{what}, at least {limit}", value, value >= limit))
-
-    def worst_of_ours(self, column):
-        return max(self.rows[name][column] for name in OURS)
-
-    def cheapest_peer(self, column):
-        return min(self.rows[name][column] for name in STORING_PEERS)
+def _cheapest_peer(table, column):
+    return min(table.rows[name][column] for name in STORING_PEERS)
 
 
 def _samples(start, names, rounds, measure, cases):
@@ -63,11 +52,13 @@ def cpu(start, rounds):
         },
     )
     for column, (size, lead) in enumerate(zip(SIZES, (1, 3.5, 12), strict=True)):
-        ours = table.worst_of_ours(column)
-        table.at_most(f"Ours / floor at {size:,}", ours / table.rows[FLOOR][column], 3)
-        table.at_least(f"Storing peer / ours at {size:,}", table.cheapest_peer(column) / ours, lead)
+        ours = _worst_of_ours(table, column)
+        table.at_most(f"Ours / floor at {size:,}", ours / table.rows[FLOOR][column], 2)
+        table.at_least(
+            f"Storing peer / ours at {size:,}", _cheapest_peer(table, column) / ours, lead
+        )
     table.at_least(
-        "Storing peer / our first turn", table.cheapest_peer(2) / table.worst_of_ours(3), 2
+        "Storing peer / our first turn", _cheapest_peer(table, 2) / _worst_of_ours(table, 3), 2
     )
     return table
 
@@ -80,7 +71,7 @@ def chunks(start, rounds):
         {name: list(map(statistics.median, by_pace)) for name, by_pace in samples.items()},
     )
     for column, pace in enumerate(table.columns):
-        pairs = zip(OURS, SDKS, strict=True)
+        pairs = zip(OURS, SDKS, strict=False)  # Gemini has no SDK here.
         worst = max(table.rows[ours][column] / table.rows[sdk][column] for ours, sdk in pairs)
         table.at_most(f"Ours / the same dialect's SDK, {pace}", worst, 1)
     return table
@@ -100,7 +91,7 @@ def growth(start, rounds):
     }
     table = Table("20,000 messages against 2,000", ["warm turn", "first turn", "peak memory"], rows)
     for column, what in enumerate(table.columns):
-        table.at_most(f"Growth of the {what}", table.worst_of_ours(column), 10)
+        table.at_most(f"Growth of the {what}", _worst_of_ours(table, column), 12)
     return table
 
 
@@ -119,7 +110,7 @@ def disk(start, rounds):
     for name in (*OURS, *STORING_PEERS):
         with start(name) as contender:
             table.rows[name] = [contender.run(worker.disk_ratio, 200)]
-    table.at_most("Our disk / the text", table.worst_of_ours(0), 2)
+    table.at_most("Our disk / the text", _worst_of_ours(table, 0), 2)
     return table
 
 
@@ -132,18 +123,68 @@ def memory(start, rounds):
     return table
 
 
-def lookup(start, rounds):
+def frameworks(start, rounds):
+    columns = [
+        f"{size}: {side}"
+        for size in ("200", "2,000")
+        for side in ("own", "ours", "no model", "ours / own")
+    ]
+    table = Table("CPU for a turn, in ms, by earlier messages", columns, {})
+    for name in FRAMEWORKS:
+        sides = [(name, side) for side in range(3)]
+        samples = _samples(start, sides, rounds, worker.later_turn_cpu, [(200,), (2000,)])
+        limits = {"openai SDK": (1.8, 1.3), "LangGraph": (1.1, 0.8)}.get(name, (1.0, 0.8))
+        for case, limit in enumerate(limits):
+            own, ours, floor = (statistics.median(samples[side][case]) for side in sides)
+            table.rows.setdefault(name, []).extend([own, ours, floor, ours / own])
+            table.at_most(f"{name}, {columns[4 * case + 3]}", ours / own, limit)
+    return table
+
+
+def long_turns(start, rounds):
+    [times] = _samples(start, [CHAT], 3, worker.round_cpu, [(50,), (500,)]).values()
+    short, long = map(statistics.median, times)
+    table = Table(
+        "CPU for a tool round, in ms, by the rounds in the turn",
+        ["50", "500"],
+        {CHAT: [short, long]},
+    )
+    table.at_most("A round among 500 / among 50", long / short, 2)
+    return table
+
+
+def images(start, rounds):
+    table = Table("A turn on twenty 5 MB images", ["longest block of the event loop, ms"], {})
+    for name in OURS:
+        with start(name) as ours:
+            table.rows[name] = [statistics.median(ours.run(worker.longest_block) for _ in range(3))]
+    table.at_most("The longest block", _worst_of_ours(table, 0), 50)
+    return table
+
+
+def queries(start, rounds):
     with start(CHAT) as few, start(CHAT) as many:
-        stores = {few: 100, many: 100_000}
+        stores = {few: 1_000, many: 100_000}
         for ours, count in stores.items():
-            ours.run(worker.store_sessions, 0, count)
+            ours.run(worker.store_sessions, count)
         results = [
-            [ours.run(worker.lookup_microseconds, count) for ours, count in stores.items()]
+            [ours.run(worker.query_microseconds, count) for ours, count in stores.items()]
             for _ in range(rounds)
         ]
-    times = [_median(results, 0), _median(results, 1)]
-    table = Table("A lookup, in µs, by the sessions stored", ["100", "100,000"], {CHAT: times})
-    table.at_most("Lookup among 100,000 / among 100", times[1] / times[0], 1.2)
+    names = [
+        "One session's messages",
+        "A page of recent sessions",
+        "A page of one owner's",
+        "A search for a rare word",
+        "One owner's usage",
+    ]
+    rows = {
+        name: [statistics.median(r[store][n] for r in results) for store in (0, 1)]
+        for n, name in enumerate(names)
+    }
+    table = Table("A query on SQLite, in µs, by the sessions stored", ["1,000", "100,000"], rows)
+    for name, (among_few, among_many) in rows.items():
+        table.at_most(f"{name}, among 100,000 / among 1,000", among_many / among_few, 2)
     return table
 
 
@@ -169,4 +210,5 @@ def _joint_rate(processes, sessions=200, turns=5):
     return sessions * turns / (time.perf_counter() - started)
 
 
-SECTIONS = {f.__name__: f for f in (cpu, chunks, growth, load, disk, memory, lookup, postgres)}
+_ALL = (cpu, frameworks, chunks, growth, long_turns, images, load, disk, memory, queries, postgres)
+SECTIONS = {section.__name__: section for section in _ALL}

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import multiprocessing
+import os
 import statistics
 import tempfile
 import time
@@ -13,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.turns.contenders import CONTENDERS
+from benchmarks.turns.frameworks import VARIANTS
 from benchmarks.turns.workload import check_whole, history, pieces, text
 
 PROCESSES = multiprocessing.get_context("spawn")
@@ -50,7 +52,7 @@ class Worker:
 
 def _serve(pipe, name, url, folder, settings):
     async def build():
-        contender = CONTENDERS[name](url, folder, **settings)
+        contender = (CONTENDERS | VARIANTS)[name](url, folder, **settings)
         contender.folder = folder
         return contender
 
@@ -76,6 +78,50 @@ async def turn_cpu(contender, size):
         times.append((time.process_time() - started) * 1000)
         check_whole(reply, sent)
     return times
+
+
+async def later_turn_cpu(contender, size):
+    """Milliseconds for each of three turns that follow a session's first."""
+    session = _new_session()
+    await contender.seed(session, history(size - 4))
+    await contender.turn(session, text("first"))
+    started = time.process_time()
+    for sent in (size - 1, size + 1, size + 3):
+        check_whole(await contender.turn(session, text(sent)), sent)
+    return (time.process_time() - started) * 1000 / 3
+
+
+async def round_cpu(contender, rounds):
+    """Milliseconds for each round of one long turn."""
+
+    async def lookup() -> str:
+        """Look it up."""
+        return text("result")
+
+    started = time.process_time()
+    reply = await contender.client.get_response(
+        f"ROUNDS={rounds}", session_id=_new_session(), tools=[lookup], max_tool_rounds=rounds
+    )
+    check_whole(reply.text, rounds)
+    return (time.process_time() - started) * 1000 / rounds
+
+
+async def longest_block(contender):
+    """The most milliseconds that the event loop is kept waiting in a turn on twenty 5 MB images."""
+    from routing_client import MediaPart, Message
+
+    session, longest = _new_session(), 0
+    for _ in range(20):
+        image = MediaPart(media_type="image/png", data=b"\x89PNG\r\n\x1a\n" + os.urandom(5_000_000))
+        await contender.seed(session, [Message.user("See", image), Message.assistant("Seen")])
+    await contender.turn(session, text(0))
+    turn = asyncio.create_task(contender.turn(session, text(1)))
+    while not turn.done():
+        before = time.perf_counter()
+        await asyncio.sleep(0.001)
+        longest = max(longest, time.perf_counter() - before)
+    check_whole(turn.result(), 3)
+    return longest * 1000
 
 
 async def chunk_cpu(contender, chunks, pause):
@@ -130,21 +176,43 @@ async def resident_megabytes(contender, more_sessions):
     return psutil.Process().memory_info().rss / 1e6
 
 
-async def store_sessions(contender, start, stop):
-    for batch in range(start, stop, 100):
-        adding = (
-            contender.client.add_messages(f"s{n}", text(n)) for n in range(batch, batch + 100)
+async def store_sessions(contender, count):
+    """Each owner has 25 sessions, and ten sessions have a rare word."""
+    from routing_client import Message, Usage
+    from routing_history import Commit, UsageRecord
+
+    used = [UsageRecord(route="main", model="m", task="chat", usage=Usage(input_tokens=1))]
+    for batch in range(0, count, 100):
+        commits = (
+            Commit(
+                session_id=f"s{n}",
+                messages=[Message.user(text(f"{n} {'ferry' * (n % (count // 10) == 0)}"))],
+                metadata={"user": f"u{n % (count // 25)}"},
+                usage=used,
+            )
+            for n in range(batch, batch + 100)
         )
-        await asyncio.gather(*adding)
+        await asyncio.gather(*map(contender.client._history.commit, commits))
 
 
-async def lookup_microseconds(contender, stored):
-    """The median time to read the messages of a session that is not cached."""
-    times = []
+async def query_microseconds(contender, stored):
+    """The median times for a session that is not cached, two pages, a search and a usage."""
     async with contender.open() as client:
-        for n in range(0, stored, stored // 100):
-            started = time.perf_counter()
-            [message] = await client.get_messages(f"s{n}")
-            times.append(time.perf_counter() - started)
-            check_whole(message.text, n)
-    return statistics.median(times) * 1e6
+        queries = [
+            (1, lambda n: client.get_messages(f"s{n * (stored // 40)}")),
+            (20, lambda n: client.list_sessions(order="recent", limit=20, after=f"s{500 + n}")),
+            (20, lambda n: client.list_sessions(where={"user": f"u{n}"}, order="recent", limit=20)),
+            (10, lambda n: client.list_sessions(search="ferry")),
+            (1, lambda n: client.get_usage(where={"user": f"u{n}"})),
+        ]
+        medians = []
+        for expected, query in queries:
+            times = []
+            for n in range(40):
+                started = time.perf_counter()
+                found = await query(n)
+                times.append(time.perf_counter() - started)
+                if len(found) != expected:
+                    raise AssertionError(f"a query gave {len(found)} rows of {expected}")
+            medians.append(statistics.median(times) * 1e6)
+    return medians

@@ -35,7 +35,7 @@ async def with_dropped(
     client: RoutePersistingRoutingChatClient, session_id: str | None, messages: list[Message]
 ) -> list[Message]:
     """The messages, with each noted reply after the input that it answered."""
-    roles = (message.role for message in messages if message.role != "system")
+    roles = [message.role for message in messages if message.role != "system"]
     if session_id is None or ("user", "user") not in pairwise(roles):
         return messages
     head = await client._history.load_head(session_id)

@@ -78,6 +78,23 @@ def put_back(client: object, key: Hashable, transcript: Transcript) -> None:
             _caches[client][key] = transcript
 
 
+def read_cached(
+    client: object,
+    session_id: str | None,
+    items: Sequence[T],
+    contents: Sequence[Any],
+    read_item: Callable[[T], Sequence[Message]],
+) -> CheckedMessages:
+    """A framework's transcript. `contents` has all that `read_item` looks at in each item."""
+    fingerprints = fingerprints_of(contents)
+    # Conversations that have no session are told apart by how they open.
+    key = read_item, session_id or hash(tuple(fingerprints[:2]))
+    transcript = take(client, key)
+    messages = transcript.read(items, fingerprints, read_item)
+    put_back(client, key, transcript)
+    return messages
+
+
 def fingerprints_of(values: Sequence[Any]) -> Sequence[bytes | None]:
     """Exact copies of plain data, and None for a value that holds an object of any other class.
 

@@ -183,7 +183,9 @@ class RequestPlan:
             if kind == "messages":
                 detail = f"left out the messages from here to {end - 1}, which the route refuses"
                 changes.append(Change("refusal", detail, start))
-        return build_request(self.call, system, turns, self._options, context, changes), changes
+        options, has_media = self._options, rendering.has_media
+        request = build_request(self.call, system, turns, options, context, changes, has_media)
+        return request, changes
 
     def _choose_cut(self) -> Cut:
         rendering, context_window = self.rendering, self._profile.context_window

@@ -21,6 +21,7 @@ def build_request(
     options: ChatOptions,
     context: TurnContext,
     changes: list[Change],
+    has_media: bool,
 ) -> ChatRequest:
     """The request for the call's route. What had to be adapted is added to `changes`."""
     profile, declared = call.route.profile, call.spec.tools.declarations
@@ -52,6 +53,7 @@ def build_request(
         output_schema=call.spec.output_schema,
         session_id=call.journal.session_id if call.journal else None,
         context=context,
+        has_media=has_media,
     )
 
 

@@ -28,6 +28,8 @@ from routing_adapters.providers.service_state import (
     refuse_service_state,
     service_managed_field,
 )
+from routing_adapters.threads import call_function
+from routing_adapters.transport.bodies import body_of
 from routing_adapters.transport.connection import (
     BaseConnection,
     BorrowedConnection,
@@ -129,7 +131,7 @@ class NativeAdapter(ABC, Generic[P]):
 
     async def complete(self, request: ChatRequest) -> Completion:
         """Answer the request with an unstreamed call."""
-        first = self._prepare(request, stream=False)
+        first = await self._payload(request, stream=False)
         payload: Payload | None = first
         reply = first.reader(self._listing)
         with self._connection.translating_errors(), await self._connection.client() as client:
@@ -142,7 +144,7 @@ class NativeAdapter(ABC, Generic[P]):
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[Delta | Completion, None]:
         """Answer the request with a streamed call: each `Delta`, then the `Completion`."""
-        first = self._prepare(request, stream=True)
+        first = await self._payload(request, stream=True)
         payload: Payload | None = first
         reply = first.reader(self._listing)
         with self._connection.translating_errors(), await self._connection.client() as client:
@@ -200,6 +202,12 @@ class NativeAdapter(ABC, Generic[P]):
     def _write(request: ChatRequest, model: str, profile: P, stream: bool) -> Payload:
         """The codec's `write_request`."""
 
+    async def _payload(self, request: ChatRequest, *, stream: bool) -> Payload:
+        if not request.has_media:
+            return self._prepare(request, stream=stream)
+        payload: Payload = await call_function(self._prepare, request, stream=stream)
+        return payload
+
     def _prepare(self, request: ChatRequest, *, stream: bool) -> Payload:
         if extra_body := request.options.extra_body:
             refuse_service_state(self._api, extra_body)
@@ -214,7 +222,7 @@ class NativeAdapter(ABC, Generic[P]):
 
     async def _post(self, client: Any, payload: Payload, *, stream: bool) -> Any:
         path = self._request_path(stream=stream)
-        return await self._connection.post(client, path, payload.encode(), stream=stream)
+        return await self._connection.post(client, path, body_of(payload.pieces()), stream=stream)
 
     @contextmanager
     def _receiving(self, reply: Reply) -> Iterator[None]:

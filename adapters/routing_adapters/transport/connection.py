@@ -22,6 +22,7 @@ from routing_adapters.errors import (
     ProviderTimeoutError,
 )
 from routing_adapters.transport import sdk_internals
+from routing_adapters.transport.bodies import LargeBody, length_header
 from routing_adapters.transport.credentials import (
     KeySource,
     hiding,
@@ -57,7 +58,7 @@ class BaseConnection(ABC):
         """The client for a call, which is built if need be."""
 
     @abstractmethod
-    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
+    async def post(self, client: Any, path: str, body: bytes | LargeBody, *, stream: bool) -> Any:
         """The successful HTTP response. The caller closes a streamed one."""
 
     @abstractmethod
@@ -107,10 +108,13 @@ class Connection(BaseConnection):
         self._key.read()  # A missing key is reported without waiting for the SDK to load.
         return await self._clients.take()
 
-    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
+    async def post(self, client: Any, path: str, body: bytes | LargeBody, *, stream: bool) -> Any:
         import httpx2
 
-        options = {"headers": self.headers(), **self._vendor.request_options}
+        options = {
+            "headers": {**self.headers(), **length_header(body)},
+            **self._vendor.request_options,
+        }
         url = str(client.base_url).rstrip("/") + path  # The SDK is slow to join the two.
         return await client.post(
             url, cast_to=httpx2.Response, content=body, options=options, stream=stream
@@ -183,9 +187,11 @@ class BorrowedConnection(BaseConnection):
     async def client(self) -> PooledClient:
         return PooledClient(self._client)
 
-    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
+    async def post(self, client: Any, path: str, body: bytes | LargeBody, *, stream: bool) -> Any:
         import httpx2
 
+        if isinstance(body, LargeBody):  # The client's middleware may need all of it.
+            body = b",".join(body.pieces)
         payload = {"body": from_json(body)} if self._reads_body else {"content": body}
         token = _in_our_call.set(True)
         try:

@@ -73,16 +73,16 @@ class Payload:
     changes: list[Change]
     reader: Callable[[Pricing], Reply]
 
-    def encode(self) -> bytes:
-        # One join, because each further copy of a long history shows in the cost of a turn.
-        pieces = [piece for piece in self.history if piece] or [b""]
+    def pieces(self) -> list[bytes]:
+        """The body is these, with commas between them."""
+        pieces = list(filter(None, self.history)) or [b""]
         pieces[0] = b'%b"%b":[%b' % (
             _encode(self.fields)[:-1] + b"," if self.fields else b"{",
             self.history_field.encode(),
             pieces[0],
         )
         pieces[-1] += b"]}"
-        return b",".join(pieces)
+        return pieces
 
 
 def sent_options(fields: Json) -> Json:

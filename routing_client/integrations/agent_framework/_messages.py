@@ -1,7 +1,7 @@
 """Between the framework's messages and ours."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -12,6 +12,7 @@ from routing_adapters.wire.chat.messages import from_openai
 from routing_adapters.wire.media import media_from_url, media_url
 from routing_adapters.wire.responses.transcripts import name_results
 from routing_client.integrations._envelopes import Enveloped, unpack
+from routing_client.integrations._transcripts import read_cached
 from routing_history.errors import InvalidInputError
 from routing_history.messages import (
     MediaPart,
@@ -32,6 +33,43 @@ _BOOKKEEPING = ("function_approval_request", "function_approval_response", "usag
 
 def read_messages(messages: Iterable[af.Message]) -> list[Message]:
     return name_results([ours for theirs in messages for ours in _read_message(theirs)])
+
+
+def read_transcript(
+    client: object, session_id: str | None, messages: Sequence[af.Message]
+) -> list[Message]:
+    """`read_messages`, for a transcript most of which was read in the call before."""
+    names: dict[Any, Any] = {}
+    items, contents = [], []
+    for message in messages:
+        called: dict[Any, Any] = {}
+        read: list[Any] = [message.role, message.author_name, message.additional_properties, called]
+        for content in message.contents:
+            if content.type == "function_call":
+                names[content.call_id] = content.name
+            elif content.type == "function_result":
+                called[content.call_id] = names.get(content.call_id)
+            read.append(_fields_read(content))
+        items.append((message, called))
+        contents.append(read)
+    return read_cached(client, session_id, items, contents, _read_named)
+
+
+def _fields_read(content: af.Content) -> Any:
+    """For other kinds, the object itself, so that they are read every time."""
+    match content.type:
+        case "text" | "text_reasoning":
+            return content.type, content.text, content.additional_properties
+        case "function_call":
+            return content.type, content.call_id, content.name, content.arguments
+        case "function_result":
+            said = list(map(_fields_read, content.items)) if content.items else {0: content.result}
+            return content.type, content.call_id, content.exception is None, said
+    return None if content.type in _BOOKKEEPING else content
+
+
+def _read_named(item: tuple[af.Message, dict[Any, Any]]) -> list[Message]:
+    return name_results(_read_message(item[0]), item[1])
 
 
 def _read_message(message: af.Message) -> list[Message]:

@@ -13,7 +13,7 @@ from routing_client.integrations._envelopes import Enveloped, shown_message
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import read_route, refuse_service_history, route_metadata
 from routing_client.integrations.agent_framework._errors import chat_error
-from routing_client.integrations.agent_framework._messages import read_messages, write_reply
+from routing_client.integrations.agent_framework._messages import read_transcript, write_reply
 from routing_client.integrations.agent_framework._options import read_call
 from routing_history.usage import Usage
 
@@ -90,7 +90,7 @@ class _DispatchingClient(af.BaseChatClient[Any]):
         refuse_service_history(kwargs)
         return {
             **read_call(options),
-            "messages": read_messages(messages),
+            "messages": read_transcript(self._client, kwargs.get(_SESSION_ID), messages),
             "session_id": kwargs.get(_SESSION_ID),
             "route": read_route(self._client, options.get("model")),
         }

@@ -21,10 +21,15 @@ from routing_adapters.wire.chat.messages import ENVELOPE_KEY, from_openai, seal
 from routing_adapters.wire.media import media_from_url
 from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.integrations._shared import AUTO, route_metadata
+from routing_client.integrations._transcripts import read_cached
 from routing_history.errors import InvalidInputError
 from routing_history.messages import MediaPart, Message, TextPart
 from routing_history.usage import Usage
 
+_FIELDS_READ = (
+    *("type", "role", "name", "content"),
+    *("tool_calls", "invalid_tool_calls", "tool_call_id", "status"),
+)
 _LIKELY_TYPES = {
     "image": "image/jpeg",
     "audio": "audio/mpeg",
@@ -32,6 +37,23 @@ _LIKELY_TYPES = {
     "file": "application/pdf",
     "text-plain": "text/plain",
 }
+
+
+def read_transcript(
+    client: object, session_id: str | None, messages: Sequence[BaseMessage]
+) -> list[Message]:
+    return read_cached(client, session_id, messages, list(map(_content, messages)), _read_one)
+
+
+def _content(message: BaseMessage) -> tuple[Any, ...]:
+    """All that is read of a message."""
+    fields = vars(message)
+    envelope = fields["additional_kwargs"].get(ENVELOPE_KEY)
+    return id(type(message)), envelope, *map(fields.get, _FIELDS_READ)
+
+
+def _read_one(message: BaseMessage) -> list[Message]:
+    return [read_message(message)]
 
 
 def read_message(message: BaseMessage) -> Message:

@@ -35,7 +35,11 @@ from routing_client.integrations._shared import (
 from routing_client.integrations._timeout import read_timeout
 from routing_client.integrations.langchain._calls import LangChainCall
 from routing_client.integrations.langchain._errors import model_error
-from routing_client.integrations.langchain._messages import read_message, write_chunk, write_message
+from routing_client.integrations.langchain._messages import (
+    read_transcript,
+    write_chunk,
+    write_message,
+)
 from routing_client.integrations.langchain._structured import AnswerParser, read_schema
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
@@ -233,7 +237,7 @@ class RoutingChatModel(BaseChatModel):
         return LangChainCall(
             client=self.client,
             session_id=settings["session_id"],
-            messages=list(map(read_message, messages)),
+            messages=read_transcript(self.client, settings["session_id"], messages),
             route=read_route(self.client, settings["model"]),
             tools=settings.get("tools") or (),
             options=read_options(settings, harmless=_READ_HERE),

@@ -30,7 +30,7 @@ from routing_client.integrations._shared import (
 )
 from routing_client.integrations.openai_agents import _options, _writing
 from routing_client.integrations.openai_agents._history import sdk_error, store_refusal
-from routing_client.integrations.openai_agents._reading import read_items, without_retries
+from routing_client.integrations.openai_agents._reading import read_transcript
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 
@@ -130,7 +130,7 @@ class RoutingModel(agents.Model):
         output_schema: agents.AgentOutputSchemaBase | None,
         handoffs: list[agents.Handoff[Any, Any]],
     ) -> dict[str, Any]:
-        messages = without_retries(read_items(input))
+        messages = read_transcript(self._client, self.session_id, input)
         return {
             "messages": await with_dropped(self._client, self.session_id, messages),
             "options": _options.read_settings(model_settings),

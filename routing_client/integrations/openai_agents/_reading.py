@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
+from operator import and_
 from typing import Any
 
 from routing_adapters.wire import Json
@@ -15,6 +16,8 @@ from routing_adapters.wire.responses.transcripts import (
     read_reply,
 )
 from routing_client.integrations._envelopes import unpack
+from routing_client.integrations._transcripts import read_cached
+from routing_client.turns.spec import CheckedMessages
 from routing_history.messages import (
     Message,
 )
@@ -25,6 +28,26 @@ def read_items(items: str | list[Any]) -> list[Message]:
         return [Message.user(items)]
     with reading("An item", "Responses"):
         return name_results(message for group in _groups(items) for message in _read(group))
+
+
+def read_transcript(
+    client: object, session_id: str | None, items: str | list[Any]
+) -> list[Message]:
+    """`read_items` without retries, for a transcript most of which was read in the call before."""
+    if isinstance(items, str):
+        return [Message.user(items)]
+    with reading("An item", "Responses"):
+        names = {item.get("call_id"): item["name"] for item in items if "name" in item}
+        named = [(group, names.get(group[0].get("call_id", ""))) for group in _groups(items)]
+        messages = read_cached(client, session_id, named, named, _read_named)
+    roles = [message.role in ("user", "system") for message in messages]
+    has_runs = any(map(and_, roles, roles[1:]))
+    return CheckedMessages(without_retries(messages)) if has_runs else messages
+
+
+def _read_named(named: tuple[list[Json], str | None]) -> list[Message]:
+    group, name = named
+    return name_results(_read(group), {original_id(group[0]["call_id"]): name} if name else None)
 
 
 def is_input(message: Message) -> bool:
@@ -56,6 +79,9 @@ def _groups(items: Iterable[Json]) -> list[list[Json]]:
     groups: list[list[Json]] = []
     reasoning: list[Json] = []
     for item in items:
+        if "role" in item and not reasoning:
+            groups.append([item])
+            continue
         if item.get("type") == "reasoning":
             reasoning.append(item)
             continue

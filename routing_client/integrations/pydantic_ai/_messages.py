@@ -1,7 +1,9 @@
 """Pydantic AI's messages, to and from ours."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
+from operator import attrgetter
+from typing import Any
 
 from pydantic_ai import messages as theirs
 from pydantic_ai.models import sendable_request_parts
@@ -12,6 +14,7 @@ from routing_adapters.wire.chat.messages import ENVELOPE_KEY, seal, unseal
 from routing_adapters.wire.media import media_from_url
 from routing_client.core.response import ChatResponse
 from routing_client.integrations._shared import AUTO, route_metadata
+from routing_client.integrations._transcripts import read_cached
 from routing_history.errors import InvalidInputError
 from routing_history.messages import MediaPart, Message, Origin, Part, TextPart, ToolCallPart
 
@@ -23,15 +26,36 @@ _LIKELY_TYPES = {
     "video-url": "video/mp4",
     "document-url": "application/pdf",
 }
+_FIELDS_READ: dict[type, Callable[[Any], Any]] = {
+    theirs.SystemPromptPart: attrgetter("part_kind", "content"),
+    theirs.UserPromptPart: attrgetter("part_kind", "content"),
+    theirs.TextPart: attrgetter("part_kind", "content"),
+    theirs.ThinkingPart: attrgetter("part_kind"),
+    theirs.ToolCallPart: attrgetter("part_kind", "tool_call_id", "tool_name", "args"),
+    theirs.ToolReturnPart: attrgetter("tool_call_id", "tool_name", "content", "outcome"),
+}
 
 
-def read_messages(messages: Iterable[theirs.ModelMessage]) -> Iterator[Message]:
-    for message in messages:
-        if isinstance(message, theirs.ModelResponse):
-            visible = Message.assistant(*_read_response(message))
-            yield unseal(visible, (message.metadata or {}).get(ENVELOPE_KEY))
-        else:
-            yield from map(_read_request_part, sendable_request_parts(message.parts))
+def read_messages(
+    client: object, session_id: str | None, messages: Sequence[theirs.ModelMessage]
+) -> list[Message]:
+    return read_cached(client, session_id, messages, list(map(_content, messages)), _read_message)
+
+
+def _content(message: theirs.ModelMessage) -> list[Any]:
+    """All that is read of a message. With a part of any other kind, it is read every time."""
+    content: list[Any] = [message.kind, message.metadata and message.metadata.get(ENVELOPE_KEY)]
+    for part in message.parts:
+        fields = _FIELDS_READ.get(type(part))
+        content.append(fields(part) if fields else part)
+    return content
+
+
+def _read_message(message: theirs.ModelMessage) -> list[Message]:
+    if isinstance(message, theirs.ModelResponse):
+        visible = Message.assistant(*_read_response(message))
+        return [unseal(visible, (message.metadata or {}).get(ENVELOPE_KEY))]
+    return list(map(_read_request_part, sendable_request_parts(message.parts)))
 
 
 def _read_response(response: theirs.ModelResponse) -> Iterator[Part]:

@@ -139,7 +139,9 @@ class RoutingModel(FeedbackRenderingModel):
         translated = {**settings, "tool_choice": choice, "reasoning_effort": effort}
         session_id = self.session_id or _conversation_id(messages)
         return {
-            "messages": await with_dropped(self._client, session_id, list(read_messages(messages))),
+            "messages": await with_dropped(
+                self._client, session_id, read_messages(self._client, session_id, messages)
+            ),
             "session_id": session_id,
             "instructions": _instructions(messages, parameters),
             "tools": list(map(_read_tool, tools)),

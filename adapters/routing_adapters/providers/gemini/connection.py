@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from routing_adapters.errors import AuthenticationError
 from routing_adapters.threads import call_function
 from routing_adapters.transport import sdk_internals
+from routing_adapters.transport.bodies import LargeBody, length_header
 from routing_adapters.transport.connection import BaseConnection, http_settings
 from routing_adapters.transport.credentials import KeySource, public_endpoint, secrets_in
 from routing_adapters.transport.failures import classify_response
@@ -68,8 +69,8 @@ class GeminiConnection(BaseConnection):
         self._key.read()
         return await self._clients.take()
 
-    async def post(self, client: Any, path: str, body: bytes, *, stream: bool) -> Any:
-        headers = {"content-type": "application/json"}
+    async def post(self, client: Any, path: str, body: bytes | LargeBody, *, stream: bool) -> Any:
+        headers = {"content-type": "application/json", **length_header(body)}
         if key := self._key.read():
             headers["x-goog-api-key"] = key
         elif self._uses_credentials:

@@ -1,6 +1,6 @@
 """Reading a list of Responses items, which a caller sent or OpenAI stored, as messages."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from routing_adapters.errors import ServiceManagedHistoryError
@@ -55,9 +55,15 @@ def note_item(text: str) -> Json:
     return {"type": "message", "role": "user", "content": f"[{text}]"}
 
 
-def name_results(messages: Iterable[Message]) -> list[Message]:
-    """Give each result its tool's name, which most formats keep on the call alone."""
-    names: dict[str, str] = {}
+def name_results(
+    messages: Iterable[Message], earlier: Mapping[str, str] | None = None
+) -> list[Message]:
+    """Give each result its tool's name, which most formats keep on the call alone.
+
+    Args:
+        earlier: The names, by id, of calls that come before these messages.
+    """
+    names = dict(earlier or {})
     named = []
     for message in messages:
         if message.role == "assistant":
