@@ -43,7 +43,8 @@ def server(*command, **environment):
 
 def ours(folder, upstream, store, *options):
     (config := folder / "routing.toml").write_text(
-        f'history = "{store}"\n[routes.main]\nmodel = "openai-chat:{MODEL}"\nbase_url = "{upstream}/v1"\n'
+        f'history = "{store}"\n[routes.main]\nmodel = "openai-chat:{MODEL}"\n'
+        f'base_url = "{upstream}/v1"\n'
     )
     return server(sys.executable, "-m", "routing_client", "serve", "--config", config, *options)
 

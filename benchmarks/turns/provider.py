@@ -50,7 +50,7 @@ async def _stream(writer, events, pause):
             await writer.drain()
             await asyncio.sleep(pause)
         elif pause:
-            time.sleep(pause)  # asyncio cannot sleep for less than a millisecond.
+            time.sleep(pause)  # noqa: ASYNC251  asyncio cannot sleep so briefly.
     writer.write(b"0\r\n\r\n")
 
 

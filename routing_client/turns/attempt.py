@@ -1,5 +1,6 @@
 """One request to one adapter, sent again after a transient error."""
 
+import asyncio
 import logging
 import secrets
 import time
@@ -7,7 +8,7 @@ from collections.abc import Collection, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
+from tenacity import RetryCallState, Retrying, retry_if_exception
 
 from routing_adapters.errors import (
     ContextOverflowError,
@@ -66,12 +67,17 @@ async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion
         asked = error.retry_after if isinstance(error, ProviderError) else None
         return policy.delay(state.attempt_number, asked)
 
-    async for retry in AsyncRetrying(
+    pauses: list[float] = []
+    # The blocking form costs a third of the async one, so it only notes each pause.
+    for retry in Retrying(
+        sleep=pauses.append,
         retry=retry_if_exception(is_worth_a_retry),
         stop=lambda state: state.attempt_number > policy.retries,
         wait=wait,
         reraise=True,
     ):
+        if pauses:
+            await asyncio.sleep(pauses.pop())
         with retry:
             async with _Attempt(call, request) as attempt:
                 if call.has_fallback:  # Loading an SDK or a model must not use up the patience.

@@ -16,10 +16,16 @@ class LargeBody:
         self.pieces = pieces
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        waiting = bytearray()
         for number, piece in enumerate(self.pieces):
+            waiting += b"," if number else b""
             for start in range(0, len(piece), _PIECE):
-                yield b"," * bool(number and not start) + piece[start : start + _PIECE]
-                await asyncio.sleep(0)
+                waiting += piece[start : start + _PIECE]
+                if len(waiting) >= _PIECE:
+                    yield bytes(waiting)
+                    waiting.clear()
+                    await asyncio.sleep(0)
+        yield bytes(waiting)
 
 
 def body_of(pieces: Sequence[bytes]) -> bytes | LargeBody:

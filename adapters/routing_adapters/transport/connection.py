@@ -5,10 +5,10 @@ import inspect
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import copy
-from functools import cache
+from functools import cache, lru_cache
 from ssl import SSLContext
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -38,6 +38,7 @@ from routing_history.errors import ConfigurationError, RoutingClientError
 
 DEFAULT_TIMEOUT = 600.0
 CONNECT_TIMEOUT = 5.0
+_NO_KEY = "set-on-each-call"
 # The SDKs' usage statistics. Each header is copied and checked several times on its way out.
 _STATISTICS = [
     f"X-Stainless-{name}"
@@ -102,6 +103,7 @@ class Connection(BaseConnection):
         self._key = KeySource(api_key, api_key_env, vendor.key_variables * self._is_vendors)
         self._timeout = timeout
         self._omit: object = None
+        self._sdk_headers: dict[str, Any] = {}
         self._clients = ClientPool(self._build_client)
 
     async def client(self) -> PooledClient:
@@ -109,16 +111,12 @@ class Connection(BaseConnection):
         return await self._clients.take()
 
     async def post(self, client: Any, path: str, body: bytes | LargeBody, *, stream: bool) -> Any:
-        import httpx2
-
-        options = {
-            "headers": {**self.headers(), **length_header(body)},
-            **self._vendor.request_options,
-        }
-        url = str(client.base_url).rstrip("/") + path  # The SDK is slow to join the two.
-        return await client.post(
-            url, cast_to=httpx2.Response, content=body, options=options, stream=stream
-        )
+        # The SDK has set up the client. Its own `post` would add a quarter to a turn's CPU.
+        own = {name.lower(): value for name, value in self.headers().items()}
+        given = self._sdk_headers | length_header(body) | own
+        headers = {name: value for name, value in given.items() if isinstance(value, str)}
+        http = sdk_internals.http_client(client)
+        return await send(http, join_url(self._url, path), body, headers, stream=stream)
 
     def headers(self) -> Mapping[str, Any]:
         """What each request through these clients must carry."""
@@ -137,8 +135,8 @@ class Connection(BaseConnection):
         self._omit = sdk.omit
         address = urlsplit(self._url)
         settings = http_settings(self._timeout)
-        return getattr(sdk, self._vendor.client_class)(
-            api_key="set-on-each-call",  # Without one, the SDK would look for the vendor's own.
+        client = getattr(sdk, self._vendor.client_class)(
+            api_key=_NO_KEY,  # Without one, the SDK would look for the vendor's own.
             base_url=address._replace(query="").geturl(),
             default_query=dict(parse_qsl(address.query)),
             default_headers=dict.fromkeys([*_STATISTICS, *self._withheld_headers()], sdk.omit),
@@ -147,6 +145,9 @@ class Connection(BaseConnection):
             http_client=sdk.DefaultAsyncHttpxClient(**settings),
             **self._vendor.client_settings,
         )
+        given = client.default_headers.items()
+        self._sdk_headers = {name.lower(): value for name, value in given if value != _NO_KEY}
+        return client
 
     def _withheld_headers(self) -> list[str]:
         """What the environment holds for the vendor, when this endpoint is somebody else's."""
@@ -178,7 +179,9 @@ class BorrowedConnection(BaseConnection):
         if "Bedrock" in type(client).__name__ and vendor.module == "anthropic":
             client = client.with_middleware(_unchanged)
         self._client, self._headers = client, headers
-        if _guard_our_calls not in (hooks := sdk_internals.response_hooks(client)):
+        if _guard_our_calls not in (
+            hooks := sdk_internals.http_client(client).event_hooks["response"]
+        ):
             hooks.append(_guard_our_calls)
         self._options = {"max_retries": 0, "headers": headers, **vendor.request_options}
         if timeout is not None:
@@ -228,6 +231,29 @@ async def _guard_our_calls(response: Any) -> None:
         await guard_response(response)
 
 
+@lru_cache(maxsize=256)  # Parsing a URL is slow.
+def join_url(base_url: str, path: str) -> Any:
+    """The base URL's login and query are kept."""
+    import httpx2
+
+    base, (path, _, query) = urlsplit(base_url), path.partition("?")
+    query = "&".join(filter(None, (query, base.query)))
+    return httpx2.URL(base._replace(path=base.path.rstrip("/") + path, query=query).geturl())
+
+
+async def send(
+    http: Any, url: Any, body: bytes | LargeBody, headers: Mapping[str, str], *, stream: bool
+) -> Any:
+    """The successful response to a POST."""
+    request = http.build_request("POST", url, content=body, headers=headers)
+    response = await http.send(request, stream=stream)
+    if not response.is_success:
+        with suppress(Exception):  # The status names the cause, even if the body breaks off.
+            await response.aread()
+        response.raise_for_status()
+    return response
+
+
 def http_settings(timeout: float | None) -> dict[str, Any]:
     """The arguments for an httpx2 client of our own."""
     import httpx2
@@ -264,7 +290,7 @@ def translate(error: Exception, endpoint: str) -> ProviderError | None:
     kinds = {cls.__name__ for cls in type(error).__mro__}
     if isinstance(error.__cause__, ProviderError):  # An SDK has wrapped what our hook raised.
         return copy(error.__cause__)
-    if "APIStatusError" in kinds:
+    if kinds & {"APIStatusError", "HTTPStatusError"}:
         return classify_response(vars(error)["response"])
     if kinds & {"APITimeoutError", "TimeoutException"}:
         timeout = ProviderTimeoutError(

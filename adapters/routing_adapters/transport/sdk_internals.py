@@ -13,10 +13,9 @@ def azure_token(client: Any) -> object:
     return getattr(client, "_azure_ad_token", None)
 
 
-def response_hooks(client: Any) -> list[Any]:
-    """The response hooks of the HTTP client under an SDK client."""
-    hooks: list[Any] = client._client.event_hooks["response"]
-    return hooks
+def http_client(client: Any) -> Any:
+    """The HTTP client under an SDK client."""
+    return client._client
 
 
 class GenaiSettings(NamedTuple):

@@ -4,15 +4,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from routing_adapters.errors import AuthenticationError
 from routing_adapters.threads import call_function
 from routing_adapters.transport import sdk_internals
 from routing_adapters.transport.bodies import LargeBody, length_header
-from routing_adapters.transport.connection import BaseConnection, http_settings
+from routing_adapters.transport.connection import BaseConnection, http_settings, join_url, send
 from routing_adapters.transport.credentials import KeySource, public_endpoint, secrets_in
-from routing_adapters.transport.failures import classify_response
 from routing_adapters.transport.pool import ClientPool, PooledClient
 from routing_history.errors import ConfigurationError
 from routing_history.extras import requires_extra
@@ -38,7 +36,6 @@ class GeminiConnection(BaseConnection):
         root = os.environ.get("GOOGLE_GEMINI_BASE_URL") or _GEMINI_API
         self._url = str(base_url or f"{root.rstrip('/')}/v1beta").strip()
         self.endpoint = public_endpoint(self._url)
-        self._address = urlsplit(self._url)
         is_gemini_api = not base_url or self.endpoint.startswith(f"{_GEMINI_API}/")
         self._key = KeySource(api_key, api_key_env, _KEY_VARIABLES * is_gemini_api)
         self._uses_credentials = bool(_VERTEX.match(self.endpoint)) and not (api_key or api_key_env)
@@ -77,16 +74,8 @@ class GeminiConnection(BaseConnection):
             if not (self._credentials and self._credentials.valid):
                 await call_function(self._refresh_credentials)
             self._credentials.apply(headers)
-        url = self.endpoint + path
-        if query := self._address.query:
-            url += f"{'&' if '?' in path else '?'}{query}"
-        request = client.build_request("POST", url, content=body, headers=headers)
-        request.headers.update(self._headers)
-        response = await client.send(request, stream=stream)
-        if not response.is_success:
-            await response.aread()
-            raise classify_response(response)
-        return response
+        headers |= {name.lower(): value for name, value in self._headers.items()}
+        return await send(client, join_url(self._url, path), body, headers, stream=stream)
 
     def secrets(self) -> Iterator[object]:
         yield from secrets_in(self._url, self._headers)
@@ -99,9 +88,7 @@ class GeminiConnection(BaseConnection):
     def _build_client(self) -> Any:
         import httpx2
 
-        user, password = self._address.username, self._address.password
-        login = (user, password or "") if user else None
-        return httpx2.AsyncClient(**http_settings(self._timeout), auth=login)
+        return httpx2.AsyncClient(**http_settings(self._timeout))
 
     def _refresh_credentials(self) -> None:
         with requires_extra("vertex"):
