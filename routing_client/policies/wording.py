@@ -127,7 +127,9 @@ def follow_up_of(text: str, messages: Sequence[Message]) -> FollowUp | None:
             earlier += [message.text] if leaning != "" else []
             if leaning is None or len(earlier) > 2:
                 break
-    return FollowUp(subject, "\n".join(earlier[::-1]), answer) if answer and earlier else None
+    if not (answer and earlier) or (answer.refused and subject):  # A refusal ends its subject.
+        return None
+    return FollowUp(subject, "\n".join(earlier[::-1]), answer)
 
 
 def _subject_if_leaning(text: str) -> str | None:

@@ -104,6 +104,9 @@ class PartialIntentResponder:
     ) -> tuple[Action, Prediction]:
         """What becomes of a message that leans on the turn before it."""
         action = self.action(alone)
+        surely = _NEAR_VERBATIM * default_thresholds(self.classifier).refusal
+        if action == "refuse" and alone.score(*self.refusals) > surely:
+            return action, alone
         if follow_up.subject and action == "refuse":
             # Its phrasing alone may resemble a refused example, so its subject must be refused too.
             subject = await classify(self.classifier, follow_up.subject)

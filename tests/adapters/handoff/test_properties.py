@@ -11,7 +11,7 @@ from routing_client import MediaPart, Message, Origin, Profile, ReasoningPart, T
 from tests.adapters.handoff.histories import PNG
 from tests.bots import client_for
 from tests.referee import Referee, Reply
-from tests.routes import DIALECTS, route_for
+from tests.routes import DIALECTS, route_for, wire_of
 
 PHOTO = MediaPart(media_type="image/png", data=base64.b64decode(PNG))
 TOOL = {"type": "function", "function": {"name": "depot.stock", "parameters": {"type": "object"}}}
@@ -116,7 +116,7 @@ def test_a_conversation_survives_a_switch_at_every_step(conversation):
                 reply = take_step(client, referee, n, step, waiting, said)
                 request = referee.requests[-1]
                 sent = json.dumps(request.body)
-                assert (request.dialect, request.findings) == (step["route"], [])
+                assert (request.dialect, request.findings) == (wire_of(step["route"]), [])
                 assert [text for text in said if text not in sent] == []
                 assert {thoughts[t] for t in thoughts if t in sent} <= {step["route"]}
                 said += [reply.text, *(call.arguments["sku"] for call in reply.tool_calls)]

@@ -6,7 +6,7 @@ import pytest
 from routing_client import ChatOptions, Message, ReasoningRejectedError
 from tests.bots import Bot, answer, client_for
 from tests.referee import Reply
-from tests.routes import DIALECTS, route_for
+from tests.routes import DIALECTS, route_for, wire_of
 
 STOCK = {"type": "function", "function": {"name": "stock", "parameters": {"type": "object"}}}
 REPLAY_REASONING = ("responses", "anthropic", "deepseek")
@@ -35,7 +35,7 @@ async def test_a_switch_inside_a_tool_loop_and_back_after_a_restart(
     _, away, back = (json.dumps(request.body) for request in referee.requests)
     opaque = json.dumps([part.opaque for part in asked.messages[0].parts])
     signatures = [text for text in opaque.split('"') if len(text) > 100]
-    assert bool(signatures) == (issuer in ("responses", "anthropic", "gemini"))
+    assert bool(signatures) == (wire_of(issuer) in ("responses", "anthropic", "gemini"))
     assert not any(secret in away for secret in (*signatures, "MY THOUGHT"))
     assert all(signature in back for signature in signatures)
     assert issuer not in REPLAY_REASONING or "MY THOUGHT" in back

@@ -10,7 +10,7 @@ def test_ctrl_c_stops_a_reply_and_not_the_program(user, slow):
         slow.say("Once upon")
         terminal.wait_for("[slow]\nOnce upon")
         terminal.press("typed ahead\r" + CTRL_C)
-        terminal.wait_for("Stopped. Nothing was saved")
+        terminal.wait_for("Stopped. What was said is kept")
 
         terminal.wait_for_prompt()
         terminal.press("half a line" + CTRL_C)
@@ -23,7 +23,7 @@ def test_ctrl_c_stops_a_reply_and_not_the_program(user, slow):
         terminal.press(CTRL_D)
         assert terminal.exit_status() == 0
     assert terminal.text.count("Once upon") == 1
-    assert user.texts() == ["Tell a story\nplease", "ok"]
+    assert user.texts() == ["Tell a story", "Once upon", "Tell a story\nplease", "ok"]
 
 
 def test_a_reply_taller_than_the_screen_streams_and_appears_once(user, slow):

@@ -6,7 +6,7 @@ import pytest
 from routing_client import Completion, Delta, Message
 from tests.bots import Bot, calling, client_for, texts
 from tests.referee import Reply
-from tests.routes import DIALECTS, route_for
+from tests.routes import DIALECTS, route_for, wire_of
 
 
 def stock() -> int:
@@ -79,7 +79,7 @@ async def test_an_abandoned_stream_closes_its_connection(referee, dialect):
         "responses": 'data: {"type":"response.output_text.delta","output_index":0,"delta":"x"}',
         "gemini": 'data: {"candidates":[{"index":0,"content":{"parts":[{"text":"x"}]}}]}',
     }.get(
-        dialect,
+        wire_of(dialect),
         'data: {"id":"1","created":1,"model":"m","choices":[{"index":0,"delta":{"content":"x"}}]}',
     )
     hung_up = asyncio.Event()

@@ -5,7 +5,7 @@ import pytest
 from routing_adapters.providers.litellm import LiteLLMAdapter
 from tests.routes import MODELS
 
-LITELLM_MODELS = MODELS | {
+LITELLM_MODELS = {name: model for name, model in MODELS.items() if name != "native gemini"} | {
     "openai": "openai/gpt-4.1",
     "responses": "openai/responses/gpt-5.5",
     "anthropic": "anthropic/claude-sonnet-5-5",
