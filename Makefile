@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: chat serve test lint bench
+.PHONY: chat serve support test lint docs bench
 
 chat: $(VENV)/.local
 	@$(BIN)/routing-client chat $(ARGS)
@@ -11,14 +11,20 @@ chat: $(VENV)/.local
 serve: $(VENV)/.local $(VENV)/.gateway
 	@$(BIN)/routing-client serve $(ARGS)
 
+support: $(VENV)/.local $(VENV)/.gateway
+	@$(BIN)/python examples/support_service/app.py
+
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m mkdocs build
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.turns $(ARGS)

@@ -32,7 +32,7 @@ async def _connection(reader, writer):
                 data = json.dumps(whole(text(body.count(MARK.encode())))).encode()
                 writer.write(_head("application/json", f"content-length: {len(data)}") + data)
             await writer.drain()
-    except (asyncio.IncompleteReadError, ConnectionError):
+    except (asyncio.IncompleteReadError, ConnectionError, TypeError):  # The last is for a GET.
         writer.close()
 
 

@@ -104,7 +104,8 @@ class PartialIntentResponder:
     ) -> tuple[Action, Prediction]:
         """What becomes of a message that leans on the turn before it."""
         action = self.action(alone)
-        surely = _NEAR_VERBATIM * default_thresholds(self.classifier).refusal
+        surely = default_thresholds(self.classifier).refusal
+        surely *= 1 if follow_up.subject else _NEAR_VERBATIM
         if action == "refuse" and alone.score(*self.refusals) > surely:
             return action, alone
         if follow_up.subject and action == "refuse":
