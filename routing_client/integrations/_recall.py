@@ -40,6 +40,8 @@ class Recall:
     sent: Sequence[Message] = ()
     messages: CheckedMessages = field(default_factory=CheckedMessages)
     _prompt: str = ""
+    _answered: tuple[int, str] = (0, "")
+    """Where the last reply ends, and `_prompt` there. What follows it is often replaced."""
     _repeats: dict[str, int] = field(default_factory=dict)
     _envelopes: dict[str, str | None] = field(default_factory=dict)
     """What is known of the store, so that it is asked only once about each reply."""
@@ -48,9 +50,12 @@ class Recall:
         """The recall for the conversation's next call. This one stays as it is."""
         following = Recall(self.history, self.scope, sent)
         # Lists compare by identity first, so this is quick for messages that were not read again.
-        if start := len(self.sent) if sent[: len(self.sent)] == self.sent else 0:
-            following.messages += self.messages
-            following._prompt, following._repeats = self._prompt, self._repeats.copy()
+        end, prompt = self._answered
+        if start := end if sent[:end] == self.sent[:end] else 0:
+            following.messages += self.messages[:end]
+            following._prompt, following._repeats = prompt, self._repeats.copy()
+            following._answered = self._answered
+        if start or not end:
             following._envelopes = self._envelopes
         following.messages += sent[start:]
         keys = following._keys_from(start)
@@ -87,7 +92,7 @@ class Recall:
             if message.role == "assistant":
                 exchange = self._exchange(message)
                 repeats = self._repeats.get(exchange, 0)
-                self._repeats[exchange] = repeats + 1
+                self._repeats[exchange], self._answered = repeats + 1, (index + 1, self._prompt)
                 if message.origin is None:  # Else it came with its envelope.
                     keys[index] = f"reply:{exchange}:{repeats}"
             elif self.scope.session_id is None:  # Only its whole past tells it from other chats.

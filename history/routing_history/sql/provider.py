@@ -94,6 +94,8 @@ class SqlHistoryProvider:
         )
 
     async def load_head(self, session_id: str) -> SessionHead | None:
+        if self._workers.may_read_in_place():
+            return self._store.load_head(session_id)
         return await self._workers.read(self._store.load_head, session_id)
 
     async def commit(self, commit: Commit) -> SessionHead:
