@@ -47,7 +47,7 @@ def commands(command, name="routing-client"):
     yield f"## `{name}`\n\n{command.help}\n\n| Argument | Meaning | Default |\n|---|---|---|"
     for parameter in command.params:
         is_option = parameter.param_type_name == "option"
-        words = ", ".join(parameter.opts) if is_option else parameter.human_readable_name
+        words = ", ".join(parameter.opts) if is_option else parameter.metavar or parameter.name
         default = f"`{parameter.default}`" if parameter.default else ""
         yield f"| `{words}` | {parameter.help or ''} | {default} |"
     yield ""

@@ -42,12 +42,13 @@ _CONTINUING = re.compile(
 _MOST_WORDS = 14
 
 _YES = _set(
-    """yes yeah yep yup yea yeap ya yah aye ok okay alright sure certainly absolutely definitely
+    """yes yeah yep yup yea yeap yah aye ok okay alright sure certainly absolutely definitely
     indeed affirmative correct right true truth accurate agree agreed confirm confirmed approve
     approved accept accepted exactly precisely positive fact facts valid great good fine perfect
-    awesome excellent lovely proceed totally gladly"""
+    awesome excellent lovely proceed totally gladly obviously naturally undoubtedly affirm
+    concur roger deal yessir yess okey alrighty righto bingo factual"""
 )
-_PLAIN_YES = _set("yes yeah yep yup yea yeap aye affirmative absolutely")
+_PLAIN_YES = _set("yes yeah yep yup yea yeap affirmative")
 _YES_IDIOMS = re.compile(
     r"\b(no (problem|doubt|worries)|why not|not (wrong|false|incorrect)|of course|uh huh|you bet"
     r"|go (ahead|for it)|you got it|(please|let s) do( it| that)?|do (it|that|so)|makes? sense"
@@ -70,7 +71,10 @@ _UNSURE = _set(
 _NOT_KNOWING = re.compile(
     r"\b(not|t|no|dont|cant)\b.{0,20}\b(sure|know|idea|clue|certain|decide)\b"
 )
-_QUESTION = re.compile(r"(what|which|who|when|where|why|how|is|are|can|could|do|does|should)\b")
+_ASKS_FOR_A_CHANGE = re.compile(r"^(please )?correct ((it|that|this)$|(the|my) )")
+_QUESTION = re.compile(
+    r"(what|which|who|when|where|why|how|is|are|can|could|do|does|should|have)\b"
+)
 
 Stance = Literal["yes", "no", "unsure"]
 
@@ -87,16 +91,19 @@ def stance_of(text: str, topic: str = "") -> Stance | None:
     """
     plain = " ".join(words_of(text))
     words = (said := _YES_IDIOMS.sub("yes", plain)).split()
-    if _NOT_KNOWING.search(said) or _UNSURE.intersection(words):
+    if _NOT_KNOWING.search(said) or _ASKS_FOR_A_CHANGE.search(said) or _UNSURE.intersection(words):
         return "unsure"
     if _NO.intersection(words):
         return "no"
-    if not _YES.intersection(words) or "?" in text:
-        return None
-    if _QUESTION.match(said) and not said.startswith("what you"):
+    if not _YES.intersection(words) or "?" in text or is_question(said):
         return None
     others = set(words) - _YES - FUNCTION_WORDS - _AROUND_A_YES - set(words_of(topic))
-    return "yes" if not others or plain.partition(" ")[0] in _PLAIN_YES else None
+    return "yes" if not others or _PLAIN_YES.intersection(plain.split()[:10]) else None
+
+
+def is_question(text: str) -> bool:
+    plain = " ".join(words_of(text))
+    return "?" in text or bool(_QUESTION.match(plain) and not plain.startswith("what you"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +144,10 @@ def _subject_if_leaning(text: str) -> str | None:
     if not 0 < len(words) <= _MOST_WORDS or len(text) > 20 * _MOST_WORDS:
         return None
     known = (FUNCTION_WORDS, _ABOUT_THE_ANSWER, _ASKING)
-    subject = " ".join(word for word in words if not any(word in each for each in known))
+    naming = [n for n, word in enumerate(words) if not any(word in each for each in known)]
+    # After its first naming word, a word such as "details" is part of the subject.
+    rest = words[naming[0] :] if naming else []
+    subject = " ".join(word for word in rest if word not in FUNCTION_WORDS)
     leans = (
         _CONTINUING.search(" ".join(words)) if not subject else _CONTINUING.match(" ".join(words))
     )

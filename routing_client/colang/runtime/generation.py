@@ -50,6 +50,7 @@ class Examples:
         self.verbatim = {entry.text.casefold(): entry for entry in reversed(said)}
         self.some = said[:NEAREST]
         self.user = SimilarityIndex(embedder, [(entry.text, entry) for entry in said])
+        self.answers = SimilarityIndex(embedder, matching.ANSWERS)
         self.bot = SimilarityIndex(embedder, replies)
         self.flows = SimilarityIndex(
             embedder, [(flow.source, flow) for flow in dialog.startable_flows]
@@ -104,8 +105,8 @@ class DialogModel:
         if by_vector and (same := self.examples.verbatim.get(text.strip().casefold())):
             return str(same.form)
         question = "".join(entry.text for entry in self.conversation.earlier[-1:])
-        says_yes = by_vector and stance_of(text, question) == "yes"
-        if says_yes and (agreement := matching.intent_for(dialog, "yes", expected)):
+        agreement = matching.intent_for(dialog, "yes", expected) if by_vector else None
+        if agreement and await matching.says_yes(text, question, self.examples.answers):
             return agreement
         nearest = await self.examples.user.search(text)
         if by_vector and nearest and nearest[0][1] >= (self.similarity_threshold or 0):

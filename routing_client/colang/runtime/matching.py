@@ -2,14 +2,36 @@
 
 from collections.abc import Sequence
 
-from routing_client.colang.runtime.search import similarity_of
+from routing_client.colang.runtime.search import SimilarityIndex, similarity_of
 from routing_client.colang.runtime.state import Entry
 from routing_client.colang.syntax.dialog import Dialog
-from routing_client.policies.wording import Stance, stance_of
+from routing_client.policies.wording import Stance, is_question, stance_of
 
 _NEAR, _VERY_NEAR = similarity_of(0.35), similarity_of(0.8)
 _MARGIN = 0.02
 _SAMPLE = 50
+_LIKE_A_YES, _LEAD_OF_A_YES = similarity_of(0.55), 0.06
+_YES = (
+    *("yes", "yes, that is correct", "that is true", "you are right", "I agree", "I confirm it"),
+    *("my answer is yes", "affirmative", "absolutely", "sure, go ahead", "sounds good to me"),
+)
+_NOT_YES = (
+    *("no", "no, that is incorrect", "that is false", "you are mistaken", "I disagree", "I object"),
+    *("my answer is no", "that is a lie", "absolute nonsense", "sounds bad to me", "hardly"),
+    *("that is possible", "I am undecided", "that is unlikely", "thank you"),
+)
+ANSWERS = [(text, text in _YES) for text in (*_YES, *_NOT_YES)]
+"""Ways to answer a question, each with whether it is a yes."""
+
+
+async def says_yes(text: str, question: str, answers: SimilarityIndex[bool]) -> bool:
+    """By its words, or else by its meaning, once its words have ruled out a no and a maybe."""
+    if (stance := stance_of(text, question)) or is_question(text):
+        return stance == "yes"
+    nearest = await answers.search(text)
+    yes = max((similarity for is_yes, similarity in nearest if is_yes), default=0)
+    other = max((similarity for is_yes, similarity in nearest if not is_yes), default=0)
+    return yes >= max(_LIKE_A_YES, other + _LEAD_OF_A_YES)
 
 
 def intent_for(dialog: Dialog, stance: Stance, among: Sequence[str]) -> str | None:
