@@ -1,8 +1,12 @@
 """Files that release 0.1.0 wrote. Every later release must open them, so never write them again."""
 
+import asyncio
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
+
+import psycopg
+import pytest
 
 from routing_client import (
     MediaPart,
@@ -88,13 +92,22 @@ RECORD = SessionRecord(
 )
 
 
-async def test_the_database_opens_with_its_exact_content_and_goes_on(
-    sqlite_url, sqlite_file, open_store
-):
-    shutil.copy(DATABASE, sqlite_file)
-    assert await open_store(sqlite_url).read_record(RECORD.id) == RECORD
-    async with client_on(sqlite_url) as client:
+@pytest.fixture
+def released_url(url, sqlite_file):
+    if url.startswith("sqlite"):
+        shutil.copy(DATABASE, sqlite_file)
+    else:
+        with psycopg.connect(url) as connection:
+            connection.execute(DATABASE.with_name("0.1.0.postgres.sql").read_text("utf-8"))
+    return url
+
+
+async def test_the_database_opens_with_its_exact_content_and_goes_on(released_url, open_store):
+    at_once = [open_store(released_url).read_record(RECORD.id) for _ in range(4)]
+    assert await asyncio.gather(*at_once) == [RECORD] * 4
+    async with client_on(released_url) as client:
         assert tuple(await client.get_messages(RECORD.id)) == RECORD.messages
+        assert [found.id for found in await client.list_sessions(search=ANSWER.text)] == [RECORD.id]
         assert (await client.get_response("Thanks.", session_id=RECORD.id)).route == "deep"
 
 

@@ -1,5 +1,7 @@
 import asyncio
+import gc
 import threading
+import weakref
 from functools import partial
 
 import pytest
@@ -13,6 +15,7 @@ from routing_client import (
     OverloadedError,
     ServerToolPart,
     StructuredOutputError,
+    Tool,
     ToolCallPart,
     ToolLimitError,
 )
@@ -225,3 +228,37 @@ async def test_remarks_before_a_server_side_tool_are_not_part_of_structured_outp
     reply = await client.get_response("Where?", session_id="s", output_type=Place)
     assert reply.value == Place(city="Oslo")
     assert "[web_search: results]" in str(await client.export_session("s", "openai"))
+
+
+async def result_of_calling(tool, **arguments):
+    client = client_for({"a": Bot(calling(("work", arguments)), "done")})
+    return (await client.get_response("Go", session_id="s", tools=[tool])).messages[1].text
+
+
+async def test_keywords_and_types_that_exist_only_for_a_type_checker():
+    def work(ledger: "Ledger", **fields) -> "Receipt":  # noqa: F821
+        return f"{ledger} {fields}"
+
+    assert await result_of_calling(partial(work, ledger="L"), a=1) == "L {'a': 1}"
+
+
+async def test_a_tools_own_schema_and_timeout():
+    async def wait(**arguments):
+        await asyncio.Event().wait()
+
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    tool = Tool(wait, name="work", parameters=schema, timeout=0.01)
+    assert "Invalid arguments" in await result_of_calling(tool, n="x")
+    assert "timed out" in await result_of_calling(tool, n=1)
+
+
+async def test_a_requests_closure_is_not_kept_alive():
+    def work() -> str:
+        return "ok"
+
+    assert await result_of_calling(work) == "ok"
+    alive = weakref.ref(work)
+    del work
+    await asyncio.sleep(0.05)
+    gc.collect()
+    assert alive() is None
