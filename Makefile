@@ -15,6 +15,8 @@ support: $(VENV)/.local $(VENV)/.gateway
 	@$(BIN)/python examples/support_service/app.py
 
 test: $(VENV)/.dev
+	@# Many tests start a process, which is slow where Python may not cache its bytecode.
+	@$(BIN)/python -m compileall -q routing_client adapters history
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev

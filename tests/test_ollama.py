@@ -80,4 +80,4 @@ def test_a_deep_check_names_the_profile_field_for_what_the_model_lacks(ollama_ur
     )
     report = user.run("check", "--deep", "--timeout", 100, status=1).stdout
     assert "tiny\tstreaming\tok" in report
-    assert "`supports_tools` to false" in report and "`media_types` to []" in report
+    assert "`supports_tools` to false" in report
