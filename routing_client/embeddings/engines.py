@@ -29,8 +29,6 @@ _MOST_COSINE_OF_UNRELATED = 0.3
 
 
 class Engine(Protocol):
-    family: str
-    """A name that tells which model this is, even if its folder's name does not."""
     tokenizer: Any
 
     def prefix(self, role: str) -> str:
@@ -78,7 +76,7 @@ class OnnxEngine:
                 f"The embedding model {name!r} could not be loaded: {error} Its first use needs "
                 f"the Hugging Face Hub and a writable {folder} (FASTEMBED_CACHE_PATH moves it)."
             ) from error
-        self._model, self.family, self.tokenizer = model, name, model.model.tokenizer
+        self._model, self.tokenizer = model, model.model.tokenizer
 
     def prefix(self, role: str) -> str:
         return ""
@@ -102,7 +100,6 @@ class TorchEngine:
                 f"The embedding model {name!r} could not be loaded: {error} Name a model on the "
                 'Hugging Face Hub, a folder that holds one, or "openai:MODEL".'
             ) from error
-        self.family = name
         self.tokenizer = getattr(model.tokenizer, "backend_tokenizer", model.tokenizer)
         self._lock = threading.Lock()  # The tokenizer cannot be used by two threads at once.
         self._centres: dict[str, Any] = {}

@@ -67,7 +67,7 @@ class LocalEmbedder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         clipped, engine = list(map(clip, texts)), self._engine
-        prefix = engine.prefix(self._role) or _known_prefix(engine.family, self._role)
+        prefix = engine.prefix(self._role) or _known_prefix(self.model, self._role)
         vectors = engine.encode(
             [text if self._can_read(text) else None for text in clipped], prefix
         )

@@ -66,14 +66,15 @@ _REASONING = _any_of(
 )
 _BAD_ACCOUNT = _any_of(
     r"API_KEY_INVALID|API key (not valid|expired)|invalid_api_key|incorrect API key",
-    r"\b(account|organi[sz]ation|workspace|project|subscription|key)[\w ]{0,30}"
+    r"\b(account|organi[sz]ation|workspace|project|subscription|key)"
+    r"(_| |[\w ]{0,30} (is|was|been) (\w+ly )?)"
     r"(disabled|suspended|deactivated|revoked|restricted|on.hold|archived|terminated)",
     r"account is (not )?in (good standing|arrears)|Arrearage|location is not supported",
 )
 _NO_MODEL = _any_of(
     r"model_(not_found|decommissioned|not_supported|not_available|deprecated)|DeploymentNotFound",
     r"(invalid|unknown|not a valid) model|model identifier is invalid|model not exist",
-    r"\bmodel\b[^\n]{0,80}(does not exist|(been|is|was) (decommissioned|retired|deprecated))",
+    r"\bmodel\b(?! param)[^\n]{0,80}(does not exist|(been|is|was) (decommissioned|retired|deprecated))",
 )
 # The model wrote something that the host could not parse. It may do better next time.
 _BAD_GENERATION = _any_of(
@@ -81,7 +82,7 @@ _BAD_GENERATION = _any_of(
     r"(error parsing|failed to parse) tool call|model produced invalid",
 )
 _BLOCKED = _any_of(
-    r"flagged|moderation|content.?(filter|policy|management policy)|invalid_prompt",
+    r"flagged|moderation(_blocked|\b)|content.?(filter|policy|management policy)|invalid_prompt",
     r"data_inspection_failed|inappropriate content|content exists risk|PROHIBITED_CONTENT",
 )
 # Some hosts give these a status that blames the account, the model or themselves.
