@@ -74,7 +74,8 @@ _BAD_ACCOUNT = _any_of(
 _NO_MODEL = _any_of(
     r"model_(not_found|decommissioned|not_supported|not_available|deprecated)|DeploymentNotFound",
     r"(invalid|unknown|not a valid) model|model identifier is invalid|model not exist",
-    r"\bmodel\b(?! param)[^\n]{0,80}(does not exist|(been|is|was) (decommissioned|retired|deprecated))",
+    r"\bmodel\b(?! param)[^\n]{0,80}"
+    r"(does not exist|(been|is|was) (decommissioned|retired|deprecated))",
 )
 # The model wrote something that the host could not parse. It may do better next time.
 _BAD_GENERATION = _any_of(
