@@ -12,6 +12,7 @@ from routing_client.cli.check import check
 from routing_client.cli.options import ConfigOption
 from routing_client.cli.serve import serve
 from routing_client.cli.terminal import show
+from routing_client.cli.trust import trust
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,6 +55,7 @@ app.command()(chat)
 app.command()(ask)
 app.command()(check)
 app.command()(serve)
+app.command()(trust)
 app.command()(sessions.usage)
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(route.app, name="route")

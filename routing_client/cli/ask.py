@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from routing_client.cli.clients import find_config, open_client
+from routing_client.cli.clients import find_config, open_client, refuse_another_configs_session
 from routing_client.cli.download import download_if_needed
 from routing_client.cli.options import ConfigOption
 from routing_client.cli.replies import show_reply
@@ -60,9 +60,11 @@ def ask(
         raise InvalidInputError('There is no question. Try: routing-client ask "Why is ice cold?"')
     messages = [Message.system(system)] if system else []
     messages.append(Message.user(*([text] if text else []), *media))
-    with open_client(find_config(config)) as client:
+    found = find_config(config)
+    with open_client(found) as client:
         if session is None:
             session = _last_session(client) if go_on else secrets.token_hex(4)
+            refuse_another_configs_session(client, found, session)
         is_new = client.get_session(session) is None
         if adapter := client.routes.get(route or client.get_active_route(session)):
             download_if_needed(adapter)

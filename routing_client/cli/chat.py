@@ -1,29 +1,41 @@
 """The `chat` command."""
 
 import sys
+from typing import Annotated
+
+import typer
 
 from routing_client.cli.clients import (
-    CONFIG_FILE,
     KEYED_ROUTES,
     LOCAL_ROUTES,
     NO_FILE,
     find_config,
     open_client,
+    refuse_another_configs_session,
     routes_with_keys,
 )
 from routing_client.cli.conversation import Conversation
-from routing_client.cli.options import DEFAULT_SESSION, ConfigOption, SessionOption
+from routing_client.cli.options import CONFIG_FILE, DEFAULT_SESSION, ConfigOption
 from routing_client.cli.terminal import note
 from routing_client.config.file import Config
 from routing_history.errors import InvalidInputError
 
 
-def chat(session: SessionOption = DEFAULT_SESSION, config: ConfigOption = None) -> None:
+def chat(
+    session: Annotated[
+        str | None,
+        typer.Option("--session", "-s", metavar="ID", help="The session. Without it, `default`."),
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
     """Talk to a model, and switch models at any turn. Piped input is one turn a line."""
     found = find_config(config)
     if found.place == NO_FILE:
         _introduce(found)
     with open_client(found) as client:
+        if session is None:
+            session = DEFAULT_SESSION
+            refuse_another_configs_session(client, found, session)
         conversation = Conversation(client, found, session)
         if sys.stdin.isatty():
             from routing_client.cli.prompt import converse

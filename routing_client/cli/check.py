@@ -43,7 +43,7 @@ def check(
             client.list_sessions(limit=1)
         show(f"{found.place}: valid, with {counted(len(found.routes), 'route')}.")
         if found.top.history is None:
-            show(f"History is in {default_history_file()}.")
+            show(f"History is in {default_history_file(found)}.")
         # Without fallbacks, responders or retries, each route speaks for itself.
         bare = RoutePersistingRoutingChatClient(client.routes, retry=RetryPolicy(retries=0))
         if offline:

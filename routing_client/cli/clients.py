@@ -1,23 +1,24 @@
 """The config that a command runs on, and a client with as little of it as the command needs."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from importlib.util import find_spec
 from pathlib import Path
 
-from platformdirs import user_data_path
-
 from routing_adapters.protocol import ChatAdapter, ChatRequest, Completion
+from routing_client.cli.options import CONFIG_FILE
+from routing_client.cli.terminal import note, one_line
+from routing_client.cli.trust import Keys, load_found_config
+from routing_client.cli.user_files import data_folder, file_for
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.config.building import build_history, build_route, client_arguments
 from routing_client.config.file import Config, check_config, load_config
 from routing_client.config.mistakes import Place
 from routing_client.config.tables import PoolRoute
 from routing_client.sync import SyncClient
-from routing_history.errors import ConfigurationError, HistoryError
+from routing_history.errors import ConfigurationError, HistoryError, InvalidInputError
 from routing_history.sql import SqlHistoryProvider
 
-CONFIG_FILE = Path("routing.toml")
 NO_FILE = Place("(no config file)")
 LOCAL_ROUTES = {
     "small": "local:HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -34,10 +35,12 @@ KEYED_ROUTES = {
 }
 
 
-def find_config(path: Path | None) -> Config:
+def find_config(path: Path | None, uses: Callable[[Keys], bool] = lambda keys: True) -> Config:
     """The named file, else the current folder's, else the routes that work without one."""
-    if path is not None or os.path.lexists(CONFIG_FILE):
-        return load_config(path or CONFIG_FILE)
+    if path is not None:
+        return load_config(path)
+    if os.path.lexists(CONFIG_FILE):
+        return load_found_config(uses)
     usable = {
         name: model
         for name, model in routes_with_keys().items()
@@ -55,6 +58,20 @@ def routes_with_keys() -> dict[str, str]:
     }
 
 
+def refuse_another_configs_session(client: SyncClient, config: Config, session_id: str) -> None:
+    """For a session that the user did not name. A config may have shared the common history."""
+    if config.place != NO_FILE:
+        return
+    for message in client.get_messages(session_id):
+        route = message.origin and message.origin.route
+        if route and route not in (*KEYED_ROUTES, *LOCAL_ROUTES):
+            raise InvalidInputError(
+                f"Session {session_id!r} was held with a config's route {route!r}, and there is "
+                "no config here. Name another session with --session, or name that one to send "
+                f"it to these routes: {', '.join(config.routes)}."
+            )
+
+
 def open_client(config: Config) -> SyncClient:
     return build_client(config).sync
 
@@ -62,13 +79,14 @@ def open_client(config: Config) -> SyncClient:
 def build_client(config: Config) -> RoutePersistingRoutingChatClient:
     """Everything in the config."""
     arguments = client_arguments(config)
-    arguments["history"] = arguments.get("history") or _default_history()
+    arguments["history"] = arguments.get("history") or _default_history(config)
     return RoutePersistingRoutingChatClient(**arguments)
 
 
 def open_history(path: Path | None, *, with_routes: Collection[str] = ()) -> SyncClient:
     """A client that knows the routes by name only, so it needs no key, extra or model."""
-    config = find_config(path)
+    used = ("history", "routes") if with_routes else ("history",)
+    config = find_config(path, lambda keys: keys[0] in used)
     routes: dict[str, ChatAdapter] = dict.fromkeys(config.routes, _NameOnly())
     for name in filter(routes.__contains__, with_routes):
         members = route.members if isinstance(route := config.routes[name], PoolRoute) else []
@@ -78,27 +96,38 @@ def open_history(path: Path | None, *, with_routes: Collection[str] = ()) -> Syn
         default_route=config.top.default_route,
         instructions=config.top.instructions,
         summarizer=config.top.summarizer,
-        history=build_history(config) or _default_history(),
+        history=build_history(config) or _default_history(config),
     ).sync
 
 
-def default_history_file() -> Path:
-    return user_data_path("routing-client", appauthor=False) / "history.db"
+def default_history_file(config: Config) -> Path:
+    """Each config has its own, so that no conversation reaches another config's providers."""
+    if config.place == NO_FILE:
+        return _history_without_config()
+    return file_for(Path(config.place.source), ".db")
 
 
-def _default_history() -> SqlHistoryProvider:
+def _history_without_config() -> Path:
+    return data_folder() / "history.db"
+
+
+def _default_history(config: Config) -> SqlHistoryProvider:
     from sqlalchemy import URL
 
-    file = default_history_file()
+    file, common = default_history_file(config), _history_without_config()
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not file.exists():
-            file.touch(mode=0o600)  # SQLite gives its journal files the same mode.
     except OSError as error:
         raise HistoryError(
             f"The history file {file} cannot be created ({error.strerror}). Set `history` in "
             f"{CONFIG_FILE} to a place that you may write to."
         ) from error
+    if common.exists() and not file.exists():
+        note(
+            f"{one_line(str(config.place))} starts a history of its own. Your other conversations "
+            "are in the common one, which commands use where there is no config. To share that "
+            f"one, put this at the config's top: history = 'sqlite:///{common}'"
+        )
     return SqlHistoryProvider(URL.create("sqlite", database=str(file)))
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from routing_client.cli.clients import CONFIG_FILE
+from routing_client.cli.clients import find_config
+from routing_client.cli.options import CONFIG_FILE
 from routing_client.cli.terminal import counted, note, one_line
-from routing_client.config.file import load_config
+from routing_client.config.file import Config
 from routing_client.config.mistakes import Place
 from routing_client.policies import IntentClassifier, PartialIntentResponder
 from routing_client.policies.answers import evaluation
@@ -18,6 +19,7 @@ from routing_client.policies.settings import ClassifierSettings, IntentResponder
 from routing_history.errors import ConfigurationError
 
 _ENOUGH_CASES = 200
+_USED_KEYS = {"classifier", "answers"}
 
 
 @dataclass
@@ -69,7 +71,8 @@ def load_subject(
     folder, place, settings = Path(), Place("options"), IntentResponderSettings(type="intents")
     table: dict[str, Any] = {}
     if config_file or (not examples and CONFIG_FILE.exists()):
-        folder, place, table, settings = _read_config(config_file or CONFIG_FILE)
+        config = find_config(config_file, lambda keys: bool(_USED_KEYS.intersection(keys)))
+        folder, place, table, settings = _read_config(config)
     if examples:
         table = table | {"examples": [str(path.absolute()) for path in examples]}
     if not table:
@@ -109,9 +112,8 @@ def _named(intents: list[str] | None, classifier: IntentClassifier, option: str)
     return expand_intents(dict.fromkeys(intents or (), "-"), classifier, option)
 
 
-def _read_config(file: Path) -> tuple[Path, Place, dict[str, Any], IntentResponderSettings]:
+def _read_config(config: Config) -> tuple[Path, Place, dict[str, Any], IntentResponderSettings]:
     """The first intents responder and its classifier; without one, the router's classifier."""
-    config = load_config(file)
     settings = IntentResponderSettings(type="intents")
     user, place = config.top.router or {}, config.place.at("router")
     for number, responder in enumerate(config.top.responders):

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+CONFIG_FILE = Path("routing.toml")
 DEFAULT_SESSION = "default"
 
 
@@ -22,7 +23,7 @@ ConfigOption = Annotated[
         "-c",
         callback=_or_inherited,
         metavar="FILE",
-        help="The config file. Without it, routing.toml in the current folder, if there is one.",
+        help="A config file that you trust. Without it, routing.toml in the current folder.",
     ),
 ]
 SessionOption = Annotated[

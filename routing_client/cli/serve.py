@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from routing_client.cli.clients import CONFIG_FILE, NO_FILE, build_client, find_config
+from routing_client.cli.clients import NO_FILE, build_client, find_config
 from routing_client.cli.download import download_if_needed
-from routing_client.cli.options import ConfigOption
+from routing_client.cli.options import CONFIG_FILE, ConfigOption
 from routing_client.cli.terminal import note
 from routing_client.config.file import Config
 from routing_history.errors import ConfigurationError
@@ -59,6 +59,8 @@ def serve(
     where = f"With no {CONFIG_FILE}, the" if found.place == NO_FILE else "The"
     note(f"{where} routes are: {', '.join(client.routes)}. The model 'auto' follows the session.")
     os.environ[_CONFIG_VARIABLE] = str(config or "")
+    if workers > 1:  # A worker starts as `python -c`, which imports from the current folder first.
+        os.environ["PYTHONSAFEPATH"] = "1"
     _run(app if workers == 1 else f"{__name__}:{worker_app.__name__}", host, port, workers, grace)
 
 

@@ -16,6 +16,7 @@ from routing_client.cli.clients import open_history
 from routing_client.cli.options import DEFAULT_SESSION, ConfigOption, accept_config
 from routing_client.cli.reports import local_time, show_transcript, show_usage
 from routing_client.cli.terminal import counted, note, one_line, show, show_table
+from routing_client.cli.user_files import write_private
 from routing_client.sync import SyncClient
 from routing_history.errors import InvalidInputError, SessionNotFoundError
 from routing_history.limits import MIB
@@ -83,8 +84,7 @@ def export(
         return
     if output.is_file() and output.stat().st_size and not force:
         raise InvalidInputError(f"{output} already exists. Name another file, or add --force.")
-    output.touch(mode=0o600)
-    output.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    write_private(output, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
     note(f"Exported session {session!r} to {output}.")
 
 

@@ -3,7 +3,8 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -45,12 +46,15 @@ class Config:
     folder: Path
     top: TopTable
     routes: Mapping[str, RouteSettings]
+    digest: str = ""
+    """Of the bytes that were read, if it came from a file."""
 
 
 def load_config(path: str | PathLike[str]) -> Config:
     file = Path(path).expanduser()
     place = Place(str(file))
-    return check_config(_parse(file, place), place, file.absolute().parent)
+    document, digest = _parse(file, place)
+    return replace(check_config(document, place, file.absolute().parent), digest=digest)
 
 
 def check_config(document: Mapping[str, Any], place: Place, folder: Path) -> Config:
@@ -78,14 +82,14 @@ def check_config(document: Mapping[str, Any], place: Place, folder: Path) -> Con
     return Config(place, folder, top, routes)
 
 
-def _parse(file: Path, place: Place) -> dict[str, Any]:
+def _parse(file: Path, place: Place) -> tuple[dict[str, Any], str]:
     try:
         with file.open("rb") as opened:
             content = opened.read(MAX_CONFIG_BYTES + 1)
         if len(content) <= MAX_CONFIG_BYTES:
             if _DEEP_KEY.search(content):  # The parser's cost is the square of a key's depth.
                 raise RecursionError
-            return tomllib.loads(content.decode("utf-8-sig"))
+            return tomllib.loads(content.decode("utf-8-sig")), sha256(content).hexdigest()
         problem = f"A config may be {MAX_CONFIG_BYTES // MIB} MiB at most. Is this the right file?"
     except OSError as error:
         problem = f"The file cannot be read ({error.strerror}). Check the path."

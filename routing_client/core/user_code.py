@@ -29,10 +29,11 @@ def _import(source: str, folder: Path) -> ModuleType:
     name = f"user_code_{sha256(bytes(file.resolve())).hexdigest()[:12]}"
     if name not in sys.modules:
         spec = spec_from_file_location(name, file)
-        assert spec and spec.loader  # Every .py path has both.
+        assert spec  # Every .py path has one.
         sys.modules[name] = module = module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            # Not through the loader, which prefers a cached .pyc to the source that was trusted.
+            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
         except BaseException:
             del sys.modules[name]
             raise

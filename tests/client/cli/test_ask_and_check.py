@@ -76,6 +76,7 @@ def test_pools_budgets_and_hooks_come_from_the_config(user, referee):
         '[routes.both]\nmembers = ["deep", "fast"]\nstrategy = "ordered"\n[[budgets]]\ntokens = 1\n'
     )
     user.config.write_text(top + user.config.read_text() + tables)
+    user.run("trust")
     done = user.run("chat", input="Hi\nAgain\n", status=1)
     assert (done.stdout, "[deep]" in done.stderr, "budget" in done.stderr) == ("OK\n", True, True)
     assert "would choose 'deep'" in user.run("route", "preview", "both").stdout

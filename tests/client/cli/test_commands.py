@@ -39,9 +39,11 @@ def test_a_session_survives_export_delete_and_import(stored):
 def test_an_export_replaces_a_file_only_by_force(stored):
     assert "--force" in stored.run("sessions", "export", "s", "-o", "chats.db", status=1).stderr
     assert len(stored.texts("s")) == 4
-    (file := stored.folder / "s.json").write_text("old")
+    (file := stored.folder / "s.json").write_text("old" * 10_000)
+    file.chmod(0o644)
     stored.run("sessions", "export", "s", "-o", file, "--force")
     assert json.loads(file.read_bytes())["id"] == "s"
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
 
 def test_openai_messages_go_in_and_come_out(user):

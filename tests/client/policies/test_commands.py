@@ -20,6 +20,7 @@ def user(tmp_path, cache):
     user.config.write_text(
         user.config.read_text().replace("[classifier]", f"[classifier]\ncache_dir = '{cache}'")
     )
+    user.run("trust")  # The cache is outside its folder.
     return user
 
 
