@@ -1,6 +1,5 @@
 """Routing by a message's intent."""
 
-import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,11 +19,9 @@ from routing_client.policies.intents.contract import (
     default_thresholds,
     expand_intents,
 )
-from routing_client.policies.routers.release import Release
+from routing_client.policies.routers.release import Release, Undecided
 from routing_client.policies.wording import follow_up_of
 from routing_history.errors import ConfigurationError
-
-logger = logging.getLogger(__name__)
 
 
 class IntentBasedRouter:
@@ -86,10 +83,15 @@ class IntentBasedRouter:
 
     async def choose(self, request: RoutingRequest) -> RouteChoice:
         try:
+            return await self._decide(request)
+        except Undecided as cause:
+            return cause.for_one_turn(self.fallback)
+
+    async def _decide(self, request: RoutingRequest) -> RouteChoice:
+        try:
             prediction, is_follow_up = await self._predict(request)
         except ProviderError as error:
-            logger.warning("The router's classifier failed, so the fallback answers: %s", error)
-            return RouteChoice(self.fallback, reason=f"the classifier failed: {error}")
+            raise Undecided(f"the classifier failed: {error}") from error
         choice = self._choose(request, prediction)
         if not is_follow_up:
             return choice
@@ -105,7 +107,7 @@ class IntentBasedRouter:
             is_taken = choice.intent in self._listed or choice.sticky
             return is_taken and (choice.score or 0) >= clear
 
-        return await self._release.reconsider(self, request, route, quiet_for, is_clear)
+        return await self._release.reconsider(self._decide, request, route, quiet_for, is_clear)
 
     async def _predict(self, request: RoutingRequest) -> tuple[Prediction, bool]:
         """The prediction, and whether it rests on the message before."""

@@ -1,11 +1,24 @@
 """When a router takes back a session that it gave to a route."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from routing_client.core.contracts import RouteChoice, Router, RoutingRequest
+from routing_client.core.contracts import RouteChoice, RoutingRequest
+from routing_client.core.redaction import without_credentials
 from routing_client.policies.wording import follow_up_of, stance_of
 from routing_history.errors import ConfigurationError
+
+logger = logging.getLogger(__name__)
+
+
+class Undecided(Exception):
+    """A router could not judge this message. The cause may pass, so it moves no session."""
+
+    def for_one_turn(self, route: str) -> RouteChoice:
+        reason = without_credentials(str(self))
+        logger.warning("Route %r answers this turn, since %s", route, reason)
+        return RouteChoice(route, reason=reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,20 +34,26 @@ class Release:
 
     async def reconsider(
         self,
-        router: Router,
+        decide: Callable[[RoutingRequest], Awaitable[RouteChoice]],
         request: RoutingRequest,
         route: str,
         quiet_for: float,
-        is_clear: Callable[[RouteChoice], bool],
+        is_clear: Callable[[RouteChoice], bool] = lambda choice: True,
     ) -> RouteChoice | None:
-        if self.after is not None and quiet_for >= self.after:
-            choice, why = await router.choose(request), f"after {quiet_for:.0f} quiet seconds"
-        elif self.on_intent and not _continues(request):
-            choice, why = await router.choose(request), "for a new intent"
-            choice = choice if choice and choice.route != route and is_clear(choice) else None
-        else:
+        is_stale = self.after is not None and quiet_for >= self.after
+        if not is_stale and (not self.on_intent or _continues(request)):
             return None
-        return choice and replace(choice, reason=f"released from {route!r} {why}")
+        try:
+            choice = await decide(request)
+        except Undecided as cause:
+            logger.warning(
+                "The session stays on %r, since %s", route, without_credentials(str(cause))
+            )
+            return None
+        if not is_stale and (choice.route == route or not is_clear(choice)):
+            return None
+        why = f"after {quiet_for:.0f} quiet seconds" if is_stale else "for a new intent"
+        return replace(choice, reason=f"released from {route!r} {why}")
 
 
 def _continues(request: RoutingRequest) -> bool:

@@ -6,13 +6,16 @@ from pathlib import Path
 import pytest
 
 from routing_client import (
+    Completion,
     ConfigurationError,
     FunctionAdapter,
+    Message,
+    OverloadedError,
     RetryPolicy,
     UnknownRouteError,
 )
 from routing_client.policies import LLMBasedRouter
-from tests.bots import SlowToLoad
+from tests.bots import Bot, SlowToLoad
 from tests.client.policies.bank import bot, client_with
 from tests.referee import Reply
 from tests.routes import NATIVE, route_for
@@ -76,7 +79,7 @@ async def test_the_users_options_go_on_top_of_the_routers(referee):
         ("B) Lost cards", "cards", True),
         ("C\nIt is a greeting", "chat", False),
         *[
-            (bad, "help", True)
+            (bad, "help", False)
             for bad in ["E", "", "AB", "A good question", "Cards", "A or B", "1"]
         ],
     ],
@@ -86,7 +89,7 @@ async def test_reading_the_answer(answer, route, sticky):
     assert (decision.route, decision.sticky) == (route, sticky)
 
 
-async def test_an_outage_or_a_timeout_falls_back_stickily(referee):
+async def test_an_outage_or_a_timeout_falls_back_for_one_turn(referee):
     async def never(messages):
         await asyncio.Event().wait()
 
@@ -98,7 +101,50 @@ async def test_an_outage_or_a_timeout_falls_back_stickily(referee):
         async with routed_by(llm, timeout=timeout) as client:
             reply = await client.get_response("x", session_id="s")
             assert reason in reply.decision.reason
-            assert (await client.get_session("s")).route == reply.route == "help"
+            assert ((await client.get_session("s")).route, reply.route) == (None, "help")
+
+
+class Judge:
+    """Gives its answers in turn, each with a finish reason of its own."""
+
+    def __init__(self, *answers):
+        self.bot, self.max_tokens = Bot(*answers), []
+
+    async def complete(self, request):
+        self.max_tokens.append(request.options.max_tokens)
+        text, finish_reason = await self.bot(request.messages)
+        return Completion(Message.assistant(text), finish_reason)
+
+
+FAILURES = [OverloadedError("busy"), OSError("down"), ("?", "stop"), ("B", "content_filter")]
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+async def test_the_model_is_asked_again_after_a_failure(failure):
+    client = routed_by(Judge(failure, ("A", "stop")))
+    routes = [(await client.get_response("x", session_id="s")).route for _ in range(2)]
+    assert routes == ["help", "pay"]
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.parametrize("release", [{"release_after": 0}, {"release_on_intent": True}])
+async def test_a_failure_releases_no_session(failure, release):
+    client = routed_by(Judge(("A", "stop"), failure, ("B", "stop")), **release)
+    routes = [(await client.get_response("x", session_id="s")).route for _ in range(3)]
+    assert routes == ["pay", "pay", "cards"]
+
+
+async def test_a_failure_s_reason_holds_no_credentials(caplog):
+    client = routed_by(Judge(OSError("https://ada:hunter2-x9@judge.example/v1 is down")))
+    reason = (await client.get_response("x", session_id="s")).decision.reason
+    assert "is down" in reason and "hunter2" not in reason + caplog.text
+
+
+async def test_a_model_that_must_reason_gets_room_for_it():
+    judge = Judge(("", "length"), ("C", "stop"))
+    client = routed_by(judge)
+    routes = [(await client.get_response("x", session_id="s")).route for _ in range(2)]
+    assert (routes, judge.max_tokens) == (["chat", "chat"], [1, 2048, 2048])
 
 
 @pytest.mark.parametrize("as_route", [False, True])
@@ -127,7 +173,7 @@ assert {library!r} in sys.modules
 async def test_a_failure_to_load_is_an_outage():
     client = routed_by(SlowToLoad(failure=OSError("the download broke off")))
     decision = (await client.get_response("x", session_id="s")).decision
-    assert (decision.route, decision.sticky) == ("help", True)
+    assert (decision.route, decision.sticky) == ("help", False)
     assert "the download broke off" in decision.reason
 
 
