@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from platformdirs import user_cache_path
 
+from routing_client.embeddings.vectors import centre_of
 from routing_history.errors import ConfigurationError
 from routing_history.extras import requires_extra
 
@@ -18,14 +19,6 @@ _PROMPT_NAMES = {
     "query": ("query",),
     "document": ("document", "passage", "corpus"),
 }
-_UNRELATED = """\
-The kettle is boiling|How far away is the moon?|Please sign the contract|My knee hurts
-She won the chess match|Where did I park?|Add two eggs and stir|The server is down
-It snowed all night|Who painted this?|I miss my grandmother|Prices rose in March
-Turn left at the church|Is the dog asleep?|Good luck with the exam|We need more bricks
-Play something cheerful|The jury is still out|What does this word mean?|He plants tomatoes
-The flight was bumpy|Can you sew a button?|Whales sing to each other|Vote on Sunday"""
-_MOST_COSINE_OF_UNRELATED = 0.3
 
 
 class Engine(Protocol):
@@ -114,18 +107,10 @@ class TorchEngine:
     def encode(self, texts: Sequence[str | None], prefix: str) -> list[Any]:
         with self._lock:
             if prefix not in self._centres:
-                self._centres[prefix] = self._centre(prefix)
+                self._centres[prefix] = centre_of(lambda texts: self._encode(texts, prefix))
             centre, readable = self._centres[prefix], [text for text in texts if text]
             vectors = iter(self._encode(readable, prefix) - centre if readable else ())
         return [next(vectors) if text else 0 * centre for text in texts]
-
-    def _centre(self, prefix: str) -> Any:
-        """What to subtract, so that unrelated texts get a cosine near 0, as thresholds assume.
-
-        E5, for one, gives any two texts a cosine over 0.7.
-        """
-        mean = self._encode(_UNRELATED.replace("\n", "|").split("|"), prefix).mean(axis=0)
-        return mean * (mean @ mean > _MOST_COSINE_OF_UNRELATED)
 
     def _encode(self, texts: list[str], prefix: str) -> Any:
         return self._model.encode(

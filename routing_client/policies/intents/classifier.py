@@ -5,13 +5,17 @@ import statistics
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
 
-from routing_client.embeddings.local import DEFAULT_MODEL, MULTILINGUAL_MODEL, script_of
-from routing_client.embeddings.models import Embedder, resolve_embedder
-from routing_client.embeddings.vectors import Vectors, clip
+from routing_client.embeddings.local import (
+    DEFAULT_MODEL,
+    MULTILINGUAL_MODEL,
+    script_of,
+)
+from routing_client.embeddings.models import Embedder, OpenAIEmbedder, resolve_embedder
+from routing_client.embeddings.vectors import Vectors, centre_of, clip, unit_rows
 from routing_client.policies.intents.contract import Prediction, Thresholds
 from routing_client.policies.intents.example_formats import Example
 from routing_client.policies.intents.examples import labelled_examples, read_examples
@@ -25,6 +29,7 @@ Method: TypeAlias = Literal["blend", "neighbours"]
 logger = logging.getLogger(__name__)
 
 MAX_INTENTS = 2000
+_COSINE_OF_A_CROWD = 0.5
 _VOTERS = 5
 _THRESHOLDS_PER_VOTE = (0.3, 0.55, 0.35)  # These are to route, to answer and to refuse.
 
@@ -75,6 +80,7 @@ class IntentClassifier:
             self.default_thresholds = Thresholds(*scaled)
         self._numbers = {intent: number for number, intent in enumerate(self.intents)}
         self._fitted: Blend | Neighbours | None = None
+        self._centre: Vectors | None = None
         self._fitting = threading.Lock()
         # A responder and a router that share a classifier ask about the same text in turn.
         self._predict_once = lru_cache(maxsize=32)(self._embed_and_predict)
@@ -118,7 +124,7 @@ class IntentClassifier:
         method = self._method()
         if not vector.any():
             return Prediction(None, 0.0)
-        scores = method.weigh(text, vector)
+        scores = method.weigh(text, self._centred(vector))
 
         def score(intents: Collection[str]) -> float:
             return scores.score([self._numbers[i] for i in intents if i in self._numbers])
@@ -138,9 +144,19 @@ class IntentClassifier:
         labels = [self._numbers[intent] for _, intent in self.examples]
         vectors = embed_cached(self.embedder, texts, cache_dir=self.cache_dir)
         self._check_readable(vectors)
+        mean = vectors.mean(axis=0)
+        # A local model centres itself. An endpoint is probed only if the examples all look alike.
+        if isinstance(self.embedder, OpenAIEmbedder) and mean @ mean > _COSINE_OF_A_CROWD:
+            self._centre = centre_of(partial(embed_cached, self.embedder, cache_dir=self.cache_dir))
+            vectors = self._centred(vectors)
         if self.method == "neighbours":
             return Neighbours(vectors, labels, _VOTERS)
         return Blend(texts, vectors, labels, self.cache_dir)
+
+    def _centred(self, vectors: Vectors) -> Vectors:
+        if self._centre is None:
+            return vectors
+        return unit_rows(vectors - self._centre * vectors.any(axis=-1, keepdims=True))
 
     def _check_readable(self, vectors: Vectors) -> None:
         unread = [self.examples[row] for row in (vectors == 0).all(axis=1).nonzero()[0]]

@@ -26,7 +26,7 @@ class EmbeddingsEndpoint(BaseHTTPRequestHandler):
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
         self.server.requests.append((self.headers, texts))
         rows = [
-            {"index": index, "embedding": (3 * vector).tolist()}
+            {"index": index, "embedding": [*(3 * vector).tolist(), *self.server.shared]}
             for index, vector in enumerate(LocalEmbedder().embed(texts))
         ]
         status, answer = self.server.script.pop(0) if self.server.script else (200, None)
@@ -45,6 +45,7 @@ class EmbeddingsEndpoint(BaseHTTPRequestHandler):
 def endpoint():
     with ThreadingHTTPServer(("127.0.0.1", 0), EmbeddingsEndpoint) as server:
         server.requests, server.script = [], []
+        server.shared = []  # Numbers that end every vector.
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server

@@ -64,3 +64,25 @@ def test_the_router_falls_back_for_one_turn_while_the_endpoint_fails(endpoint, t
         after = client.get_response("I lost my card", session_id="s")
     assert (during.route, after.route) == ("other", "cards")
     assert "no such model" in during.decision.reason
+
+
+def test_a_failing_endpoint_releases_no_session(endpoint, tmp_path):
+    embedder = OpenAIEmbedder("mini", base_url=endpoint.url)
+    classifier = IntentClassifier(TWO_INTENTS, embedder=embedder, cache_dir=tmp_path)
+    router = IntentBasedRouter(
+        classifier, sticky={"cards": ["lost_card"]}, fallback="other", release_after=0
+    )
+    with client_with("cards", "other", router=router).sync as client:
+        client.get_response("I lost my card", session_id="s")
+        endpoint.script.append((404, {"error": {"message": "no such model"}}))
+        during = client.get_response("It was a debit card", session_id="s")
+        assert (during.route, client.get_session("s").route) == ("cards", "cards")
+
+
+def test_vectors_that_all_look_alike_are_centred(endpoint, tmp_path):
+    endpoint.shared = [6]  # Any two texts now have a cosine of about 0.8, as they do with E5.
+    embedder = OpenAIEmbedder("crowded", base_url=endpoint.url)
+    classifier = IntentClassifier(TWO_INTENTS, embedder=embedder, cache_dir=tmp_path)
+    near, far = map(classifier.predict, ["someone stole my card", "a recipe for onion soup"])
+    assert near.intent == "lost_card"
+    assert near.confidence > classifier.default_thresholds.route > 2 * far.confidence
