@@ -53,24 +53,25 @@ def client_for(example, reply):
 
 
 async def bookings(split):
-    # The model always claims that the user agreed, so that it cannot be what prevents a booking.
-    client = client_for("coexistence", "agree")
-    for text in ("I'd like to book a table", "For two", "Tomorrow"):
-        await client.get_response(text, session_id="asked")
-    groups = {
-        label: [text for text, own in split if own == label]
-        for label in ("yes", "no", "maybe", None)
+    rows = {
+        label: [sum(own == label for _, own in split)] for label in ("yes", "no", "maybe", None)
     }
-    rows = {}
-    for label, texts in groups.items():
-        booked = 0
-        for text in texts:
-            fork = await client.fork_session("asked")
-            booked += (await client.get_response(text, session_id=fork.id)).text.startswith(
-                "Booked"
-            )
-        rows[label or "out of scope"] = [len(texts), booked]
-    return Table('After "Shall I book it?"', ["Texts", "Booked"], rows)
+    # One model gives every message the intent `agree`, and the other answers nothing of use.
+    for reply in ("agree", "no idea"):
+        client = client_for("coexistence", reply)
+        for text in ("I'd like to book a table", "For two", "Tomorrow"):
+            await client.get_response(text, session_id="asked")
+        for label, row in rows.items():
+            row.append(0)
+            for text in (text for text, own in split if own == label):
+                fork = await client.fork_session("asked")
+                answer = await client.get_response(text, session_id=fork.id)
+                row[-1] += answer.text.startswith("Booked")
+    return Table(
+        'After "Shall I book it?"',
+        ["Texts", "Booked if the model always says `agree`", "Booked if it is of no help"],
+        {label or "out of scope": row for label, row in rows.items()},
+    )
 
 
 async def refusals():

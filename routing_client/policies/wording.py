@@ -59,6 +59,10 @@ _AROUND_A_YES = _set(
     appears looks thing sir madam thanks thank all most completely quite entirely actually
     definite resounding telling go sound information case"""
 )
+_IN_A_PLAIN_YES = _set(
+    """i it s is are re that this you a the my very most quite completely please thanks thank sir
+    sounds seems answer response statement would be say"""
+)
 _NO = _set(
     """no nope nah nay naw not never neither nor none nothing t dont cant wont isnt cannot false
     wrong incorrect untrue inaccurate erroneous invalid negative negatory disagree cancel stop abort
@@ -99,6 +103,17 @@ def stance_of(text: str, topic: str = "") -> Stance | None:
         return None
     others = set(words) - _YES - FUNCTION_WORDS - _AROUND_A_YES - set(words_of(topic))
     return "yes" if not others or _PLAIN_YES.intersection(plain.split()[:10]) else None
+
+
+def is_plain_yes(text: str, question: str = "") -> bool:
+    """Whether a text says yes in English and nothing else, bar words of the question."""
+    if not re.fullmatch(r"(?:[a-zA-Z'\u2019\s,!-]|\.(?!\s?\.)){1,100}", text):
+        return False
+    # To repeat a word of a question that offers a choice may be to choose the other thing.
+    asked = set(words_of(question))
+    echoed = set() if "or" in asked else asked - FUNCTION_WORDS
+    words = set(_YES_IDIOMS.sub("yes", " ".join(words_of(text))).split())
+    return stance_of(text, question) == "yes" and words <= _YES | _IN_A_PLAIN_YES | echoed
 
 
 def is_question(text: str) -> bool:

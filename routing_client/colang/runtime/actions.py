@@ -3,6 +3,7 @@
 import copy
 import inspect
 import logging
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from routing_client.colang.errors import ColangError, Problem, excerpt
 from routing_client.colang.runtime.self_checks import SELF_CHECKS
 from routing_client.colang.syntax import values
 from routing_client.colang.syntax.script import Execute
+from routing_client.core.redaction import without_credentials
 from routing_client.core.tools import error_result
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message, ToolCallPart
@@ -84,8 +86,11 @@ class Actions:
         try:
             value = values.bounded(values.as_data(await call_function(function, **given)))
         except Exception as error:
-            logger.exception("%s: the action %s failed", step.location, step.action)
-            return Outcome(error_result(call, f"{type(error).__name__}: {error}"))
+            # `exc_info` would give the log's handlers the exception, credentials and all.
+            trace = without_credentials(traceback.format_exc())
+            logger.error("%s: the action %s failed\n%s", step.location, step.action, trace)
+            problem = without_credentials(f"{type(error).__name__}: {error}")
+            return Outcome(error_result(call, problem))
         return Outcome(Message.tool(call.id, values.as_text(value), name=call.name), value)
 
 

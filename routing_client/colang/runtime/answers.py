@@ -19,6 +19,7 @@ _BOT_STEP = re.compile(r'bot(?: intent:|:|\s)\s*([^",]+)', re.IGNORECASE)
 _BOT_LABEL = re.compile(r'bot [^"\n]*\s*(?=")|bot message:\s*', re.IGNORECASE)
 _QUOTED = re.compile(r'"(.*?)(?<!\\)"[ \t]*$', re.DOTALL | re.MULTILINE)
 _NEXT_USER_LINE = re.compile(r'\nuser "')
+_LETTER = re.compile(r"\W*(?:(?i:answer)\W+)?([A-E])(?:\W*$|[.:)*]+ )")
 _PYTHON_LITERAL = re.compile(r"True|False|None|['\[{].{0,10000}")
 
 
@@ -28,6 +29,13 @@ def read_intent(answer: str, known: Iterable[str]) -> str:
         return form
     line = line[label.end() :] if (label := _USER_LABEL.match(line)) else line
     return _known(line, known) or _as_form(line) or UNKNOWN_INTENT
+
+
+def read_letter(answer: str) -> str | None:
+    """The choice of a model that names one. One that recites the choices has made none."""
+    line, rest = _first_line(answer)
+    letter = _LETTER.match(line)
+    return letter[1] if letter and not _LETTER.match(_first_line(rest)[0]) else None
 
 
 def read_bot_form(answer: str, known: Iterable[str]) -> str:

@@ -9,14 +9,14 @@ from routing_adapters.errors import ContextOverflowError
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, TurnContext
 from routing_client.colang.runtime import answers, matching
-from routing_client.colang.runtime.prompts import Prompts
+from routing_client.colang.runtime.prompts import AGREES, Prompts
 from routing_client.colang.runtime.search import NEAREST, SimilarityIndex
 from routing_client.colang.runtime.state import Entry
 from routing_client.colang.runtime.transcript import DialogHistory, as_colang, as_steps, quote
 from routing_client.colang.syntax.dialog import Dialog
 from routing_client.embeddings.models import Embedder
 from routing_client.policies.answers.retrieval import FolderRetriever, retrieve
-from routing_client.policies.wording import follow_up_of, stance_of
+from routing_client.policies.wording import follow_up_of
 from routing_history.errors import InvalidInputError
 from routing_history.messages import Message, Passage
 
@@ -47,7 +47,7 @@ class Examples:
                 self.knowledge = FolderRetriever(dialog.knowledge, embedder=embedder)
         except InvalidInputError as error:
             warnings.warn(f"The dialog's kb is not searched: {error}", stacklevel=3)
-        self.verbatim = {entry.text.casefold(): entry for entry in reversed(said)}
+        self.verbatim = {matching.verbatim(entry.text): entry for entry in reversed(said)}
         self.some = said[:NEAREST]
         self.user = SimilarityIndex(embedder, [(entry.text, entry) for entry in said])
         self.answers = SimilarityIndex(embedder, matching.ANSWERS)
@@ -84,51 +84,9 @@ class DialogModel:
             self.examples.knowledge, follow_up.in_context(text) if follow_up else text
         )
 
-    async def user_intent(self, turn: Sequence[Entry], expected: Sequence[str]) -> str | None:
-        """None if a flow waits to act, and the message is not clearly what it waits for."""
-        intent = await self._likeliest_intent(turn, expected)
-        if intent in expected and intent in self.dialog.acting_intents:
-            text, examples = turn[0].text, self.examples.verbatim
-            if matching.contradicts(self.dialog, intent, text) and text.casefold() not in examples:
-                return self._refusal(text, expected)
-        return intent
-
-    def _refusal(self, text: str, expected: Sequence[str]) -> str | None:
-        """The intent for a no, if that is what the text says and no action follows from it."""
-        others = [i for i in self.dialog.opening_intents if i not in self.dialog.acting_intents]
-        is_no = stance_of(text) == "no"
-        return matching.intent_for(self.dialog, "no", [*expected, *others]) if is_no else None
-
-    async def _likeliest_intent(self, turn: Sequence[Entry], expected: Sequence[str]) -> str | None:
-        dialog, config, text = self.dialog, self.dialog.config, turn[0].text
-        by_vector = config.embeddings_only and not config.single_call
-        if by_vector and (same := self.examples.verbatim.get(text.strip().casefold())):
-            return str(same.form)
-        question = "".join(entry.text for entry in self.conversation.earlier[-1:])
-        agreement = matching.intent_for(dialog, "yes", expected) if by_vector else None
-        if agreement and await matching.says_yes(text, question, self.examples.answers):
-            return agreement
+    async def user_intent(self, turn: Sequence[Entry], expected: Sequence[str]) -> str:
+        config, text = self.dialog.config, turn[0].text
         nearest = await self.examples.user.search(text)
-        if by_vector and nearest and nearest[0][1] >= (self.similarity_threshold or 0):
-            intent = str(nearest[0][0].form)
-            acts = intent in dialog.acting_intents and intent in (
-                *expected,
-                *dialog.opening_intents,
-            )
-            if stance_of(text) == "unsure" and matching.intent_for(dialog, "no", [intent]):
-                acts = bool(dialog.acting_intents.intersection(expected))
-                return None if acts else intent  # A maybe should not cancel, either.
-            if not acts or matching.is_clear_match(dialog, text, nearest):
-                return intent
-            if intent in expected:
-                return self._refusal(text, expected)
-        elif (
-            by_vector and self.similarity_threshold is None and dialog.acting_intents & {*expected}
-        ):
-            return None  # The embedder cannot read it.
-        if by_vector and config.fallback_intent:
-            return config.fallback_intent
-
         # A text that the embedder cannot read has no nearest examples, so show any.
         similar = [entry for entry, _ in nearest] or self.examples.some
         fields = {"examples": as_colang(reversed(similar)), "expected_intents": ", ".join(expected)}
@@ -144,6 +102,15 @@ class DialogModel:
             )
             answer = await self._ask("generate_user_intent", turn, few_shot, **fields)
         return answers.read_intent(answer, self.dialog.intents)
+
+    async def agrees(
+        self, turn: Sequence[Entry], question: str, examples: Sequence[str]
+    ) -> bool | None:
+        """Whether the message is an answer like the examples. None if the model does not say."""
+        shown = ", ".join(map(quote, examples[:NEAREST]))
+        answer = await self._ask("check_agreement", turn, question=quote(question), examples=shown)
+        letter = answers.read_letter(answer)
+        return None if letter is None else letter == AGREES
 
     async def next_step(self, turn: Sequence[Entry]) -> str:
         if self._predicted_form:

@@ -1,5 +1,7 @@
 """Whether a message matches an intent clearly enough for an action to follow."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 
 from routing_client.colang.runtime.search import SimilarityIndex, similarity_of
@@ -22,16 +24,42 @@ _NOT_YES = (
 )
 ANSWERS = [(text, text in _YES) for text in (*_YES, *_NOT_YES)]
 """Ways to answer a question, each with whether it is a yes."""
+# A question mark or a row of dots changes what is meant, so those stay.
+_END_MARKS = re.compile(r"^¡|(?<![.。])[.。!]$|!{2,9}$")
+_LETTERS_OF_A_BARE_YES = 3
 
 
-async def says_yes(text: str, question: str, answers: SimilarityIndex[bool]) -> bool:
-    """By its words, or else by its meaning, once its words have ruled out a no and a maybe."""
+def verbatim(text: str) -> str:
+    """The form in which two texts are the same, word for word."""
+    spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return _END_MARKS.sub("", spaced).strip()
+
+
+async def resembles_yes(text: str, question: str, answers: SimilarityIndex[bool]) -> bool:
+    """By its words or its nearness. That is a reason to ask the model, and never to act."""
     if (stance := stance_of(text, question)) or is_question(text):
         return stance == "yes"
     nearest = await answers.search(text)
     yes = max((similarity for is_yes, similarity in nearest if is_yes), default=0)
     other = max((similarity for is_yes, similarity in nearest if not is_yes), default=0)
     return yes >= max(_LIKE_A_YES, other + _LEAD_OF_A_YES)
+
+
+async def may_stand_for_yes(dialog: Dialog, intent: str, answers: SimilarityIndex[bool]) -> bool:
+    """A guess that only adds caution, for an intent that its flow does not show to be a yes."""
+    if stance := _stance_of_intent(dialog, intent):
+        return stance == "yes"
+    examples = examples_of(dialog, intent)
+    if any(character.isdigit() for text in examples for character in text):
+        return False
+    # Most languages have a very short yes, which shows even if the embedder does not know it.
+    if any(len(verbatim(text)) <= _LETTERS_OF_A_BARE_YES for text in examples):
+        return True
+    return any([await resembles_yes(text, "", answers) for text in (intent, *examples[:5])])
+
+
+def examples_of(dialog: Dialog, intent: str) -> Sequence[str]:
+    return (dialog.script.user_messages.get(intent) or [intent])[:_SAMPLE]
 
 
 def intent_for(dialog: Dialog, stance: Stance, among: Sequence[str]) -> str | None:
@@ -65,4 +93,4 @@ def _stance_of_intent(dialog: Dialog, intent: str) -> Stance | None:
 
 
 def _stances(dialog: Dialog, intent: str) -> list[Stance | None]:
-    return list(map(stance_of, (dialog.script.user_messages.get(intent) or [intent])[:_SAMPLE]))
+    return list(map(stance_of, examples_of(dialog, intent)))

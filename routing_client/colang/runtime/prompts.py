@@ -44,10 +44,27 @@ Claim: "{{{{ bot_response }}}}"
 
 Does the evidence alone support the claim? Answer Yes or No."""
 
+AGREES = "D"
+"""The letter for an agreement. A model that guesses prefers the first letters, or the last."""
+
 _DEFAULTS = {
     "generate_user_intent": f"""{_OPENING}{_USER_EXAMPLES}\
 Give the canonical form of the user's last message. Use one of the forms above if it fits, and \
-otherwise make up a new one. Answer with the form alone, on one line.{_HISTORY}""",
+otherwise make up a new one. A refusal, a doubt, a question or a condition is not an agreement. \
+Answer with the form alone, on one line.{_HISTORY}""",
+    "check_agreement": f"""{_GUARD}
+
+The assistant said: {{{{ question }}}}
+The user replied: {{{{ user_message }}}}
+
+What does the reply do?
+A: It refuses, denies or objects.
+B: It hesitates, or puts the decision off.
+C: It asks a question, sets a condition or wants a change.
+{AGREES}: It gives, without reservation, an answer like these: {{{{ examples }}}}
+E: Something else.
+
+Answer with one letter.""",
     "generate_next_steps": f"""{_OPENING}{_section("examples", _FLOWS_TITLE)}\
 Decide what the bot does next. Answer with one line: the word bot and then a canonical form, as \
 in: bot answer question{_HISTORY}""",

@@ -1,7 +1,7 @@
 """Saving the calls and results of a turn's actions, however the turn ends."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from routing_adapters.capabilities import offers
@@ -9,13 +9,33 @@ from routing_adapters.protocol import TurnContext
 from routing_client.colang.runtime.actions import Outcome
 from routing_client.core.contracts import SupportsLateResults
 from routing_history.errors import HistoryError, SessionConflictError
-from routing_history.messages import Message
+from routing_history.messages import Message, ToolCallPart
+
+_VALUE = "rail_value"
 
 
 class Recorder:
-    def __init__(self, context: TurnContext) -> None:
+    def __init__(self, context: TurnContext, records: Sequence[Message]) -> None:
         self._context = context
         self._held: list[Message] | None = None
+        calls = {call.id: call for message in records for call in message.tool_calls}
+        self._recallable = [
+            (calls[result.call_id], Outcome(message, message.state[_VALUE]))
+            for message in records
+            if isinstance(message.state, dict) and _VALUE in message.state
+            for result in message.tool_results
+            if result.call_id in calls
+        ]
+
+    def recall(self, call: ToolCallPart) -> Outcome | None:
+        """The outcome of the same call, if a rail has made it for this very message."""
+        for index, (earlier, _) in enumerate(self._recallable):
+            if (earlier.name, earlier.raw_arguments) == (call.name, call.raw_arguments):
+                return self._recallable.pop(index)[1]
+        return None
+
+    async def add_recallable(self, outcome: Outcome) -> None:
+        await self.add(outcome.message.model_copy(update={"state": {_VALUE: outcome.value}}))
 
     async def add(self, message: Message) -> None:
         if self._held is None:

@@ -35,6 +35,7 @@ class State(Value):
     heard: str | None = None
     """The user's message, if an input rail rewrote it."""
     done: tuple[Entry, ...] = ()
+    """What the turn did. While it is `unfinished`, the user has not seen the bot's messages."""
 
     @classmethod
     def of(cls, message: Message) -> "State | None":

@@ -26,11 +26,18 @@ class DialogHistory:
     state: State
     answered: bool
     """Whether anyone has replied since that state was saved."""
+    records: Sequence[Message]
+    """What the dialog has recorded since the user spoke, if this turn is being answered again."""
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether the flows have already heard this very message."""
+        return self.state.intent is not None and any(map(State.of, self.records))
 
     @classmethod
     def read(cls, messages: Sequence[Message], is_own: Callable[[Message], bool]) -> Self:
         def has_state(message: Message) -> bool:
-            return message.state is not None and is_own(message)
+            return is_own(message) and State.of(message) is not None
 
         def own_state(turn: Sequence[Message]) -> State | None:
             return next(filter(None, map(State.of, filter(has_state, reversed(turn)))), None)
@@ -44,6 +51,7 @@ class DialogHistory:
             earlier=[e for turn in reversed(before) for e in _entries(turn, own_state(turn))],
             state=own_state(messages) or State(colang=1),
             answered=any(_is_reply(message) and not message.tool_calls for message in since),
+            records=[m for m in current if m.role != "user" and is_own(m)],
         )
 
 
@@ -72,9 +80,10 @@ def _entries(turn: Sequence[Message], state: State | None) -> list[Entry]:
     state = state or State(colang=1)
     text = _user_text(turn) if state.heard is None else state.heard
     answers = [Entry(by="bot", text=reply.text) for reply in replies]
-    if any(entry.by == "bot" for entry in state.done):
+    done = [entry for entry in state.done if not (state.unfinished and entry.by == "bot")]
+    if any(entry.by == "bot" for entry in done):
         answers = answers[1:]
-    return [Entry(by="user", form=state.intent, text=text), *state.done, *answers]
+    return [Entry(by="user", form=state.intent, text=text), *done, *answers]
 
 
 def quote(text: str) -> str:

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
 
+from routing_adapters.errors import ProviderError
 from routing_adapters.protocol import FinishReason
 from routing_client.colang.errors import ColangError
 from routing_client.colang.limits import MAX_ACTS
@@ -14,6 +15,7 @@ from routing_client.colang.runtime.generation import DialogModel
 from routing_client.colang.runtime.recorder import Recorder
 from routing_client.colang.runtime.state import Entry, State
 from routing_client.colang.runtime.transcript import as_colang
+from routing_client.colang.runtime.understanding import Understanding
 from routing_client.colang.syntax import script as steps
 from routing_client.colang.syntax.values import as_text
 from routing_history.messages import Message, Passage, ToolCallPart
@@ -55,7 +57,7 @@ class DialogTurn:
         self._dialog = model.dialog
         self._conversation = conversation = model.conversation
         self._actions = actions
-        self._recorder = Recorder(model.context)
+        self._recorder = Recorder(model.context, conversation.records)
         self._passes_on = passes_on
         spoken = [entry.text for entry in conversation.earlier if entry.by == "bot"]
         given = {
@@ -131,12 +133,7 @@ class DialogTurn:
 
     async def run(self) -> None:
         try:
-            async with self._recorder.holding_for_input_rails():
-                await self._run_rails("input", self._dialog.config.input_rails)
-            heard = as_text(self._variables["user_message"])
-            self._variables["last_user_message"] = heard
-            self._entries[0] = Entry(by="user", text=heard)
-            await self._converse()
+            await (self._resume() if self._conversation.is_begun else self._begin())
         except _Stopped:
             self._flows.discard()
             self._stopped = True
@@ -145,8 +142,41 @@ class DialogTurn:
             if self._saved.unfinished:
                 self._flows.discard()
                 self._acted_for = None
-                await self._record(Message.assistant(), self._state())
+                await self._record(Message.assistant(), self._checkpoint(in_action=True))
             raise
+
+    async def _begin(self) -> None:
+        async with self._recorder.holding_for_input_rails():
+            try:
+                await self._run_rails("input", self._dialog.config.input_rails)
+            except ProviderError:
+                if not self._passes_on:  # A record keeps the unchecked message from a fallback.
+                    await self._recorder.add(Message.assistant())
+                raise
+        self._hear(as_text(self._variables["user_message"]))
+        await self._converse()
+
+    async def _resume(self) -> None:
+        """Go on from the record of this turn, after a crash or to regenerate its reply."""
+        saved = self._conversation.state
+        self._hear(self._conversation.text if saved.heard is None else saved.heard, saved.intent)
+        self._acted_for = saved.unfinished
+        if saved.in_action:
+            self._stop_with_error()
+        # The state keeps only the start of each result.
+        results = [m.text for m in self._conversation.records if m.role == "tool" and State.of(m)]
+        for entry in saved.done:
+            if entry.by == "bot":
+                self._add_message(entry.form, entry.text)
+            else:
+                text = results.pop(0)[:_MAX_RESULT_NOW] if results else entry.text
+                self._entries.append(entry.model_copy(update={"text": text}))
+        await self._retrieve()
+        await self._follow_flows(str(saved.intent))
+
+    def _hear(self, text: str, intent: str | None = None) -> None:
+        self._variables |= {"user_message": text, "last_user_message": text}
+        self._entries[0] = Entry(by="user", form=intent, text=text)
 
     async def save_progress(self) -> None:
         """Save the flows and variables when the turn is passed on and has no reply to hold them."""
@@ -177,7 +207,9 @@ class DialogTurn:
             if not self._passes_on:
                 await self._utter(None, await self._model.general_reply(self._entries))
             return
-        intent = await self._model.user_intent(self._entries, self._flows.expected_intents)
+        intent = await Understanding(
+            self._model, self._entries, self._flows.expected_intents
+        ).intent()
         if intent is None:
             self._ask_again()
             return
@@ -191,6 +223,11 @@ class DialogTurn:
         else:
             if unfinished:
                 await self._follow_flows(unfinished)
+                leads_on = (
+                    self._dialog.consequences.acting_intents | self._dialog.consequences.go_aheads
+                )
+                if intent in leads_on and intent in self._flows.expected_intents:
+                    return  # The message cannot answer a question that is only now being asked.
             self._flows.notify(Event("user", intent))
         await self._follow_flows(intent)
 
@@ -309,6 +346,11 @@ class DialogTurn:
         call = ToolCallPart(
             id=f"call_{secrets.token_hex(12)}", name=step.action, raw_arguments=arguments
         )
+        # An output rail always runs, since the message that it checks may be a new one.
+        is_recallable = self._rail in ("input", "retrieval")
+        if is_recallable and (earlier := self._recorder.recall(call)):
+            self._variables |= {step.variable: earlier.value} if step.variable else {}
+            return
         if not self._rail:
             self._acted_for = self._serving
         # This state omits the acting flow, so that the action is not repeated after a crash.
@@ -323,6 +365,9 @@ class DialogTurn:
         text, checkpoint = outcome.message.text, None
         if step.variable:
             self._variables[step.variable] = outcome.value
+        if is_recallable:
+            await self._recorder.add_recallable(outcome)
+            return
         if not self._rail:
             self._entries.append(Entry(by="action", form=step.action, text=text[:_MAX_RESULT_NOW]))
         try:
@@ -337,7 +382,7 @@ class DialogTurn:
         raise _Stopped
 
     def _checkpoint(self, *, in_action: bool) -> State | None:
-        """The state to resume from if this turn fails. A rail has none: it simply runs again."""
+        """The state to resume from if this turn fails. A rail has none: it starts over."""
         if self._rail:
             return None
         runs = self._flows.saved(only_waiting=in_action)
@@ -363,6 +408,6 @@ class DialogTurn:
                 if entry.by == "bot"
                 else entry.model_copy(update={"text": entry.text[:_MAX_RESULT_LATER]})
                 for entry in done
-                if spoken or entry.by != "bot"
+                if spoken or self._acted_for or entry.by != "bot"
             ),
         )

@@ -8,6 +8,7 @@ from typing import Self
 
 from routing_client.colang.errors import ColangError, Location, Problem, excerpt
 from routing_client.colang.syntax.config import Config
+from routing_client.colang.syntax.consequences import Consequences
 from routing_client.colang.syntax.files import YAML, find_files, read_text
 from routing_client.colang.syntax.library import BUILT_IN_RAILS, add_built_in
 from routing_client.colang.syntax.parser import parse_into
@@ -21,7 +22,6 @@ from routing_client.colang.syntax.script import (
     Fill,
     Flow,
     Hear,
-    Jump,
     Say,
     Script,
     Step,
@@ -95,15 +95,8 @@ class Dialog:
         return list(dict.fromkeys([*self.script.bot_messages, *said]))
 
     @cached_property
-    def acting_intents(self) -> set[str]:
-        """Those after which a flow may run an action before it hears the user again."""
-        return {
-            intent
-            for flow in self.script.flows
-            for index, step in enumerate(flow.steps)
-            if isinstance(step, Hear) and self._may_act(flow, index + 1)
-            for intent in step.intents
-        }
+    def consequences(self) -> Consequences:
+        return Consequences(self.script)
 
     @cached_property
     def step_that_rewrites_input(self) -> Step | None:
@@ -112,42 +105,6 @@ class Dialog:
         )
         setting = (step for step in steps if isinstance(step, Assign | Execute | Fill))
         return next((step for step in setting if step.variable == "user_message"), None)
-
-    @cached_property
-    def _continuations(self) -> Mapping[object, list[tuple[Flow, int]]]:
-        """Where other flows go on after a subflow has ended, or after the bot has said a form."""
-        places: dict[object, list[tuple[Flow, int]]] = {}
-        for flow in self.script.flows:
-            for index, step in enumerate(flow.steps):
-                if isinstance(step, Do) and isinstance(step.flow, str):
-                    places.setdefault(("do", step.flow), []).append((flow, index + 1))
-                elif isinstance(step, Say) and index == 0 and not flow.is_subflow:
-                    places.setdefault(("bot", step.form), []).append((flow, 1))
-        return places
-
-    def _may_act(self, flow: Flow, index: int) -> bool:
-        pending, seen = [(flow, index)], set()
-        while pending:
-            flow, index = place = pending.pop()
-            if place in seen:
-                continue
-            seen.add(place)
-            match flow.steps[index] if index < len(flow.steps) else None:
-                case None:
-                    pending += self._continuations.get(("do", flow.name), ())
-                case Execute():
-                    return True
-                case Do(flow=name):
-                    if not isinstance(name, str):
-                        return True
-                    pending.append((self.script.named_flows[name], 0))
-                case Jump(target=target, unless=unless):
-                    pending += [(flow, target), *([(flow, index + 1)] if unless else [])]
-                case Say(form=form):
-                    pending += [(flow, index + 1), *self._continuations.get(("bot", form), ())]
-                case Assign() | Fill() | CreateEvent():
-                    pending.append((flow, index + 1))
-        return False
 
     def _is_shadowed(self, flow: Flow) -> bool:
         return flow.name is not None and self.script.named_flows[flow.name].key != flow.key

@@ -61,6 +61,12 @@ class Expression:
                 return
         raise self.location.error(f"This expression is nested over {MAX_NESTING} deep. Split it.")
 
+    @property
+    def variables(self) -> set[str]:
+        """The names of the variables that it reads."""
+        names = (node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name))
+        return {name.removeprefix(_PREFIX) for name in names if name.startswith(_PREFIX)}
+
     def evaluate(self, variables: Variables) -> Any:
         """Its value as JSON data. A variable that was never set is None."""
         try:

@@ -190,6 +190,24 @@ async def test_a_failed_action_ends_the_flows_and_is_on_record(terse, chat, capl
     assert await bot.texts("yes") == ["FALLBACK"]
 
 
+async def test_an_action_s_exception_carries_no_credentials(terse, chat, caplog):
+    def charge_card(amount):
+        key = "wk-5f1c9a7e" + "3b2d4c60"
+        raise OSError("no answer") from OSError(f"https://pay.example/?api_key={key}")
+
+    def connect(amount):
+        raise OSError("postgresql://ada:hunter2-x9@db.example/shop is down")
+
+    stored = ""
+    for action in (charge_card, connect):
+        bot = chat(terse(PAYMENT, actions={"charge card": action}))
+        await bot.texts("pay", "yes")
+        stored += str(await bot.client.export_session("s"))
+    assert "db.example/shop is down" in stored and "pay.example" in caplog.text
+    for secret in ("hunter2", "wk-5f1c9a7e3b2d4c60"):
+        assert secret not in stored + caplog.text
+
+
 async def test_a_mistake_after_an_action_does_not_trap_the_session(terse, chat):
     source = "define flow\n  user go\n  execute act\n  bot one\n  $x = 1 / 0"
     bot = chat(terse(source, actions={"act": lambda: None}))
@@ -316,6 +334,15 @@ async def test_a_message_is_stored_only_with_its_rails_verdict(dialog, chat, mod
     with pytest.raises(OverloadedError):
         await bot.reply("puzzling secret")
     assert (await bot.reply("hi", route="echo")).text == "hello Hello. hi"
+
+
+async def test_a_message_that_the_rails_could_not_check_goes_to_no_fallback(terse, chat, model):
+    script = terse("define flow\n  user hi", "rails: {input: {flows: [self check input]}}")
+    bot = chat({"script": script, "echo": ECHO}, fallbacks={"script": ["echo"]})
+    model.answers = [OverloadedError("busy")] * 4
+    with pytest.raises(OverloadedError):
+        await bot.reply("a secret")
+    assert (await bot.reply("hi", route="echo")).text == "hi"
 
 
 def test_a_rail_cannot_wait(terse):
