@@ -15,7 +15,12 @@ from routing_adapters.providers.litellm.access import Access
 from routing_adapters.providers.litellm.arguments import call_arguments
 from routing_adapters.providers.litellm.converse import RAW_REPLY, keep_raw_reply
 from routing_adapters.providers.litellm.failures import diagnose, forestall_resend
-from routing_adapters.providers.litellm.internals import StreamEnd, http_handler, is_bridged
+from routing_adapters.providers.litellm.internals import (
+    StreamEnd,
+    http_handler,
+    is_bridged,
+    unknown_to_responses,
+)
 from routing_adapters.providers.litellm.library import load_litellm
 from routing_adapters.providers.litellm.messages import MessageWriter
 from routing_adapters.providers.litellm.models import Model
@@ -39,11 +44,26 @@ from routing_adapters.transport.events import is_keep_alive
 from routing_adapters.transport.pool import ClientPool
 from routing_adapters.transport.responses import WAIT_FOR_USAGE, guard_response, no_progress
 from routing_adapters.wire import Json
+from routing_adapters.wire.options import option_change
 from routing_adapters.wire.payload import sent_options
 from routing_history.errors import ConfigurationError, RoutingClientError
 
-# These and Responses get our pool. The rest share LiteLLM's, as some want their SDK's own client.
-_TAKE_AN_HTTP_CLIENT = ("anthropic", "bedrock", "deepseek", "gemini", "mistral", "vertex_ai")
+# These, OpenAI and Responses get our pool. The rest share LiteLLM's, as they take no other client.
+_TAKE_AN_HTTP_CLIENT = (
+    "anthropic",
+    "bedrock",
+    "deepseek",
+    "fireworks_ai",
+    "gemini",
+    "groq",
+    "hosted_vllm",
+    "mistral",
+    "ollama_chat",
+    "openrouter",
+    "together_ai",
+    "vertex_ai",
+    "xai",
+)
 _SET_ELSEWHERE = {
     **dict.fromkeys(("api_base", "base_url", "aws_bedrock_runtime_endpoint"), "Use `base_url`"),
     **dict.fromkeys(("model", "custom_llm_provider"), "Write the model as PROVIDER/MODEL"),
@@ -169,9 +189,12 @@ class LiteLLMAdapter:
             arguments = await call_function(self._prepare, request, changes)
             if stream:
                 arguments |= {"stream": True, "stream_options": {"include_usage": True}}
+            # Only a call that may go to Responses has `store`.
+            takes_sdk = self._model.provider == "openai" and "store" not in arguments
             pooled = self._model.provider in _TAKE_AN_HTTP_CLIENT or self._model.api == "responses"
-            if pooled and "ssl_verify" not in arguments:
-                arguments.setdefault("client", held.enter_context(await self._pools.take()).handler)
+            if (pooled or takes_sdk) and not arguments.keys() & {"ssl_verify", "client"}:
+                pool = held.enter_context(await self._pools.take())
+                arguments["client"] = pool.handler if pooled else pool.openai_client(arguments)
             reply.sent_options = sent_options(arguments)
             token = RAW_REPLY.set(reply.converse)
             try:
@@ -205,7 +228,13 @@ class LiteLLMAdapter:
         allowed = {*supported, *self._params.get("allowed_openai_params", ())}
         arguments = call_arguments(request, self._writer, allowed, changes)
         search = self._params.get("web_search_options")
-        if model.may_use_responses or is_bridged(litellm, model.name, model.provider, search):
+        bridged = is_bridged(litellm, model.name, model.provider, search)
+        if bridged or model.api == "responses":
+            changes += [
+                option_change(f"left out {name}: LiteLLM does not send it to Responses")
+                for name in unknown_to_responses(arguments.get("extra_body", ()))
+            ]
+        if bridged or model.may_use_responses:
             refuse_service_state("responses", extra_body)
             arguments["store"] = False
         return {"model": self.model, "drop_params": True, **self._params, **arguments}
@@ -235,7 +264,15 @@ class _Pool:
         ]
         client = httpx.AsyncClient(limits=limits, event_hooks={"response": hooks})
         self.handler = http_handler(client, _timeouts(timeout))
-        self.close = client.aclose
+        self._client, self.close = client, client.aclose
+
+    def openai_client(self, arguments: Json) -> Any:
+        """What LiteLLM takes in place of the handler for OpenAI's Chat Completions."""
+        from openai import AsyncOpenAI
+
+        client: Any = self._client
+        address, key = arguments["api_base"], arguments["api_key"]
+        return AsyncOpenAI(base_url=address, api_key=key, http_client=client, max_retries=0)
 
 
 async def _next_chunk(chunks: Any, patience: float, *, is_whole: bool) -> tuple[float, Json] | None:

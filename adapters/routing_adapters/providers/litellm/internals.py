@@ -1,5 +1,6 @@
 """Every use of a name that LiteLLM does not document. A test checks each one."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from routing_adapters.providers.litellm.failures import RawProviderError
@@ -19,11 +20,21 @@ def is_bridged(litellm: Any, model: str, provider: str, search: object) -> bool:
     return bool(info.get("mode") == "responses")
 
 
+def unknown_to_responses(fields: Iterable[str]) -> list[str]:
+    """Those of these `extra_body` fields that LiteLLM's bridge to Responses drops."""
+    from litellm.types.llms.openai import ResponsesAPIOptionalRequestParams
+
+    known = {*ResponsesAPIOptionalRequestParams.__annotations__, "reasoning_effort"}
+    return [name for name in fields if name not in known]
+
+
 class StreamEnd:
     """How a provider ended its stream. LiteLLM's chunks call a failed or cut one a plain stop."""
 
     def __init__(self, chunks: Any) -> None:
         self._chunks = chunks
+        # It would fail a stream with 100 equal pieces in a row, as a table of zeros has.
+        chunks.raise_on_model_repetition = lambda: None
         self._reason: str | None = None
         self._is_chat = self._usage_came_last = False
         self._source: Any = getattr(chunks.completion_stream, "streaming_response", None)
