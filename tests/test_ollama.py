@@ -2,11 +2,13 @@
 
 import os
 
+import httpx
 import pytest
 
 from routing_client import (
     AnthropicAdapter,
     ChatOptions,
+    ContextOverflowError,
     LiteLLMAdapter,
     Message,
     OpenAIChatAdapter,
@@ -81,3 +83,23 @@ def test_a_deep_check_names_the_profile_field_for_what_the_model_lacks(ollama_ur
     report = user.run("check", "--deep", "--timeout", 100, status=1).stdout
     assert "tiny\tstreaming\tok" in report
     assert "`supports_tools` to false" in report
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("adapter", [OpenAIChatAdapter, OpenAIResponsesAdapter, AnthropicAdapter])
+async def test_the_window_that_the_server_keeps_quiet_about_is_found(ollama_url, adapter):
+    small = {"model": "narrow", "from": "smollm2:135m", "parameters": {"num_ctx": 1_024}}
+    async with httpx.AsyncClient(timeout=100) as http:
+        (await http.post(f"{ollama_url}/api/create", json=small)).raise_for_status()
+    url = ollama_url if adapter is AnthropicAdapter else f"{ollama_url}/v1"
+    entry = Message.user("The keeper trimmed the lamp at dusk and wrote down the weather. " * 5)
+    routes = {"a": adapter("narrow", base_url=url, options=SHORT)}
+    async with RoutePersistingRoutingChatClient(routes) as client:
+        await client.add_messages("s", [entry, Message.assistant("Noted.")] * 40)
+        first, second = [await client.get_response(QUESTION, session_id="s") for _ in range(2)]
+        assert (await client.preview_route("s", "a")).context_window == 1_024
+        with pytest.raises(ContextOverflowError, match="reads only 1,024"):
+            await client.get_response(entry.text * 40, session_id="s")
+    assert "left out the oldest" in str(first.changes)
+    assert (len(first.attempts), len(second.attempts)) == (2, 1)
+    assert second.usage.input_tokens < 1_024 - SHORT.max_tokens

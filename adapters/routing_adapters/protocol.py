@@ -64,7 +64,7 @@ class OutputSchema:
 class RenderedTurn:
     """The handed-off messages of one turn. A finished turn is reused from request to request."""
 
-    __slots__ = ("_encoded", "_encoder", "messages", "steps", "tokens")
+    __slots__ = ("_encoded", "_encoder", "least_tokens", "messages", "steps", "tokens")
 
     def __init__(
         self,
@@ -75,6 +75,8 @@ class RenderedTurn:
         self.messages = messages
         self.tokens = tokens
         """Their estimated size, if it is known."""
+        self.least_tokens: int | None = None
+        """The fewest tokens that their text can have, once the client has worked that out."""
         self.steps = steps
         """In a turn with tool calls, the same messages round by round. Each round is reused."""
         self._encoder: object = None

@@ -1,7 +1,9 @@
 """A client's routes."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 
 from routing_adapters.capabilities import (
@@ -23,6 +25,7 @@ from routing_adapters.registry import resolve_adapter
 from routing_adapters.threads import call_function
 from routing_client.core.errors import UnknownMemberError, UnknownRouteError
 from routing_client.core.pool import Pool
+from routing_client.core.read_limit import ReadLimit
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Origin
 from routing_history.sessions import SessionHead
@@ -40,6 +43,7 @@ class Route:
         self.members: Sequence[Route] = ()
         """A pool's routes, which the table fills in."""
         self._cool_at = self._limited_until = 0.0
+        self.read_limit = ReadLimit()
         self.streaming = adapter if offers(adapter, SupportsStreaming) else None
         self.instructions = adapter.route_instructions if offers(adapter, HasInstructions) else None
         self._with_profile = adapter if offers(adapter, HasProfile) else None
@@ -53,6 +57,14 @@ class Route:
 
     @property
     def profile(self) -> Profile:
+        """What the route accepts, with the window that its server was found to have."""
+        profile, window = self.declared_profile, self.read_limit.window
+        if window and window < (profile.context_window or math.inf):
+            return replace(profile, context_window=window)
+        return profile
+
+    @property
+    def declared_profile(self) -> Profile:
         if self.members:  # A summary must fit whichever member writes it.
             windows = [w for member in self.members if (w := member.profile.context_window)]
             return Profile(context_window=min(windows, default=None))

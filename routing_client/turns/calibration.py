@@ -12,14 +12,14 @@ _HIDDEN_PROMPT = 500
 _LEAST_CREDIBLE, _LEAST_SCALE, _MOST_SCALE = 0.5, 0.75, 4.0
 
 
-def calibrated(plan: RequestPlan, completion: Completion) -> RouteMemory:
-    """The plan's memory, with a new `token_scale` if the old one has proved wrong."""
-    memory, reported = plan.memory, completion.usage.input_tokens
+def calibrated(memory: RouteMemory, plan: RequestPlan, completion: Completion) -> RouteMemory:
+    """The memory, with a new `token_scale` if the old one has proved wrong."""
+    reported = completion.usage.input_tokens
     if reported < _SMALLEST_SAMPLE or (estimated := plan.uncorrected_tokens) < _SMALLEST_SAMPLE:
         return memory
     if any(part.type == "server_tool" for part in completion.message.parts):
         return memory  # What the provider's own tools read is counted as input.
-    window = memory.context_window or math.inf
+    window = plan.call.route.profile.context_window or math.inf
     least = (reported - min(window / 64, _HIDDEN_PROMPT)) / estimated
     most = reported / estimated
     if least > memory.token_scale:

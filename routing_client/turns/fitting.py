@@ -33,10 +33,11 @@ async def plan_request(
     """Check that the route can take the call, and summarise the turns that it has no room for."""
     turn, route = call.turn, call.route
     plan = await RequestPlan.make(call, memory)
+    memory = plan.memory
     if plan.unsupported:
         raise plan.unsupported
     if not plan.can_fit:
-        error = plan.never_fits(f"its context window is {route.profile.context_window:,}")
+        error = plan.never_fits(f"its context window is {route.declared_profile.context_window:,}")
         turn.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
         raise error
     if may_summarize and plan.summarizer and plan.left_out > (done := plan.summarized_turns):
@@ -53,7 +54,7 @@ async def plan_request(
             return plan
         if summary:
             memory.summary = summary
-            memory.summary_to = Checkpoint.at(call.messages, plan.first_kept)
+            memory.summary_to = Checkpoint.at(plan.digests, plan.first_kept)
             memory.store(call.journal, route)
     return plan
 
@@ -71,21 +72,22 @@ class RequestPlan:
 
     def __init__(self, call: RouteCall, memory: RouteMemory) -> None:
         route, spec, messages, journal = call.route, call.spec, call.messages, call.journal
-        self.call, self.memory, self._profile = call, memory, route.profile
+        renderer, cache_key = call.turn.setup.renderer, _cache_key(call)
+        self.digests = renderer.digests(messages, cache_key)
+        self.memory = memory = memory.valid_in(self.digests)
+        self.call, self._profile, self.is_side_call = call, route.profile, journal is None
         self.summarizer = call.turn.setup.summarizer if journal and journal.session_id else None
         self._options = route.options.overlaid(spec.options) if spec.options else route.options
         own_instructions = route.instructions if journal else None  # A side call has its own task.
         self._instructions = [text for text in (spec.instructions, own_instructions) if text]
-        reasoning_from, withheld = (
-            memory.reasoning_from.find(messages),
-            memory.withheld_in(messages),
-        )
-        self.rendering = rendering = call.turn.setup.renderer.render(
+        reasoning_from, withheld = memory.reasoning_from.position, memory.withheld_in(messages)
+        self.rendering = rendering = renderer.render(
             messages,
             Target(route.origin.issuer, self._profile, reasoning_from, withheld),
-            cache_key=_cache_key(call),
+            cache_key=cache_key,
             passages=call.turn.passages if journal else (),
             input_from=journal.input_from if journal else 0,
+            digests=self.digests,
         )
         self.summary_tokens = 0
         self.cut = self._choose_cut()
@@ -112,7 +114,7 @@ class RequestPlan:
 
     @property
     def summarized_turns(self) -> int:
-        position = self.memory.summary_to.find(self.call.messages)
+        position = self.memory.summary_to.position
         turns = self.rendering.turns_before(position)
         return turns if self.rendering.start_of(turns) == position else 0
 
@@ -139,17 +141,19 @@ class RequestPlan:
 
     @property
     def can_fit(self) -> bool:
-        return not self._profile.context_window or self.tokens <= self._profile.context_window
+        # A learnt window may have grown since, so only the server's count can rule a request out.
+        context_window = self.call.route.declared_profile.context_window
+        return not context_window or self.tokens <= context_window
 
     def shrunk(self, share: float) -> RouteMemory | None:
         """The memory for a request with about this share of the history, if anything can go."""
-        rendering, messages = self.rendering, self.call.messages
+        rendering, digests = self.rendering, self.digests
         if (cut := window.shrink(rendering, self.cut, share)) is None:
             return None
         return self.memory.but(
-            fits_from=Checkpoint.at(messages, rendering.start_of(cut.turns) if cut.turns else 0),
-            rounds_from=Checkpoint.at(messages, rendering.steps[cut.rounds].start),
-            results_from=Checkpoint.at(messages, rendering.steps[cut.results].start),
+            fits_from=Checkpoint.at(digests, rendering.start_of(cut.turns) if cut.turns else 0),
+            rounds_from=Checkpoint.at(digests, rendering.steps[cut.rounds].start),
+            results_from=Checkpoint.at(digests, rendering.steps[cut.results].start),
             result_tokens=cut.kept,
         )
 
@@ -209,10 +213,10 @@ class RequestPlan:
 
     def _remembered_cut(self) -> Cut:
         """The cut that the provider has made necessary, by refusing a longer request."""
-        memory, rendering, messages = self.memory, self.rendering, self.call.messages
+        memory, rendering = self.memory, self.rendering
 
         def step_at(checkpoint: Checkpoint) -> int:
-            position, last = checkpoint.find(messages), len(rendering.steps) - 1
+            position, last = checkpoint.position, len(rendering.steps) - 1
             return position and bisect_left(rendering.steps, position, hi=last, key=_START)
 
         turns = min(rendering.steps[step_at(memory.fits_from)].turn, rendering.older_turns)

@@ -1,8 +1,8 @@
 """The requests to try when a route refuses one for a reason that we do not recognise.
 
 The provider's words are not read. Each probe leaves out another kind of earlier content, the
-least valuable first, and the last leaves out all of it. The first probe that is answered is the
-turn's answer. If none is, the fault is not in the history.
+least valuable first, and the last leaves out all of it. If none is answered, the fault is not in
+the history.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,13 +17,16 @@ from routing_history.messages import Message
 Probe = Callable[[RequestPlan], RouteMemory | None]
 """The memory to try, or None if the request has nothing of this kind."""
 
-_LONG_TOKENS = 1_000
+LONG_TOKENS = 1_000
+"""A smaller request was not refused for its size."""
 
 
 def choose_probes(plan: RequestPlan, count: int, *, blocked: bool) -> list[RouteMemory]:
     """At most `count` memories to try in place of the plan's, in order."""
-    may_be_too_long = plan.tokens >= _LONG_TOKENS and not blocked
+    may_be_too_long = plan.tokens >= LONG_TOKENS and not blocked
     order, priority = (_LONG, _LONG_PRIORITY) if may_be_too_long else (_SHORT, _SHORT_PRIORITY)
+    if plan.memory.blocked_from is not None:
+        order, priority = _AFTER_BLOCK, _AFTER_BLOCK
     chosen: dict[Probe, RouteMemory] = {}
     for probe in priority:
         if len(chosen) < count and (memory := probe(plan)) and memory not in chosen.values():
@@ -42,7 +45,7 @@ def _without_reasoning(plan: RequestPlan) -> RouteMemory | None:
     parts = (part for message in own for part in message.parts)
     if not any(part.type == "reasoning" or getattr(part, "opaque", None) for part in parts):
         return None
-    return plan.memory.but(reasoning_from=Checkpoint.at(messages, len(messages)))
+    return plan.memory.without_reasoning(plan.digests)
 
 
 def _without_newest_results(plan: RequestPlan) -> RouteMemory | None:
@@ -67,6 +70,10 @@ def _without_last_turns(share: float, plan: RequestPlan) -> RouteMemory | None:
     return _withholding(plan, _messages(plan, rendering.start_of(earlier - count), asked))
 
 
+def _without_blocked_turns(plan: RequestPlan) -> RouteMemory | None:
+    return _withholding(plan, _messages(plan, plan.memory.blocked_from or 0, plan.call.asked[0]))
+
+
 def _without_history(plan: RequestPlan) -> RouteMemory | None:
     """Only the system messages, the new input, and the calls that have been made for it."""
     call, (start, end) = plan.call, plan.call.asked
@@ -74,12 +81,11 @@ def _without_history(plan: RequestPlan) -> RouteMemory | None:
     spans = earlier + _results(plan, end, len(call.messages)) + _media(plan)
     if not earlier or not (memory := _withholding(plan, spans)):
         return None
-    now = Checkpoint.at(call.messages, len(call.messages))
-    return memory.but(reasoning_from=now, summary="", summary_to=Checkpoint())
+    return memory.without_reasoning(plan.digests).but(summary="", summary_to=Checkpoint())
 
 
 def _withholding(plan: RequestPlan, spans: list[Withheld]) -> RouteMemory | None:
-    return plan.memory.withholding(plan.call.messages, spans) if spans else None
+    return plan.memory.withholding(plan.digests, spans) if spans else None
 
 
 def _media(plan: RequestPlan) -> list[Withheld]:
@@ -120,6 +126,14 @@ _quarter = partial(_shorter, 0.3)
 _tenth = partial(_shorter, 0.08)
 _without_last_turn = partial(_without_last_turns, 0)
 _without_newer_half = partial(_without_last_turns, 0.5)
+
+_AFTER_BLOCK: Sequence[Probe] = (
+    _without_last_turn,
+    _without_blocked_turns,
+    without_media,
+    _without_results,
+    _without_history,
+)
 
 # Each pair gives the order in which the probes are tried, and which of them to prefer when more
 # apply than there are requests left.

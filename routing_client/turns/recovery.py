@@ -2,7 +2,8 @@
 
 A recovery is one function in `RECOVERIES`. It proposes a change to what the session remembers
 about the route, and the next request is built from that. The change is kept only if that request
-is answered. The log is never changed.
+is answered. Where the provider has named no cause, the first request must then be refused once
+more. The log is never changed.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,19 +18,22 @@ from routing_adapters.errors import (
     RouteSettingError,
 )
 from routing_adapters.handoff.media import describe, media_in
-from routing_adapters.handoff.visibility import Withheld
 from routing_adapters.protocol import Change, Completion
-from routing_client.turns.attempt import send_with_retries, stamped
+from routing_client.core.errors import BudgetExceededError
+from routing_client.turns.attempt import stamped
 from routing_client.turns.calibration import calibrated
 from routing_client.turns.fitting import RequestPlan, plan_request
-from routing_client.turns.probes import choose_probes, without_media
+from routing_client.turns.probes import LONG_TOKENS, choose_probes, without_media
+from routing_client.turns.rechecks import recheck
 from routing_client.turns.request import sent_name
-from routing_client.turns.route_memory import Checkpoint, RouteMemory
+from routing_client.turns.route_memory import RouteMemory, forget_edited
+from routing_client.turns.sending import Answer, send
 from routing_client.turns.state import RouteCall
+from routing_client.turns.truncation import refresh_window, tokens_read, was_cut
 
 MAX_PROBES = 5
 MAX_REQUESTS = 16
-"""For one answer from one route, apart from the retries after transient errors."""
+"""To get past the refusals of one call, apart from the retries after transient errors."""
 
 _SHARES = (0.7, 0.7, 0.5, 0.5, 0.5, 0.25, 0.25)
 """What is left of the history after each overflow in a row. After these, nothing is."""
@@ -66,7 +70,7 @@ def _shorten_history(refusal: Refusal) -> RouteMemory | None:
 def _leave_out_reasoning(refusal: Refusal) -> RouteMemory | None:
     if not isinstance(refusal.error, ReasoningRejectedError):
         return None
-    memory = _without_reasoning(refusal.plan.memory, refusal.plan.call)
+    memory = refusal.plan.memory.without_reasoning(refusal.plan.digests)
     return None if memory == refusal.plan.memory else memory
 
 
@@ -76,6 +80,8 @@ def _probe(refusal: Refusal) -> RouteMemory | None:
     first, *probed = filter(_is_unexplained, [*refusal.earlier, refusal])
     count = max(MAX_PROBES - len(first.earlier), 1)
     probes = choose_probes(first.plan, count, blocked=isinstance(first.error, ContentBlockedError))
+    if probes:  # The refusal may have been a stray one, so the same request goes first.
+        probes.insert(0, first.plan.memory)
     if len(probed) < len(probes):
         return probes[len(probed)]
     _blame_new_input(refusal)
@@ -93,38 +99,117 @@ RECOVERIES: tuple[Callable[[Refusal], RouteMemory | None], ...] = (
 
 async def answer_with_recovery(call: RouteCall) -> Completion:
     """The route's answer, as it is to be stored."""
-    known = memory = RouteMemory.load(call.journal, call.route)
-    refusals: list[Refusal] = []
-    first_block: tuple[RequestPlan, Completion, list[Change]] | None = None
-    while True:
-        is_probe = any(map(_is_unexplained, refusals))
-        plan = await plan_request(call, memory, may_summarize=not is_probe)
-        request, changes = plan.build(call.context)
-        try:
-            completion = await send_with_retries(call, request)
-        except ProviderError as error:
-            if retry := _recover(error, plan, refusals):
-                memory = retry
-                continue
-            raise
-        if completion.finish_reason != "content_filter":
-            memory = calibrated(plan, completion)
-            break
-        first_block = first_block or (plan, completion, changes)
-        block = ContentBlockedError("The provider blocked the answer.")
-        if _history_may_be_blocked(plan, completion) and (retry := _recover(block, plan, refusals)):
-            memory = retry
-            continue
-        plan, completion, changes = first_block
-        blocked_turn = Withheld("messages", call.asked[0], len(call.messages))
-        memory = plan.memory.withholding(call.messages, [blocked_turn])
-        break
-    if memory is not known:
+    known = RouteMemory.load(call.journal, call.route)
+    plan = await plan_request(call, known)
+    forget_edited(call.journal, plan.digests)
+    if await refresh_window(plan):
+        plan = await plan_request(call, plan.memory)
+    answer, memory = await _answer_with_most_history(plan)
+    if is_cut := await was_cut(answer):
+        answer, memory, is_cut = await _answer_within_window(answer, memory)
+    completion, plan = answer.completion, answer.plan
+    changes = [*answer.changes, *completion.changes]
+    if is_cut:
+        read = tokens_read(completion.usage)
+        detail = f"the server counted only {read:,} of about {plan.tokens:,} tokens"
+        changes.append(Change("window", f"{detail}, so its window may have cut the request"))
+    elif not answer.is_blocked:
+        memory = calibrated(memory, plan, completion)
+    if memory != known:
         memory.store(call.journal, call.route)
     if call.journal:
-        call.turn.changes |= dict.fromkeys([*changes, *completion.changes])
+        call.turn.changes |= dict.fromkeys(changes)
+    answer.show()
     names = {sent_name(name, call.route.profile): name for name in call.spec.tools.declarations}
     return stamped(completion, call.route.origin, names, plan.rendering.unanswered_ids)
+
+
+async def _answer_with_most_history(plan: RequestPlan) -> tuple[Answer, RouteMemory]:
+    """The answer, and what to remember. What the route has refused is offered again when due."""
+    call, memory = plan.call, plan.memory
+    if memory.is_due_for_recheck(len(call.messages)):
+        if answer := await recheck(plan):
+            return answer, answer.plan.memory.but(blocked_from=None)
+        plan.memory = memory.with_next_recheck(len(call.messages), memory.rechecks + 1)
+    return await _answer_despite_refusals(plan)
+
+
+async def _answer_within_window(
+    cut: Answer, memory: RouteMemory
+) -> tuple[Answer, RouteMemory, bool]:
+    """Ask again after the server has cut a request. Also says whether this answer's was cut."""
+    call = cut.plan.call
+    if not (window := call.route.read_limit.window):
+        return cut, memory, True
+    evidence = f"its server reads only {window:,}"
+    if cut.is_shown or not call.may_repeat(cut.plan.never_fits(evidence)):
+        return cut, memory, True
+    plan = await plan_request(call, memory)
+    answer = cut
+    if plan.tokens < cut.plan.tokens:
+        answer, memory = await _answer_despite_refusals(plan)
+    if await was_cut(answer):
+        raise plan.never_fits(evidence)
+    return answer, memory, False
+
+
+async def _answer_despite_refusals(plan: RequestPlan) -> tuple[Answer, RouteMemory]:
+    call, refusals = plan.call, list[Refusal]()
+    doubted: RequestPlan | None = None  # The first that was refused for no known cause.
+    first_block: Answer | None = None
+    while True:
+        is_probe = doubted is not None and plan.memory != doubted.memory
+        # A filter may block again in the middle of a stream, when it is too late to probe.
+        hold_back = is_probe or plan.memory.blocked_from is not None
+        try:
+            answer = await send(plan, hold_back=hold_back)
+        except ProviderError as error:
+            if not (retry := _recover(error, plan, refusals)):
+                raise
+        else:
+            if not answer.is_blocked:
+                break
+            first_block = first_block or answer
+            block = ContentBlockedError("The provider blocked the answer.")
+            retry = _recover(block, plan, refusals) if _history_may_be_blocked(answer) else None
+            if not retry:
+                return _blocked(answer if answer.is_shown else first_block)
+        doubted = next((r.plan for r in refusals if _is_unexplained(r)), None)
+        plan = await plan_request(call, retry, may_summarize=doubted is None)
+    if doubted and is_probe:
+        return await _confirm(answer, doubted)
+    memory = plan.memory.but(blocked_from=None)
+    if too_long := [r.plan.tokens for r in refusals if isinstance(r.error, ContextOverflowError)]:
+        memory = memory.but(refused_tokens=too_long[0]).with_next_recheck(len(call.messages))
+    return answer, memory
+
+
+async def _confirm(probe: Answer, doubted: RequestPlan) -> tuple[Answer, RouteMemory]:
+    """Send the refused request once more, since a probe is also answered when an outage ends."""
+    call = doubted.call
+    unproven = probe, doubted.memory
+    if not call.may_repeat(ProviderError("refused")):
+        return unproven
+    try:
+        answer = await send(doubted, hold_back=True)
+    except (BadRequestError, ContextOverflowError):
+        pass
+    except (ProviderError, BudgetExceededError):
+        return unproven
+    else:
+        if not answer.is_blocked:
+            return answer, doubted.memory.but(blocked_from=None)
+    memory = probe.plan.memory.but(blocked_from=None)
+    if memory.fits_from != doubted.memory.fits_from and doubted.tokens >= LONG_TOKENS:
+        memory = memory.but(refused_tokens=doubted.tokens)
+    return probe, memory.with_next_recheck(len(call.messages))
+
+
+def _blocked(answer: Answer) -> tuple[Answer, RouteMemory]:
+    """The turn stays in the history. It is the first suspect if the next one is refused too."""
+    memory, (start, _) = answer.plan.memory, answer.plan.call.asked
+    earlier = start if memory.blocked_from is None else memory.blocked_from
+    return answer, memory.but(blocked_from=min(earlier, start))
 
 
 def _recover(
@@ -133,16 +218,12 @@ def _recover(
     """The memory for the next request, or None to give up. The refusal is added to the list."""
     call, refusal = plan.call, Refusal(error, plan, tuple(refusals))
     refusals.append(refusal)
-    if len(refusals) >= MAX_REQUESTS or not call.may_repeat(error):
+    if len(refusals) + 1 >= MAX_REQUESTS or not call.may_repeat(error):
         return None
     memory = next(filter(None, (recover(refusal) for recover in RECOVERIES)), None)
-    if memory and call.route.profile.binds_reasoning:  # It would cost another refusal.
-        return _without_reasoning(memory, call)
+    if memory and memory != plan.memory and call.route.profile.binds_reasoning:
+        return memory.without_reasoning(plan.digests)  # It would cost another refusal.
     return memory
-
-
-def _without_reasoning(memory: RouteMemory, call: RouteCall) -> RouteMemory:
-    return memory.but(reasoning_from=Checkpoint.at(call.messages, len(call.messages)))
 
 
 def _is_unexplained(refusal: Refusal) -> bool:
@@ -152,12 +233,15 @@ def _is_unexplained(refusal: Refusal) -> bool:
     return isinstance(error, BadRequestError) and not isinstance(error, RouteSettingError)
 
 
-def _history_may_be_blocked(plan: RequestPlan, blocked: Completion) -> bool:
+def _history_may_be_blocked(blocked: Answer) -> bool:
     """Whether the cause may lie before this turn, in what the model has not yet answered."""
+    plan = blocked.plan
     call, target = plan.call, plan.rendering.target
     start, end = call.asked
-    if end < len(call.messages) or (call.turn.updates and blocked.message.text):
+    if end < len(call.messages) or (blocked.is_shown and blocked.completion.message.text):
         return False  # The model has answered in this turn, or the caller has seen the text.
+    if plan.memory.blocked_from is not None and plan.memory.blocked_from < start:
+        return True
     before = next((n for n in reversed(range(start)) if call.messages[n].role != "system"), None)
     if before is None:
         return False

@@ -1,18 +1,19 @@
 """What a session remembers about a route, so that a refusal or a summary is paid for once."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
+from routing_adapters.handoff.digests import Digests
 from routing_adapters.handoff.visibility import Withheld
 from routing_client.core.routes import Route
 from routing_client.turns.journal import Journal
 from routing_history.messages import Message, Value
 
 _NOTE = "route:"
-_SAMPLES = 16
+_FIRST_PAUSE = 8
+"""In messages, before a route is offered again what it has refused."""
 
 
 class Checkpoint(Value):
@@ -22,22 +23,26 @@ class Checkpoint(Value):
     digest: str = ""
 
     @classmethod
-    def at(cls, messages: Sequence[Message], position: int) -> Self:
-        if not position:
-            return cls()
-        # A sample from all along the history, as reading the whole would slow every turn.
-        step = (position // _SAMPLES) | 1
-        sample = [messages[index] for index in range(position - 1, -1, -step)]
-        said = repr([(message.role, message.text[:1000]) for message in sample])
-        return cls(position=position, digest=hashlib.sha256(said.encode()).hexdigest()[:16])
+    def at(cls, digests: Digests, position: int) -> Self:
+        return cls(position=position, digest=digests.before(position)) if position else cls()
 
-    def find(self, messages: Sequence[Message]) -> int:
-        """The position, or 0 if these messages do not have this place."""
-        holds = 0 < self.position <= len(messages) and self == self.at(messages, self.position)
-        return self.position if holds else 0
+    def holds(self, digests: Digests) -> bool:
+        """Whether every message before it is as it was."""
+        if not 0 < self.position <= len(digests.messages):
+            return not self.position
+        return self.digest == digests.before(self.position)
 
 
 _START = Checkpoint()
+_DEPENDENTS = {
+    "fits_from": (),
+    "rounds_from": (),
+    "results_from": ("result_tokens",),
+    "withheld_to": ("withheld",),
+    "reasoning_from": (),
+    "summary_to": ("summary",),
+}
+"""Each checkpoint of a memory, with the fields that are void when it is."""
 
 
 class RouteMemory(BaseModel):
@@ -50,6 +55,8 @@ class RouteMemory(BaseModel):
     rounds_from: Checkpoint = _START
     results_from: Checkpoint = _START
     result_tokens: int | None = None
+    refused_tokens: int = 0
+    """The size of that request. Once a larger one is sent, its size was not the cause."""
     token_scale: float = Field(default=1.0, ge=0.1, le=10)
     """The provider's count for each token that we estimate."""
     withheld: tuple[Withheld, ...] = ()
@@ -57,10 +64,16 @@ class RouteMemory(BaseModel):
     reasoning_from: Checkpoint = _START
     summary: str = ""
     summary_to: Checkpoint = _START
+    blocked_from: int | None = None
+    """Where the turns begin that a safety filter has blocked since the route last answered."""
+    recheck_at: int = 0
+    """The length of history at which the route is offered again what it has refused."""
+    rechecks: int = 0
+    """How many such offers in a row it has refused."""
 
     @classmethod
     def load(cls, journal: Journal | None, route: Route) -> "RouteMemory":
-        model, window = route.origin.model, route.profile.context_window
+        model, window = route.origin.model, route.declared_profile.context_window
         stored = _read(journal.notes.get(f"{_NOTE}{route.name}")) if journal else None
         if stored and (stored.model, stored.context_window) == (model, window):
             return stored
@@ -69,10 +82,33 @@ class RouteMemory(BaseModel):
     def but(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
 
+    def _without(self, *names: str) -> Self:
+        return self.but(**{name: RouteMemory.model_fields[name].default for name in names})
+
+    def valid_in(self, digests: Digests) -> Self:
+        """This memory without what it says about messages that have since been edited."""
+        memory = self
+        for name, dependents in _DEPENDENTS.items():
+            if not getattr(self, name).holds(digests):
+                memory = memory._without(name, *dependents)
+        return memory
+
+    def uncut(self) -> Self:
+        return self._without("fits_from", "rounds_from", "results_from", "result_tokens")
+
+    def without_reasoning(self, digests: Digests) -> Self:
+        return self.but(reasoning_from=Checkpoint.at(digests, len(digests.messages)))
+
+    def is_due_for_recheck(self, message_count: int) -> bool:
+        cuts = self.fits_from, self.rounds_from, self.results_from, self.withheld_to
+        leaves_out = self.result_tokens is not None or any(cut.position for cut in cuts)
+        return leaves_out and message_count >= self.recheck_at
+
+    def with_next_recheck(self, message_count: int, rechecks: int = 0) -> Self:
+        return self.but(recheck_at=message_count + (_FIRST_PAUSE << rechecks), rechecks=rechecks)
+
     def withheld_in(self, messages: Sequence[Message]) -> tuple[Withheld, ...]:
         """What is withheld from these messages. The turn that is to be answered always stays."""
-        if not self.withheld_to.find(messages):
-            return ()
         spans = []
         for kind, start, end in self.withheld:
             if kind == "messages":  # A blocked answer is stored after the note was written.
@@ -82,16 +118,19 @@ class RouteMemory(BaseModel):
                 spans.append(Withheld(kind, start, end))
         return tuple(spans)
 
-    def withholding(self, messages: Sequence[Message], more: Iterable[Withheld]) -> Self:
-        """This memory with more withheld. Spans that touch are joined, so that they stay few."""
+    def withholding(self, digests: Digests, more: Iterable[Withheld]) -> Self:
+        return self.withholding_only(digests, [*self.withheld_in(digests.messages), *more])
+
+    def withholding_only(self, digests: Digests, withheld: Iterable[Withheld]) -> Self:
+        """Spans that touch are joined, so that they stay few."""
         spans: list[Withheld] = []
-        for span in sorted([*self.withheld_in(messages), *more]):
+        for span in sorted(withheld):
             if spans and spans[-1].kind == span.kind and span.start <= spans[-1].end:
                 spans[-1] = spans[-1]._replace(end=max(span.end, spans[-1].end))
             else:
                 spans.append(span)
         end = max((span.end for span in spans), default=0)
-        return self.but(withheld=tuple(spans), withheld_to=Checkpoint.at(messages, end))
+        return self.but(withheld=tuple(spans), withheld_to=Checkpoint.at(digests, end))
 
     @property
     def last_position(self) -> int:
@@ -99,15 +138,27 @@ class RouteMemory(BaseModel):
 
     def store(self, journal: Journal | None, route: Route) -> None:
         if journal:
-            journal.set_note(
-                f"{_NOTE}{route.name}", self.model_dump(mode="json", exclude_defaults=True)
-            )
+            journal.set_note(f"{_NOTE}{route.name}", _written(self))
+
+
+def forget_edited(journal: Journal | None, digests: Digests) -> None:
+    """Take out of every route's note what it says about messages that have since been edited."""
+    if not journal:
+        return
+    for key, note in list(journal.notes.items()):
+        memory = _read(note) if key.startswith(_NOTE) else None
+        if memory and (valid := memory.valid_in(digests)) is not memory:
+            journal.set_note(key, _written(valid))
 
 
 def notes_past(notes: Mapping[str, Any], message_count: int) -> list[str]:
     """The notes that speak of messages beyond these, and so must go when the history is cut."""
     memories = {key: _read(note) for key, note in notes.items() if key.startswith(_NOTE)}
     return [key for key, m in memories.items() if m and m.last_position > message_count]
+
+
+def _written(memory: RouteMemory) -> dict[str, Any]:
+    return memory.model_dump(mode="json", exclude_defaults=True)
 
 
 def _read(note: object) -> RouteMemory | None:

@@ -10,6 +10,7 @@ from itertools import pairwise
 from cachetools import LRUCache
 
 from routing_adapters.handoff.backlog import split_backlog
+from routing_adapters.handoff.digests import Digests
 from routing_adapters.handoff.media import media_in
 from routing_adapters.handoff.repair import TurnRepair
 from routing_adapters.handoff.shortening import spare_tokens
@@ -54,6 +55,8 @@ class Rendering:
     size: int = _BYTES_PER_RENDERING
     older_turns: int = 0
     """How many turns come before the new input, and so may be left out."""
+    digests: Sequence[str] = ()
+    """As many as have been asked for. Those past the end of `source` may be out of date."""
 
     @property
     def is_inside_turn(self) -> bool:
@@ -190,6 +193,20 @@ class Renderer:
         new = messages[len(cached.source) :] if cached else messages
         return len(new) > _QUICK_MESSAGES or any(media_in(new))
 
+    def digests(self, messages: list[Message], cache_key: Hashable | None) -> Digests:
+        """The history's digests, with those that are known from its last rendering."""
+        with self._lock:
+            cached = self._cache.get(cache_key)
+            if not (cached and cached.digests):
+                return Digests(messages)
+            source = cached.source.copy()
+            known = cached.digests[: len(source)]
+        start = messages[: len(source)]
+        if source != start:
+            return Digests(messages)
+        cached.source[: len(start)] = start  # So that `render` compares them by identity.
+        return Digests(messages, known)
+
     def render(
         self,
         messages: list[Message],
@@ -198,6 +215,7 @@ class Renderer:
         cache_key: Hashable | None = None,
         passages: Sequence[Passage] = (),
         input_from: int = 0,
+        digests: Digests | None = None,
     ) -> Rendering:
         """`passages` belong to the last turn. A cached start is checked, so any key is safe.
 
@@ -209,6 +227,7 @@ class Renderer:
             rendering = cached
         else:
             rendering = _opening(messages, target)
+        rendering.digests = digests.known if digests else ()
         start, answered = len(rendering.source), False
         for index, message in enumerate(messages[start:], start):
             if message.role == "user" and answered:

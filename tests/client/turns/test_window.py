@@ -130,7 +130,7 @@ async def test_a_refusal_for_a_large_attachment_does_not_shrink_the_window_for_g
     client = client_for({"a": bot})
     for n in range(40):
         await client.get_response(f"turn {n}", session_id="s")
-    assert bot.last_texts[0] == "turn 1"
+    assert bot.last_texts[0] == "turn 0"
 
 
 async def test_system_messages_of_left_out_turns_count_and_stand_once():
