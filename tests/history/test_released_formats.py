@@ -1,10 +1,12 @@
-"""Files that release 0.1.0 wrote. Every later release must open them, so never write them again."""
+"""Files that releases wrote. Every later release must open them, so never write them again."""
 
 import asyncio
 import shutil
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+import httpx2
 import psycopg
 import pytest
 
@@ -19,8 +21,12 @@ from routing_client import (
     ToolCallPart,
     Usage,
 )
+from routing_client.gateway import create_app
 from routing_history.record import LogEntry, SessionRecord
+from routing_history.sql import search
 from routing_history.usage import UsageRecord
+from tests.bots import Bot, client_for
+from tests.history.helpers import run_sql
 from tests.history.processes import client_on
 
 DATABASE = Path(__file__).with_name("released") / "0.1.0.sqlite"
@@ -92,14 +98,18 @@ RECORD = SessionRecord(
 )
 
 
-@pytest.fixture
-def released_url(url, sqlite_file):
+def restore(release, url, sqlite_file):
     if url.startswith("sqlite"):
-        shutil.copy(DATABASE, sqlite_file)
+        shutil.copy(DATABASE.with_name(f"{release}.sqlite"), sqlite_file)
     else:
         with psycopg.connect(url) as connection:
-            connection.execute(DATABASE.with_name("0.1.0.postgres.sql").read_text("utf-8"))
+            connection.execute(DATABASE.with_name(f"{release}.postgres.sql").read_text("utf-8"))
     return url
+
+
+@pytest.fixture
+def released_url(url, sqlite_file):
+    return restore("0.1.0", url, sqlite_file)
 
 
 async def test_the_database_opens_with_its_exact_content_and_goes_on(released_url, open_store):
@@ -115,3 +125,43 @@ async def test_the_export_imports_with_its_exact_content(url, open_store):
     async with client_on(url) as client:
         await client.import_session(EXPORT.read_bytes())
     assert await open_store(url).read_record(RECORD.id) == RECORD
+
+
+# On day 0, release 0.2.0 stored and indexed two sessions, and its gateway stored two responses.
+# On day 20 it stored a third, which goes on from the first, and kept a reply in the session "chat".
+DAY_0, DAY = 1_798_761_600, 86_400
+
+
+async def test_sessions_of_release_0_2_are_found_and_erased(url, sqlite_file):
+    async with client_on(restore("0.2.0", url, sqlite_file)) as client:
+        assert [each.id for each in await client.list_sessions(search="trip")] == ["ada", "bob"]
+        await client.delete_sessions(where={"user": "ada"})
+        for file in sqlite_file.parent.iterdir():
+            assert b"zebrafever" not in file.read_bytes()
+            assert search._term("zebrafever").encode() not in file.read_bytes()
+        assert [each.id for each in await client.list_sessions(search="trip ferry")] == ["bob"]
+
+
+async def test_the_gateways_values_of_release_0_2_last_for_their_month(
+    url, sqlite_file, monkeypatch
+):
+    def values():
+        return repr(run_sql(url, "SELECT body FROM routing_client_values"))
+
+    monkeypatch.setattr(time, "time", lambda: DAY_0 + 45 * DAY)
+    client = client_for({"a": (bot := Bot())}, history=restore("0.2.0", url, sqlite_file))
+    transport = httpx2.ASGITransport(create_app(client))
+    async with client, httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1") as http:
+        body = {"input": "three", "previous_response_id": f"resp_{3:032}", "store": False}
+        await http.post("/v1/responses", json={"model": "auto", **body})
+        assert bot.last_texts[::2] == ["one", "two", "three"]
+        assert "okapipox" not in values()
+
+        said = [("user", "Valid?"), ("assistant", "Yes."), ("user", "Why?")]
+        messages = [{"role": role, "content": text} for role, text in said]
+        await http.post("/s/chat/v1/chat/completions", json={"model": "auto", "messages": messages})
+        assert bot.seen[-1][1].state == "kept"
+
+        for day, is_kept in ((19, True), (21, False)):
+            await client.delete_sessions(before=datetime.fromtimestamp(DAY_0 + day * DAY, UTC))
+            assert (f"resp_{3:032}" in values()) == is_kept

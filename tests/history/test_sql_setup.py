@@ -302,5 +302,4 @@ async def test_no_statement_about_one_session_scans_a_table(sqlite_url, open_sto
                 )
             ]
     assert len(statements) > 10
-    # FTS5 calls it a scan when it reads a range of row ids.
-    assert [step for step in steps if step.startswith("SCAN") and not step.endswith("><")] == []
+    assert [step for step in steps if step.startswith("SCAN")] == []

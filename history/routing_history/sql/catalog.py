@@ -74,10 +74,9 @@ class Catalog:
         order: SessionOrder,
         after: ListPosition | None,
         limit: int,
-    ) -> Sequence[SessionHead]:
+    ) -> Sequence[SessionHead] | None:
+        """A page of sessions, or None if the search index must first catch up."""
         query = select(sessions).where(is_session).limit(min(max(limit, 0), 2**62))
-        if words is not None:
-            query = query.where(search.has_words(self._database, words))
         if order == "id":
             query = query.order_by(sessions.c.id)
             query = query.where(sessions.c.id > after.id) if after else query
@@ -86,7 +85,12 @@ class Catalog:
             if after:
                 position = tuple_(literal(after.updated_at, rows.TIMESTAMP), literal(after.id))
                 query = query.where(tuple_(sessions.c.updated_at, sessions.c.id) < position)
-        with self._database.connect() as connection:
+        with self._database.reading() if words else self._database.connect() as connection:
+            if words is not None:
+                has_words = search.has_words(self._database, connection, words, _conditions(wanted))
+                if has_words is None:
+                    return None
+                query = query.where(has_words)
             query = query.where(*_conditions(wanted, _common_owners(connection, wanted)))
             return [rows.head_from(row) for row in connection.execute(query).all()]
 
@@ -127,7 +131,7 @@ class Catalog:
             query = query.where(sessions.c.id.in_(ids)).order_by(sessions.c.key).with_for_update()
             found = connection.execute(query).all()
             if keys := [row.key for row in found]:
-                search.forget(self._database, connection, keys)
+                search.erase(self._database, connection, keys)
                 connection.execute(delete(messages).where(messages.c.session_key.in_(keys)))
             kept = [row.key for row in found if keep_usage and row.has_usage]
             for key in kept:
@@ -140,8 +144,6 @@ class Catalog:
             erased = [row.id for row in found if row.usage_of is None]
             names = [rows.digest(each) for each in (*erased, wanted.session_id) if each]
             connection.execute(delete(values).where(values.c.session.in_(names)))
-            if owner := wanted.whole_owner:
-                connection.execute(delete(values).where(values.c.owner == rows.digest(owner)))
         return erased, len(ids) == _ERASED_AT_ONCE
 
     def index_is_behind(self) -> bool:

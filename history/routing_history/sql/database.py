@@ -164,6 +164,10 @@ class Database(ABC):
             self._engine.dispose(close=False)
 
     @abstractmethod
+    def clear_deleted(self) -> None:
+        """Remove the copies of deleted rows from the database's files, as far as a client can."""
+
+    @abstractmethod
     def run_on_leases(self, statement: str, values: Values) -> tuple[int, Any]:
         """Run one statement by itself, and give the count of changed rows and the first row.
 

@@ -75,6 +75,9 @@ class PostgresDatabase(Database):
         event.listen(engine, "checkout", _refuse_if_closed)
         return cls(engine, owned=True, timeout=timeout)
 
+    def clear_deleted(self) -> None:
+        """The server vacuums its tables and recycles its log by itself."""
+
     def run_on_leases(self, statement: str, values: Values) -> tuple[int, Any]:
         with self.connect() as connection:
             if self._owned:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
+from routing_history.erasures import announce_erasure
 from routing_history.errors import ConfigurationError
 from routing_history.limits import MIB
 from routing_history.record import SessionRecord
@@ -103,6 +104,7 @@ class SqlHistoryProvider:
         if next(self._commits) % _COMMITS_PER_INDEXING == 0:
             # Nobody waits for this, and the next search makes up for a failure.
             self._workers.start(self._catalog.index_batch, writes=True)
+            self._workers.start(self._values.remove_expired, writes=True)
         return head
 
     async def list_heads(self, *, after: str | None, limit: int) -> Sequence[SessionHead]:
@@ -119,10 +121,15 @@ class SqlHistoryProvider:
         limit: int = 100,
     ) -> Sequence[SessionHead]:
         words = None if search is None else search_words(search)
-        is_behind = bool(words) and await self._workers.read(self._catalog.index_is_behind)
-        while is_behind:
-            is_behind = await self._workers.write(self._catalog.index_batch)
-        return await self._workers.read(self._catalog.find, sessions, words, order, after, limit)
+        heads = None
+        while heads is None:
+            is_behind = bool(words) and await self._workers.read(self._catalog.index_is_behind)
+            while is_behind:
+                is_behind = await self._workers.write(self._catalog.index_batch)
+            heads = await self._workers.read(
+                self._catalog.find, sessions, words, order, after, limit
+            )
+        return heads
 
     async def read_record(self, session_id: str) -> SessionRecord | None:
         return await self._workers.read(self._store.read_record, session_id)
@@ -141,6 +148,10 @@ class SqlHistoryProvider:
             )
             self._store.forget(ids)
             count += len(ids)
+        while await self._workers.write(self._values.erase_batch, sessions):
+            pass
+        announce_erasure(self)
+        await self._clean_up()
         return count
 
     async def add_usage(
@@ -172,7 +183,10 @@ class SqlHistoryProvider:
         session_id: str | None = None,
         owner: Owner | None = None,
     ) -> None:
-        await self._workers.write(self._values.put, values, ttl, session_id, owner)
+        if values:
+            await self._workers.write(self._values.put, values, ttl, session_id, owner)
+        else:
+            await self._clean_up()
 
     async def get_values(self, keys: Sequence[str]) -> dict[str, JsonValue]:
         return await self._workers.read(self._values.get, keys)
@@ -180,6 +194,13 @@ class SqlHistoryProvider:
     async def aclose(self) -> None:
         """Finish the calls under way and release connections. A later call opens them again."""
         await asyncio.to_thread(self._close)
+
+    async def _clean_up(self) -> None:
+        """Remove the expired values, and the copies of all that has been deleted."""
+        while await self._workers.write(self._values.remove_expired):
+            pass
+        # This may wait for another program's reader, which must not hold up the queue of writes.
+        await self._workers.read(self._database.clear_deleted)
 
     def _close(self) -> None:
         self._leases.close()

@@ -42,7 +42,7 @@ sessions = Table(
     Column("metadata", Text),
     # Set in a row that is no session, and only holds the usage of the session with this id.
     Column("usage_of", Text),
-    # The `log_length` and `message_count` that the search index has seen, or -1.
+    # The `log_length` and `message_count` that the search index has seen, or below 0.
     Column("indexed_length", Integer, nullable=False, server_default="-1"),
     Column("indexed_count", Integer, nullable=False, server_default="-1"),
 )
@@ -125,4 +125,12 @@ values = Table(
     Column("owner", Text, index=True),
     Column("expires_at", Double, nullable=False, index=True),
     Column("body", Text, nullable=False),
+    Column("stored_at", Double, nullable=False, server_default="0"),
+)
+has_no_session = values.c.session.is_(None)
+Index(
+    "ix_routing_client_values_sessionless",
+    values.c.stored_at,
+    sqlite_where=has_no_session,
+    postgresql_where=has_no_session,
 )

@@ -1,14 +1,11 @@
-"""Search, on SQLite's FTS5 or on a GIN index over PostgreSQL's tsvector.
+"""Search, on a GIN index over PostgreSQL's tsvector, or on SQLite through `keyed_words`.
 
 A turn does not write to the index. Sessions whose rows show that they have changed are indexed in
 batches: in the background, and before each search. That also covers what release 0.1 wrote.
-
-The index holds a digest of each word. FTS5 keeps a deleted term on disk until it next merges its
-segments, and a digest leaves no readable text of an erased session there.
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -25,7 +22,7 @@ from sqlalchemy import (
     update,
 )
 
-from routing_history.sql import queries, rows
+from routing_history.sql import keyed_words, queries, rows
 from routing_history.sql.database import Database
 from routing_history.sql.schema import awaits_indexing, sessions
 from routing_history.words import said_words, text_words
@@ -43,47 +40,38 @@ _MARK_INDEXED = (
     .where(sessions.c.key == bindparam("session"))
     .values(indexed_length=sessions.c.log_length, indexed_count=sessions.c.message_count)
 )
-# Each batch adds a row for a session's new words. In FTS5, the row id holds the session's key in
-# its upper half, and the row's position among that session's rows in its lower half.
-_ADD = {
-    "sqlite": text(
-        "INSERT INTO routing_client_words (rowid, words)"
-        " VALUES ((:session << 32) + :position, :words)"
-    ),
-    "postgresql": text(
-        "INSERT INTO routing_client_words VALUES (:session, :position, CAST(:words AS tsvector))"
-    ),
-}
-_REMOVE = {
-    "sqlite": text(
-        "DELETE FROM routing_client_words"
-        " WHERE rowid >= (:session << 32) AND rowid < ((:session + 1) << 32)"
-    ),
-    "postgresql": text("DELETE FROM routing_client_words WHERE session_key = :session"),
-}
-_LAST_POSITION = {
-    "sqlite": text(
-        "SELECT rowid & 0xFFFFFFFF FROM routing_client_words WHERE rowid >= (:session << 32)"
-        " AND rowid < ((:session + 1) << 32) ORDER BY rowid DESC LIMIT 1"
-    ),
-    "postgresql": text(
-        "SELECT max(position) FROM routing_client_words WHERE session_key = :session"
-    ),
-}
-_words = table("routing_client_words", column("rowid"), column("session_key"), column("words"))
+# On PostgreSQL, each batch adds a row for the digests of a session's new words.
+_ADD = text(
+    "INSERT INTO routing_client_words VALUES (:session, :position, CAST(:words AS tsvector))"
+)
+_REMOVE = text("DELETE FROM routing_client_words WHERE session_key = :session")
+_NEXT_POSITION = text(
+    "SELECT max(position) + 1 FROM routing_client_words WHERE session_key = :session"
+)
+_words = table("routing_client_words", column("session_key"), column("words"))
 
 
-def has_words(database: Database, words: Iterable[str]) -> ColumnElement[bool]:
-    """The condition that a session has all of these words, in any of its rows."""
+def has_words(
+    database: Database,
+    connection: Connection,
+    words: Collection[str],
+    among: Sequence[ColumnElement[bool]],
+) -> ColumnElement[bool] | None:
+    """The condition that a session has all of these words, for those that meet `among`.
+
+    None if an erasure has come between the indexing and this search.
+    """
+    if not words:
+        return false()
+    if database.dialect == "sqlite":
+        return keyed_words.has_words(connection, words, among)
     each = [
-        select(_words.c.rowid.bitwise_rshift(32)).where(column(_words.name).op("MATCH")(term))
-        if database.dialect == "sqlite"
-        else select(_words.c.session_key).where(
+        select(_words.c.session_key).where(
             _words.c.words.op("@@")(text(f"'{term}'::tsquery"))  # It is hexadecimal.
         )
         for term in map(_term, words)
     ]
-    return sessions.c.key.in_(intersect(*each)) if each else false()
+    return sessions.c.key.in_(intersect(*each))
 
 
 def is_behind(database: Database) -> bool:
@@ -100,8 +88,11 @@ def index_batch(database: Database) -> bool:
     return len(waiting) == BATCH
 
 
-def forget(database: Database, connection: Connection, keys: Sequence[int]) -> None:
-    database.run(connection, _REMOVE[database.dialect], *({"session": key} for key in keys))
+def erase(database: Database, connection: Connection, keys: Sequence[int]) -> None:
+    if database.dialect == "sqlite":
+        keyed_words.erase(connection, keys)
+    else:
+        database.run(connection, _REMOVE, *({"session": key} for key in keys))
 
 
 def _index(database: Database, connection: Connection, row: rows.AnyRow) -> None:
@@ -109,16 +100,25 @@ def _index(database: Database, connection: Connection, row: rows.AnyRow) -> None
     was_cut = row.log_length - row.message_count != start - row.indexed_count
     words = None if start < 0 or was_cut else _read_words(database, connection, row, start)
     if words is None:
-        forget(database, connection, [row.key])
         start, words = -1, _read_words(database, connection, row, 0) or set()
         words |= text_words(row.title or "")
-    terms = list(map(_term, words))
-    first = 0 if start < 0 else _next_position(database, connection, row.key)
+    if database.dialect == "sqlite":
+        keyed_words.add(connection, row.key, words, replace=start < 0)
+    else:
+        _add_vectors(database, connection, row.key, words, replace=start < 0)
+    database.run(connection, _MARK_INDEXED, {"session": row.key})
+
+
+def _add_vectors(
+    database: Database, connection: Connection, key: int, words: set[str], *, replace: bool
+) -> None:
+    session, terms = {"session": key}, list(map(_term, words))
+    if replace:
+        database.run(connection, _REMOVE, session)
+    first = 0 if replace else connection.scalar(_NEXT_POSITION, session) or 0
     for position, offset in enumerate(range(0, len(terms), _WORDS_PER_ROW), first):
         chunk = " ".join(terms[offset : offset + _WORDS_PER_ROW])
-        values = {"session": row.key, "position": position, "words": chunk}
-        database.run(connection, _ADD[database.dialect], values)
-    database.run(connection, _MARK_INDEXED, {"session": row.key})
+        database.run(connection, _ADD, {**session, "position": position, "words": chunk})
 
 
 def _read_words(
@@ -131,11 +131,6 @@ def _read_words(
         with suppress(ValidationError):  # One damaged row must not stop every search.
             messages.append(rows.decode_message(body))
     return None if start and any(each.refused for each in messages) else said_words(messages)
-
-
-def _next_position(database: Database, connection: Connection, key: int) -> int:
-    last = connection.scalar(_LAST_POSITION[database.dialect], {"session": key})
-    return 0 if last is None else int(last) + 1
 
 
 def _term(word: str) -> str:

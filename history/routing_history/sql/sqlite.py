@@ -6,8 +6,8 @@ import shutil
 import sqlite3
 import stat
 import weakref
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
@@ -21,10 +21,11 @@ from sqlalchemy import (
     create_engine,
     event,
 )
-from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
+from tenacity import Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_random
 
 from routing_history import forks
 from routing_history.errors import ConfigurationError, HistoryError
+from routing_history.limits import MIB
 from routing_history.sql.database import (
     DAMAGED,
     FULL,
@@ -39,6 +40,15 @@ _logger = logging.getLogger(__name__)
 
 _READERS = 3
 _MAX_WAIT_FOR_LEASES = 1.0
+_OWNER_ONLY = 0o600
+_CHECKPOINT_WAIT_MS = 100
+"""A checkpoint keeps writers out while it waits for readers, so it waits briefly and often."""
+_MAX_REWRITTEN_BYTES = 16 * MIB
+_IS_SMALL_AND_OURS = f"""
+    SELECT page_count * page_size <= {_MAX_REWRITTEN_BYTES} AND NOT EXISTS (
+        SELECT 1 FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'routing_client_*'
+    ) FROM pragma_page_count, pragma_page_size
+"""
 _NOW = "julianday('now') * 86400"
 _LEASES = """
     PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -89,6 +99,25 @@ class SqliteDatabase(Database):
         weakref.finalize(database, engine.dispose)  # Nothing else closes a database in memory.
         return database
 
+    def clear_deleted(self) -> None:
+        if self._file is None:
+            return
+        with self.connect() as connection:
+            driver = driver_of(connection)
+            _rewrite_if_small(driver)
+            with _pragma(driver, "busy_timeout", _CHECKPOINT_WAIT_MS):
+                is_blocked = Retrying(
+                    retry=retry_if_result(bool),
+                    wait=wait_random(0.02, 0.1),
+                    stop=stop_after_delay(self.timeout),
+                    retry_error_callback=lambda _: True,
+                )(lambda: driver.execute("PRAGMA main.wal_checkpoint(TRUNCATE)").fetchone()[0])
+        if is_blocked:
+            raise HistoryError(
+                f"What was deleted from {self.name} is still in its files, because another "
+                "connection has kept a transaction open. End that, and repeat this call."
+            )
+
     def run_on_leases(self, statement: str, values: Values) -> tuple[int, Any]:
         if self._file is None:  # No other process can reach this database.
             return 1, None
@@ -122,8 +151,22 @@ class SqliteDatabase(Database):
             self._leases.close()
             self._leases = None
 
+    def _check_out(self) -> Any:
+        return super()._check_out() if self._owned else self._borrow()
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Connection]:
+        """The application's connection, which overwrites what it deletes while we use it."""
+        with (
+            self._engine.connect() as connection,
+            _pragma(driver_of(connection), "secure_delete", 1),
+        ):
+            yield connection
+
     def _prepare(self) -> None:
         if self._file:
+            if self._owned and self._engine.url.query.get("mode", "rwc") == "rwc":
+                _create_private(self._file)
             _free_side_files(self._file)
         super()._prepare()
         if self._owned:
@@ -162,6 +205,38 @@ def _configure(driver: sqlite3.Connection, _: object) -> None:
     driver.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
 
 
+@contextmanager
+def _pragma(driver: sqlite3.Connection, name: str, value: int) -> Iterator[None]:
+    [before] = driver.execute(f"PRAGMA {name}").fetchone()
+    driver.execute(f"PRAGMA {name} = {value}")
+    try:
+        yield
+    finally:
+        # SQLite reports `secure_delete = FAST` as 2, but would read a 2 as ON.
+        before = "FAST" if (name, before) == ("secure_delete", 2) else before
+        driver.execute(f"PRAGMA {name} = {before}")
+
+
+def _rewrite_if_small(driver: sqlite3.Connection) -> None:
+    """`secure_delete` misses the copy that moving a row can leave in the unused part of a page.
+
+    Only VACUUM removes that. It takes too long in a large file, and may renumber others' rows.
+    """
+    try:
+        if driver.execute(_IS_SMALL_AND_OURS).fetchall()[0][0]:
+            driver.execute("VACUUM")
+    except sqlite3.OperationalError as error:
+        if _code(error) != sqlite3.SQLITE_FULL:  # Erasing must work on a full disk too.
+            raise
+
+
+def _create_private(file: Path) -> None:
+    """SQLite gives its side files the same mode. It also reports why a file cannot be made."""
+    # Closing a file drops the process's locks on it, so no other thread may connect meanwhile.
+    with forks.gate, suppress(OSError):
+        file.touch(_OWNER_ONLY, exist_ok=False)
+
+
 def _begin(connection: Connection, statement: str) -> None:
     connection.begin()
     driver = driver_of(connection)
@@ -175,7 +250,7 @@ def _open_leases(database: Path, timeout: float) -> sqlite3.Connection:
     file = Path(f"{database}-leases")
     with suppress(FileExistsError):
         # Like SQLite's own side files, it is open to whoever the database is open to.
-        file.touch(exist_ok=False)
+        file.touch(_OWNER_ONLY, exist_ok=False)
         owner = database.stat()
         file.chmod(stat.S_IMODE(owner.st_mode) | stat.S_IWUSR)
         with suppress(PermissionError, AttributeError):

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, column, inspect, select, table
 from routing_history.errors import HistoryError
 
 VERSION_TABLE = "routing_client_version"
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 
 
 def is_current(connection: Connection, name: str) -> bool:
