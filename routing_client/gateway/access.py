@@ -8,7 +8,6 @@ from ipaddress import ip_address
 
 from starlette.requests import Request
 
-from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.gateway.errors import RequestRefused
 from routing_client.integrations._recall import Scope
 from routing_history.errors import ConfigurationError
@@ -48,13 +47,6 @@ class Caller:
 
     def scope(self, name: str | None) -> Scope:
         return Scope(None if name is None else self.stored_id(name), self.owner)
-
-    async def own(self, client: RoutePersistingRoutingChatClient, session_id: str | None) -> None:
-        """Mark a session as this key's before it is used, so that the key's budgets apply."""
-        if self.key is not None and session_id is not None:
-            head = await client._history.load_head(session_id)
-            if head is None or head.metadata.get(KEY_METADATA) != self.key:
-                await client.update_session(session_id, metadata={KEY_METADATA: self.key})
 
 
 class Access:

@@ -19,12 +19,14 @@ from routing_client.gateway.endpoints import Call, Endpoints
 from routing_client.gateway.errors import RequestRefused, error_reply
 from routing_client.gateway.replies import Reply
 from routing_client.integrations._shared import AUTO
-from routing_history.errors import ConfigurationError
-from routing_history.provider import require_extended
+from routing_history.errors import ConfigurationError, HistoryError
+from routing_history.provider import ChatHistoryProvider, is_extended, require_extended
 
 logger = logging.getLogger("routing_client.gateway")
 
 Handler = Callable[[Call], Awaitable[None]]
+
+_SWEEP_SECONDS = 3600
 
 
 def create_app(
@@ -67,10 +69,25 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         async with client:
-            yield
+            sweeper = asyncio.create_task(_remove_expired(client._history))
+            try:
+                yield
+            finally:
+                sweeper.cancel()
+                await asyncio.wait([sweeper])
 
     routes = [Route(path, _Path(path, handlers, access)) for path, handlers in paths.items()]
     return Starlette(routes=routes, lifespan=lifespan)
+
+
+async def _remove_expired(history: ChatHistoryProvider) -> None:
+    """Writes remove expired text as they go, but an idle gateway makes none."""
+    while is_extended(history):
+        try:
+            await history.put_values({}, ttl=0)
+        except HistoryError as error:
+            logger.warning("Expired responses could not be removed: %s", error)
+        await asyncio.sleep(_SWEEP_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,14 @@ from routing_adapters.wire.chat import inbound as chat
 from routing_adapters.wire.inward import InboundRequest, optional, required
 from routing_adapters.wire.responses import inbound as responses
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.gateway.access import KEY_METADATA, Caller, session_name
+from routing_client.gateway.access import Caller, session_name
 from routing_client.gateway.exchanges import ConversationExchange, TranscriptExchange
 from routing_client.gateway.replies import Reply
 from routing_client.gateway.requests import is_side_call, read_body
 from routing_client.gateway.stored_responses import ResponseStore, StoredExchange
 from routing_client.integrations._shared import AUTO, read_route
 from routing_history.errors import InvalidInputError
+from routing_history.sessions import Commit, RouteChange
 
 
 @dataclass(slots=True)
@@ -99,8 +100,12 @@ class Endpoints:
         if call.http.method == "PUT":
             route = required(await read_body(call.http), "route", str)
             client._routes.get(route)
-            await call.caller.own(client, session_id)
-            await client.set_active_route(session_id, route)
+            # In one commit, so that no erasure can leave the session without its owner.
+            owner = dict([call.caller.owner]) if call.caller.owner else {}
+            change = RouteChange(route, "application")
+            await client._history.commit(
+                Commit(session_id=session_id, route=change, metadata=owner)
+            )
         elif call.http.method == "DELETE":
             await client.reset_active_route(session_id)
         await call.reply.json({"route": await client.get_active_route(session_id)})
@@ -117,16 +122,13 @@ class Endpoints:
         links: dict[str, Any] | None = None,
     ) -> None:
         arguments = dict(links or {})
-        if session is None and call.caller.key is not None:
-            arguments["metadata"] = {KEY_METADATA: call.caller.key}
-        elif session is not None and is_side_call(call.http, request):
+        if session is not None and is_side_call(call.http, request):
             arguments["side_call"] = True
         exchange = kind(self._client, request, call.caller.scope(session), **arguments)
         await self._answer(call, exchange)
 
     async def _answer(self, call: Call, exchange: TranscriptExchange) -> None:
         call.exchange, reply = exchange, call.reply
-        await call.caller.own(self._client, exchange.session_id)
         if not exchange.request.stream:
             async with reply.while_connected():
                 body = await exchange.whole()

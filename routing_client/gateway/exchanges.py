@@ -13,6 +13,7 @@ from routing_client.gateway.requests import restricted
 from routing_client.integrations._exchange import Exchange
 from routing_client.integrations._recall import Scope
 from routing_history.messages import Message
+from routing_history.sessions import Commit
 
 _MOST_REPORTED = 50
 
@@ -28,7 +29,8 @@ class TranscriptExchange(Exchange):
         **arguments: Any,
     ) -> None:
         request, self._unknown_settings = restricted(request)
-        super().__init__(client, request, scope, **arguments)
+        self._owner = dict([scope.owner]) if scope.owner else {}
+        super().__init__(client, request, scope, metadata=self._owner or None, **arguments)
 
     def left_out(self) -> list[str]:
         """The request's settings that were not sent, and its server tools that the route lacks."""
@@ -45,6 +47,14 @@ class TranscriptExchange(Exchange):
         messages = [message for item in request.items for message in request.read_item(item)]
         fixed = [self._client._instructions or "", request.instructions or "", *request.tools]
         return estimate_messages(messages) + estimate_text("".join(map(str, fixed)))
+
+    async def _open_session(self) -> str | None:
+        """A new session is made with its owner before the call, so that an erasure can find it."""
+        incarnation, session_id = await super()._open_session(), self._scope.session_id
+        if incarnation is None and session_id is not None:
+            commit = Commit(session_id=session_id, metadata=self._owner)
+            return (await self._client._history.commit(commit)).version.incarnation
+        return incarnation
 
     def _metadata(self, reply: ChatResponse) -> Json:
         return super()._metadata(reply) | {"left_out": self.left_out()}

@@ -63,7 +63,9 @@ def restricted(request: InboundRequest) -> tuple[InboundRequest, list[str]]:
     """
     refuse_service_history(request.settings)
     given = {name: value for name, value in request.settings.items() if value is not None}
-    settings = {name: value for name, value in given.items() if name in PORTABLE}
+    settings = {
+        name: value for name, value in given.items() if name in PORTABLE or name in BOOKKEEPING
+    }
     if not request.tools and settings.get("tool_choice") in ("auto", "required"):
         del settings["tool_choice"]  # It was about server tools.
     left_out = [name for name in given if name not in PORTABLE and name not in BOOKKEEPING]

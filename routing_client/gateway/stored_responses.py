@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from cachetools import LRUCache
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from routing_adapters.wire import Json
 from routing_adapters.wire.inward import InboundRequest
@@ -22,6 +22,7 @@ from routing_client.gateway.errors import RequestRefused
 from routing_client.gateway.exchanges import TranscriptExchange
 from routing_client.integrations._recall import LIFETIME, Scope
 from routing_client.turns.spec import CheckedMessages
+from routing_history.erasures import after_erasure
 from routing_history.forks import fork_safe
 from routing_history.limits import MIB, message_size
 from routing_history.messages import Message
@@ -31,6 +32,8 @@ _CACHE_BYTES = 32 * MIB
 _BYTES_PER_MESSAGE = 1500  # Python's objects around the content
 _BYTES_PER_CHAIN = 64 * 1024  # Overstated, so that short chains, cheap to read, stay few.
 _MAX_CHAIN = 200
+_MAX_CHAIN_SECONDS = 6 * 3600
+"""A chain expires as a whole, so its last response loses up to this much of its `LIFETIME`."""
 _NOT_STORED: Json = {"instructions": None, "tools": []}
 
 
@@ -40,18 +43,18 @@ class StoredResponse(BaseModel):
     """As the caller names it."""
     earlier: list[str] = []
     """The responses that hold the start of the conversation, oldest first."""
-    since: float = Field(default_factory=time.time)
+    since: float
     """When the oldest of those was stored."""
     messages: list[Message]
 
     def can_precede(self, later: "StoredResponse") -> bool:
-        """A chain is begun afresh before its oldest part can expire, or be erased, under it."""
-        is_recent = self.since + LIFETIME > later.since
+        """A chain is begun afresh when it is old or long, or its session is another."""
+        is_recent = self.since + _MAX_CHAIN_SECONDS > later.since
         return is_recent and self.session == later.session and len(self.earlier) < _MAX_CHAIN
 
 
 class ResponseStore:
-    """Each key finds only its own responses. One can be continued for `LIFETIME` seconds."""
+    """Each key finds only its own responses. None is kept for over `LIFETIME` seconds."""
 
     def __init__(self, history: ChatHistoryProvider) -> None:
         self._history = history
@@ -60,6 +63,7 @@ class ResponseStore:
         )
         self._latest = LRUCache[Hashable, str](_CACHE_BYTES // _BYTES_PER_CHAIN)
         self._lock = fork_safe(threading.Lock())
+        after_erasure(history, self._clear_cache)
 
     async def find(self, caller: Caller, response_id: str) -> StoredResponse:
         [stored] = await self._read(caller, [response_id])
@@ -72,6 +76,8 @@ class ResponseStore:
         with self._lock:
             cached = self._conversations.get(last.body["id"])
         if cached:
+            # Retention erases the oldest part first, and any worker may have run it.
+            await self._fetch(caller, last.earlier[:1])
             return cached[0]
         chain = [*await self._read(caller, last.earlier), last]
         return [message for stored in chain for message in stored.messages]
@@ -93,22 +99,28 @@ class ResponseStore:
         session: str | None,
         body: Json,
         messages: list[Message],
-        previous: StoredResponse | None,
+        previous_id: str | None,
     ) -> None:
         """Store a response with `messages` as its whole conversation."""
         if not is_extended(self._history):
             return
         thread = caller, session, None if session else hash(messages[0].text)
-        previous = previous or await self._latest_of(caller, thread)
-        stored = StoredResponse(body=body | _NOT_STORED, session=session, messages=messages)
-        if previous and previous.can_precede(stored):
-            start = await self.conversation(caller, previous)
-            if messages[: len(start)] == start:
-                stored.earlier = [*previous.earlier, previous.body["id"]]
-                stored.since, stored.messages = previous.since, messages[len(start) :]
+        stored = StoredResponse(
+            body=body | _NOT_STORED, session=session, since=time.time(), messages=messages
+        )
+        with self._lock:
+            # A caller who sends its whole transcript each time must not have it stored each time.
+            previous_id = previous_id or self._latest.get(thread)
+        with suppress(RequestRefused):  # It has been erased since.
+            previous = await self.find(caller, previous_id) if previous_id else None
+            if previous and previous.can_precede(stored):
+                start = await self.conversation(caller, previous)
+                if messages[: len(start)] == start:
+                    stored.earlier = [*previous.earlier, previous.body["id"]]
+                    stored.since, stored.messages = previous.since, messages[len(start) :]
         await self._history.put_values(
             {_key(caller, body["id"]): stored.model_dump_json()},
-            ttl=2 * LIFETIME,  # It may begin a chain whose end is stored a `LIFETIME` later.
+            ttl=stored.since + LIFETIME - time.time(),
             session_id=caller.scope(session).session_id,
             owner=caller.owner,
         )
@@ -122,21 +134,30 @@ class ResponseStore:
                 self._conversations[body["id"]] = messages, size
                 self._latest[thread] = body["id"]
 
-    async def _latest_of(self, caller: Caller, thread: Hashable) -> StoredResponse | None:
-        """A caller who sends its whole transcript each time must not have it stored each time."""
+    async def holds(self, caller: Caller, response: StoredResponse) -> bool:
+        """Whether a response that was found earlier is still there, with all that led up to it."""
+        try:
+            await self._fetch(caller, [*response.earlier, response.body["id"]][:1])
+        except RequestRefused:
+            return False
+        return True
+
+    def _clear_cache(self) -> None:
         with self._lock:
-            latest = self._latest.get(thread)
-        with suppress(RequestRefused):  # It has been erased since.
-            return await self.find(caller, latest) if latest else None
-        return None
+            self._conversations.clear()
+            self._latest.clear()
 
     async def _read(self, caller: Caller, response_ids: Sequence[str]) -> list[StoredResponse]:
+        found = await self._fetch(caller, response_ids)
+        return list(map(StoredResponse.model_validate_json, found))
+
+    async def _fetch(self, caller: Caller, response_ids: Sequence[str]) -> list[str]:
         history = require_extended(self._history, "A stored response")
         keys = {_key(caller, response_id): response_id for response_id in response_ids}
         found = await history.get_values(list(keys)) if keys else {}
         if missing := [response_id for key, response_id in keys.items() if key not in found]:
             raise _not_found(missing[0])
-        return [StoredResponse.model_validate_json(str(found[key])) for key in keys]
+        return [str(found[key]) for key in keys]
 
 
 class StoredExchange(TranscriptExchange):
@@ -164,7 +185,16 @@ class StoredExchange(TranscriptExchange):
         earlier = await self._store.conversation(self._caller, self._previous)
         return CheckedMessages([*earlier, *new])
 
+    @property
+    def _previous_id(self) -> str | None:
+        return self._previous.body["id"] if self._previous else None
+
+    def _setup(self) -> list[object]:
+        return [*super()._setup(), self._previous_id]
+
     async def _keep(self, reply: ChatResponse) -> None:
+        if self._previous and not await self._store.holds(self._caller, self._previous):
+            return  # Storing this conversation would undo its erasure.
         await super()._keep(reply)
         writer = self.request.writer
         if isinstance(writer, ResponsesWriter) and writer.response["store"]:
@@ -173,7 +203,7 @@ class StoredExchange(TranscriptExchange):
             if self.request.instructions and messages[0].role == "system":
                 del messages[0]  # Instructions hold for one response.
             await self._store.add(
-                self._caller, self._session, writer.response, messages, self._previous
+                self._caller, self._session, writer.response, messages, self._previous_id
             )
 
 
@@ -192,5 +222,5 @@ def _not_found(name: str) -> RequestRefused:
         404,
         "previous_response_not_found",
         f"{name[:100]!r} was not found. A response is kept for {LIFETIME / 86_400:.0f} days, "
-        "unless it was made with `store: false`. Send the whole conversation as `input`.",
+        "unless it was erased or made with `store: false`. Send the whole conversation as `input`.",
     )

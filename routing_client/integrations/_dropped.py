@@ -6,47 +6,58 @@ later turn's, and be refused again with each. So the session keeps the reply in 
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 from routing_adapters.wire.chat.messages import seal
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
 from routing_client.turns.spec import unanswered_input
+from routing_history.errors import SessionConflictError
 from routing_history.messages import Message
-from routing_history.sessions import Commit
+from routing_history.sessions import Commit, SessionHead
 
 _NOTE = "dropped_reply:"
 
 
-async def keep_if_dropped(
-    client: RoutePersistingRoutingChatClient,
-    session_id: str | None,
-    messages: Sequence[Message],
-    reply: ChatResponse,
-) -> None:
-    """Note a refusal or a responder's answer to a call that asked for structured output."""
-    message = reply.messages[-1]
-    if session_id is not None and (reply.route is None or message.refused):
-        notes = {_key(unanswered_input(messages)): seal(message)}
-        await client._history.commit(Commit(session_id=session_id, notes=notes))
+class DroppedReplies:
+    """A session's noted replies, as one model call finds and adds to them."""
 
+    def __init__(self, client: RoutePersistingRoutingChatClient, session_id: str | None) -> None:
+        self._history, self._session_id = client._history, session_id
+        self._found: SessionHead | None = None
 
-async def with_dropped(
-    client: RoutePersistingRoutingChatClient, session_id: str | None, messages: list[Message]
-) -> list[Message]:
-    """The messages, with each noted reply after the input that it answered."""
-    roles = [message.role for message in messages if message.role != "system"]
-    if session_id is None or ("user", "user") not in pairwise(roles):
-        return messages
-    head = await client._history.load_head(session_id)
-    if head is None or not any(key.startswith(_NOTE) for key in head.notes):
-        return messages
-    whole: list[Message] = []
-    for message in messages:
-        if message.role == "user":
-            whole += _noted_reply(head.notes, unanswered_input(whole))
-        whole.append(message)
-    return whole
+    async def restore(self, messages: list[Message], *, may_drop: bool) -> list[Message]:
+        """The messages, with each noted reply after the input that it answered.
+
+        `may_drop` says that the coming call asks for structured output.
+        """
+        roles = [message.role for message in messages if message.role != "system"]
+        has_gap = ("user", "user") in pairwise(roles)
+        if self._session_id is not None and (has_gap or may_drop):
+            self._found = await self._history.load_head(self._session_id)
+        if not (has_gap and self._found and any(k.startswith(_NOTE) for k in self._found.notes)):
+            return messages
+        whole: list[Message] = []
+        for message in messages:
+            if message.role == "user":
+                whole += _noted_reply(self._found.notes, unanswered_input(whole))
+            whole.append(message)
+        return whole
+
+    async def keep(self, messages: Sequence[Message], reply: ChatResponse) -> None:
+        """Note a refusal or a responder's answer to a call that asked for structured output."""
+        message = reply.messages[-1]
+        if self._session_id is None or not (reply.route is None or message.refused):
+            return
+        commit = Commit(
+            session_id=self._session_id,
+            notes={_key(unanswered_input(messages)): seal(message)},
+            expected=self._found.version if self._found else None,
+            keep_if_late=True,
+        )
+        with suppress(SessionConflictError):  # It was erased during the call.
+            await self._history.commit(commit)
 
 
 def _noted_reply(notes: Mapping[str, object], asked: list[Message]) -> list[Message]:

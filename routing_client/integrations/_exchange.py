@@ -3,15 +3,19 @@
 from collections.abc import AsyncGenerator, Awaitable, Hashable, Sequence
 from typing import Any
 
+from pydantic_core import to_json
+
 from routing_adapters.wire import Json
 from routing_adapters.wire.inward import Answer, InboundRequest
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
 from routing_client.core.streaming import ResponseStream
 from routing_client.integrations._envelopes import shown_message
-from routing_client.integrations._recall import Recall, Scope
+from routing_client.integrations._recall import Context, Recall, Scope, digest
 from routing_client.integrations._shared import (
     AUTO,
+    incarnation_of,
+    is_erased,
     read_options,
     read_route,
     route_metadata,
@@ -20,6 +24,7 @@ from routing_client.integrations._shared import (
 from routing_client.integrations._transcripts import fingerprints_of, put_back, take
 from routing_client.turns.spec import CheckedMessages, read_messages
 from routing_history.messages import Message
+from routing_history.sessions import Commit
 
 
 class Exchange:
@@ -39,6 +44,8 @@ class Exchange:
         self.route: str | None = None
         """Who is answering, once that is known."""
         self._recall: Recall | None = None
+        self._incarnation: str | None = None
+        self._users = _users_of(request.settings)
         self._arguments: dict[str, Any] = {
             "session_id": scope.session_id,
             "route": read_route(client, request.model),
@@ -48,17 +55,11 @@ class Exchange:
             **arguments,
         }
 
-    @property
-    def session_id(self) -> str | None:
-        """The session that is billed."""
-        session_id: str | None = self._arguments["session_id"]
-        return session_id
-
     async def whole(self) -> Json:
         reply = await self._call(await self._read_input())
         self.route = reply.route
         body = self.request.writer.whole(self._answer(reply))
-        await self._keep(reply)
+        await self._keep_unless_erased(reply)
         return body
 
     async def events(self) -> AsyncGenerator[bytes, None]:
@@ -72,7 +73,7 @@ class Exchange:
                 )
                 if update.response:
                     events += writer.finish(self._answer(update.response))
-                    await self._keep(update.response)
+                    await self._keep_unless_erased(update.response)
                 if events:
                     yield writer.encode(events, last=update.response is not None)
 
@@ -95,16 +96,37 @@ class Exchange:
         fingerprints = fingerprints_of(items)
         # Conversations that have no session are told apart by how they open.
         opening = None if self._scope.session_id else hash(tuple(fingerprints[:2]))
-        key: Hashable = (read_item, self._scope, opening, self._arguments.get("side_call"))
+        is_side_call = bool(self._arguments.get("side_call"))
+        key: Hashable = (read_item, self._scope, self._users, opening, is_side_call)
         transcript = take(self._client, key)
         sent = transcript.read(items, fingerprints, read_item)
-        earlier: Recall = transcript.recall or Recall(self._client._history, self._scope)
-        transcript.recall = self._recall = await earlier.of(sent)
+        self._incarnation = await self._open_session()
+        setup = digest(to_json(self._setup()).decode())
+        context = Context(self._scope, self._incarnation, self._users, setup, is_side_call)
+        self._recall = Recall(self._client._history, context, sent)
+        await self._recall.restore(transcript.recall)
+        transcript.recall = self._recall
         put_back(self._client, key, transcript)
         return self._recall.messages
 
-    async def _keep(self, reply: ChatResponse) -> None:
+    async def _open_session(self) -> str | None:
+        """The session's incarnation, if it exists."""
+        return await incarnation_of(self._client, self._scope.session_id)
+
+    def _setup(self) -> list[object]:
+        """What a reply depends on, beside the transcript."""
+        request = self.request
+        return [request.instructions, request.tools, request.server_tools, request.output_schema]
+
+    async def _keep_unless_erased(self, reply: ChatResponse) -> None:
         """Runs before the caller has the end of the answer, since its next call may need this."""
+        if self._incarnation is None and self._scope.session_id is not None:
+            # A responder's answer makes no session, and a reply is kept only in one that exists.
+            await self._client._history.commit(Commit(session_id=self._scope.session_id))
+        if not await is_erased(self._client, self._scope.session_id, self._incarnation):
+            await self._keep(reply)
+
+    async def _keep(self, reply: ChatResponse) -> None:
         if self._recall is not None:
             await self._recall.keep(reply.messages[-1], shown_message(reply))
 
@@ -123,3 +145,11 @@ class Exchange:
 
     def _is_refusal(self, route: str | None, text: str) -> bool:
         return self.request.output_schema is not None and stands_in_for_json(route, text)
+
+
+def _users_of(settings: Json) -> tuple[str, ...]:
+    """The fields by which OpenAI's and Anthropic's callers name their own users."""
+    metadata = settings.get("metadata")
+    named = [settings.get("user"), settings.get("safety_identifier")]
+    named.append(metadata.get("user_id") if isinstance(metadata, dict) else None)
+    return tuple(map(repr, named)) if any(name is not None for name in named) else ()

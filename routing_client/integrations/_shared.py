@@ -15,7 +15,7 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.errors import UnknownRouteError
 from routing_client.core.response import ChatResponse
 from routing_client.core.tools import describe_problems
-from routing_history.errors import InvalidInputError
+from routing_history.errors import HistoryError, InvalidInputError
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,24 @@ def route_metadata(reply: ChatResponse) -> dict[str, Any]:
         "sources": [passage.source for passage in reply.sources],
         "cost": reply.usage.cost,
     }
+
+
+async def incarnation_of(
+    client: RoutePersistingRoutingChatClient, session_id: str | None
+) -> str | None:
+    """What tells a session from an erased one of the same id. None if it does not exist."""
+    head = None if session_id is None else await client._history.load_head(session_id)
+    return head.version.incarnation if head else None
+
+
+async def is_erased(
+    client: RoutePersistingRoutingChatClient, session_id: str | None, incarnation: str | None
+) -> bool:
+    """Whether a session that had this incarnation is gone, or has been made anew."""
+    try:
+        return incarnation is not None and incarnation != await incarnation_of(client, session_id)
+    except HistoryError:  # The write that follows decides what a failing store costs.
+        return False
 
 
 def stands_in_for_json(route: str | None, text: str) -> bool:

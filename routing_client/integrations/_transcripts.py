@@ -14,7 +14,9 @@ from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
+from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.turns.spec import CheckedMessages
+from routing_history.erasures import after_erasure
 from routing_history.forks import fork_safe
 from routing_history.limits import MIB, check_message, message_size
 from routing_history.messages import Message
@@ -59,27 +61,41 @@ class Transcript:
         return CheckedMessages(chain.from_iterable(found))
 
 
-_caches: WeakKeyDictionary[object, LRUCache[Hashable, Transcript]] = WeakKeyDictionary()
+class _Cache:
+    """One client's transcripts. They are cheap to read again, so any erasure drops them all."""
+
+    def __init__(self, history: object) -> None:
+        self.transcripts = LRUCache[Hashable, Transcript](CACHE_BYTES, lambda cached: cached.size)
+        after_erasure(history, self._clear)
+
+    def _clear(self) -> None:
+        with _lock:
+            self.transcripts.clear()
+
+
+_caches: WeakKeyDictionary[RoutePersistingRoutingChatClient, _Cache] = WeakKeyDictionary()
 _lock = fork_safe(threading.Lock())
 
 
-def take(client: object, key: Hashable) -> Transcript:
+def take(client: RoutePersistingRoutingChatClient, key: Hashable) -> Transcript:
     """A conversation's transcript, which this call alone may use until it is put back."""
     with _lock:
         cache = _caches.get(client)
-        return (cache.pop(key, None) if cache else None) or Transcript()
+        return (cache.transcripts.pop(key, None) if cache else None) or Transcript()
 
 
-def put_back(client: object, key: Hashable, transcript: Transcript) -> None:
+def put_back(
+    client: RoutePersistingRoutingChatClient, key: Hashable, transcript: Transcript
+) -> None:
     if transcript.size <= CACHE_BYTES:
         with _lock:
             if client not in _caches:
-                _caches[client] = LRUCache(CACHE_BYTES, lambda cached: cached.size)
-            _caches[client][key] = transcript
+                _caches[client] = _Cache(client._history)
+            _caches[client].transcripts[key] = transcript
 
 
 def read_cached(
-    client: object,
+    client: RoutePersistingRoutingChatClient,
     session_id: str | None,
     items: Sequence[T],
     contents: Sequence[Any],

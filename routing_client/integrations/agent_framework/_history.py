@@ -8,8 +8,11 @@ import agent_framework as af
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._envelopes import enveloped
 from routing_client.integrations._errors import raised_as
+from routing_client.integrations._shared import incarnation_of, is_erased
 from routing_client.integrations.agent_framework._errors import history_error
 from routing_client.integrations.agent_framework._messages import read_messages, write_message
+
+_INCARNATION = "routing_client_incarnation"
 
 
 class RoutingHistoryProvider(af.HistoryProvider):
@@ -26,6 +29,17 @@ class RoutingHistoryProvider(af.HistoryProvider):
     ) -> None:
         super().__init__(source_id, **settings)
         self._client = client
+
+    async def before_run(self, *, context: af.SessionContext, **run: Any) -> None:
+        with raised_as(history_error):
+            context.metadata[_INCARNATION] = await incarnation_of(self._client, context.session_id)
+        await super().before_run(context=context, **run)
+
+    async def after_run(self, *, context: af.SessionContext, **run: Any) -> None:
+        """Store the run's messages, unless its session has been erased meanwhile."""
+        incarnation = context.metadata.get(_INCARNATION)
+        if not await is_erased(self._client, context.session_id, incarnation):
+            await super().after_run(context=context, **run)
 
     async def get_messages(self, session_id: str | None, **kwargs: Any) -> list[af.Message]:
         with raised_as(history_error):

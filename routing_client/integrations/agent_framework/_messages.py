@@ -11,6 +11,7 @@ from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.wire.chat.messages import from_openai
 from routing_adapters.wire.media import media_from_url, media_url
 from routing_adapters.wire.responses.transcripts import name_results
+from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._envelopes import Enveloped, unpack
 from routing_client.integrations._transcripts import read_cached
 from routing_history.errors import InvalidInputError
@@ -36,7 +37,7 @@ def read_messages(messages: Iterable[af.Message]) -> list[Message]:
 
 
 def read_transcript(
-    client: object, session_id: str | None, messages: Sequence[af.Message]
+    client: RoutePersistingRoutingChatClient, session_id: str | None, messages: Sequence[af.Message]
 ) -> list[Message]:
     """`read_messages`, for a transcript most of which was read in the call before."""
     names: dict[Any, Any] = {}

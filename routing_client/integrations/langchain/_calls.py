@@ -1,7 +1,7 @@
 """Calls to `dispatch` that keep LangChain's promises, about errors and about forced tools."""
 
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core import exceptions
@@ -11,7 +11,7 @@ from routing_adapters.protocol import OutputSchema
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.core.tools import ToolLike
-from routing_client.integrations._dropped import keep_if_dropped, with_dropped
+from routing_client.integrations._dropped import DroppedReplies
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._timeout import within
 from routing_client.integrations.langchain._errors import model_error
@@ -25,12 +25,14 @@ class LangChainCall:
 
     client: RoutePersistingRoutingChatClient
     session_id: str | None
+    side_call: bool
     messages: list[Message]
     route: str | None
     tools: Sequence[ToolLike]
     options: ChatOptions
     output_type: OutputSchema | None
     timeout: float | None
+    _dropped: DroppedReplies = field(init=False)
 
     async def answer(self) -> ChatResponse:
         with raised_as(model_error):
@@ -61,19 +63,24 @@ class LangChainCall:
         return bool(self.tools) and self.options.tool_choice not in (None, "auto", "none")
 
     @property
+    def _may_drop(self) -> bool:
+        return self.output_type is not None or self._forces_tool
+
+    @property
     def _arguments(self) -> dict[str, Any]:
-        names = ("messages", "session_id", "route", "tools", "options", "output_type")
+        names = ("messages", "session_id", "side_call", "route", "tools", "options", "output_type")
         return {name: getattr(self, name) for name in names}
 
     async def _dispatch(self, **changes: Any) -> ChatResponse:
         return await within(self.timeout, self.client.dispatch(**self._arguments | changes))
 
     async def _restore_dropped(self) -> None:
-        self.messages = await with_dropped(self.client, self.session_id, self.messages)
+        self._dropped = DroppedReplies(self.client, self.session_id)
+        self.messages = await self._dropped.restore(self.messages, may_drop=self._may_drop)
 
     async def _keep_if_dropped(self, reply: ChatResponse) -> None:
-        if self.output_type or self._forces_tool:
-            await keep_if_dropped(self.client, self.session_id, self.messages, reply)
+        if self._may_drop:
+            await self._dropped.keep(self.messages, reply)
 
     async def _insist(self, reply: ChatResponse) -> ChatResponse:
         """Remind a model that cannot be forced. Given no call, an agent would ask without end."""

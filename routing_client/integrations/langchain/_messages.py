@@ -19,6 +19,7 @@ from langchain_core.messages.tool import invalid_tool_call, tool_call, tool_call
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.wire.chat.messages import ENVELOPE_KEY, from_openai, seal
 from routing_adapters.wire.media import media_from_url
+from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.integrations._shared import AUTO, route_metadata
 from routing_client.integrations._transcripts import read_cached
@@ -40,7 +41,9 @@ _LIKELY_TYPES = {
 
 
 def read_transcript(
-    client: object, session_id: str | None, messages: Sequence[BaseMessage]
+    client: RoutePersistingRoutingChatClient,
+    session_id: str | None,
+    messages: Sequence[BaseMessage],
 ) -> list[Message]:
     return read_cached(client, session_id, messages, list(map(_content, messages)), _read_one)
 

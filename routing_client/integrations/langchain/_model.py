@@ -222,7 +222,9 @@ class RoutingChatModel(BaseChatModel):
         self, kwargs: dict[str, Any], config: RunnableConfig | None = None
     ) -> dict[str, Any]:
         session_id = _thread_id(config) if self.session_id is None else self.session_id
-        return {"session_id": session_id} | kwargs
+        # LangChain's middleware names itself in the calls that it makes, as for a summary.
+        is_side_call = "lc_source" in ensure_config(config).get("metadata", {})
+        return {"session_id": session_id} | ({"side_call": True} if is_side_call else {}) | kwargs
 
     @raised_as(model_error)
     def _call(
@@ -237,6 +239,7 @@ class RoutingChatModel(BaseChatModel):
         return LangChainCall(
             client=self.client,
             session_id=settings["session_id"],
+            side_call=settings.pop("side_call", False),
             messages=read_transcript(self.client, settings["session_id"], messages),
             route=read_route(self.client, settings["model"]),
             tools=settings.get("tools") or (),

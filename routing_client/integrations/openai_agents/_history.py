@@ -9,6 +9,7 @@ from agents.memory.session_settings import resolve_session_limit
 
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._errors import MISTAKES, by_class, raised_as
+from routing_client.integrations._shared import incarnation_of, is_erased
 from routing_client.integrations.openai_agents._reading import is_input, read_items
 from routing_client.integrations.openai_agents._writing import write_log
 from routing_history.errors import RoutingClientError
@@ -32,6 +33,8 @@ class RoutingSession(SessionABC):
         self.session_id = session_id
         self.session_settings = session_settings
         self._client = client
+        self._incarnation: str | None = None
+        """The session's, when it was last given input."""
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         with raised_as(sdk_error):
@@ -40,13 +43,21 @@ class RoutingSession(SessionABC):
         return items if limit is None else items[max(len(items) - limit, 0) :]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        """Append items. Input that a failed run has left unanswered is not stored again."""
+        """Append items. Input that a failed run has left unanswered is not stored again.
+
+        Nor is the output of a run whose session has been erased since its input.
+        """
         with raised_as(sdk_error):
             messages = read_items(items)
+            has_input = any(map(is_input, messages))
+            if not has_input and await is_erased(self._client, self.session_id, self._incarnation):
+                return
             opening = _perhaps_stored(messages)
             if opening and await _ends_with(self._client, self.session_id, opening):
                 del messages[: len(opening)]
             await self._client.add_messages(self.session_id, messages)
+            if has_input:
+                self._incarnation = await incarnation_of(self._client, self.session_id)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Take back the last item. Its message stays in the session's export."""

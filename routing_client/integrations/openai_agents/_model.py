@@ -20,7 +20,7 @@ from routing_adapters.wire.responses.answers import ItemEvents, reasoning_item, 
 from routing_adapters.wire.responses.call_ids import CallIds
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
-from routing_client.integrations._dropped import keep_if_dropped, with_dropped
+from routing_client.integrations._dropped import DroppedReplies
 from routing_client.integrations._envelopes import Enveloped, shown_message
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import (
@@ -73,12 +73,15 @@ class RoutingModel(agents.Model):
     ) -> agents.ModelResponse:
         with raised_as(sdk_error), agents.generation_span(disabled=tracing.is_disabled()) as span:
             _refuse_stored(previous_response_id, conversation_id, prompt)
-            call = await self._arguments(input, model_settings, tools, output_schema, handoffs)
+            dropped = DroppedReplies(self._client, self.session_id)
+            call = await self._arguments(
+                dropped, input, model_settings, tools, output_schema, handoffs
+            )
             reply = await self._client.dispatch(
                 session_id=self.session_id, instructions=system_instructions, **call
             )
             _describe(span.span_data, reply)
-            await self._note_refusal(call, reply)
+            await self._note_refusal(dropped, call, reply)
         items = _write_output(reply, input, call)
         return agents.ModelResponse(
             output=[_ITEM_TYPES[item["type"]](**item) for item in items],
@@ -102,7 +105,10 @@ class RoutingModel(agents.Model):
     ) -> AsyncIterator[TResponseStreamEvent]:
         with raised_as(sdk_error), agents.generation_span(disabled=tracing.is_disabled()) as span:
             _refuse_stored(previous_response_id, conversation_id, prompt)
-            call = await self._arguments(input, model_settings, tools, output_schema, handoffs)
+            dropped = DroppedReplies(self._client, self.session_id)
+            call = await self._arguments(
+                dropped, input, model_settings, tools, output_schema, handoffs
+            )
             writer = ItemEvents(lambda kind, position: FAKE_RESPONSES_ID)
             response = _new_response()
             # This is held back until a route answers, so that the runner can still retry.
@@ -114,7 +120,7 @@ class RoutingModel(agents.Model):
                     events += writer.delta(step.text, step.reasoning)
                     if reply := step.response:
                         _describe(span.span_data, reply)
-                        await self._note_refusal(call, reply)
+                        await self._note_refusal(dropped, call, reply)
                         events += writer.finish(_write_output(reply, input, call))
                         ended = response | _outcome(reply) | {"output": writer.output}
                         events.append(writer.event("completed", response=ended))
@@ -124,6 +130,7 @@ class RoutingModel(agents.Model):
 
     async def _arguments(
         self,
+        dropped: DroppedReplies,
         input: str | list[agents.TResponseInputItem],
         model_settings: agents.ModelSettings,
         tools: list[agents.Tool],
@@ -132,15 +139,17 @@ class RoutingModel(agents.Model):
     ) -> dict[str, Any]:
         messages = read_transcript(self._client, self.session_id, input)
         return {
-            "messages": await with_dropped(self._client, self.session_id, messages),
+            "messages": await dropped.restore(messages, may_drop=output_schema is not None),
             "options": _options.read_settings(model_settings),
             "tools": _options.read_tools(tools, handoffs),
             "output_type": _options.read_output_schema(output_schema),
         }
 
-    async def _note_refusal(self, call: dict[str, Any], reply: ChatResponse) -> None:
+    async def _note_refusal(
+        self, dropped: DroppedReplies, call: dict[str, Any], reply: ChatResponse
+    ) -> None:
         if call["output_type"] is not None:
-            await keep_if_dropped(self._client, self.session_id, call["messages"], reply)
+            await dropped.keep(call["messages"], reply)
         if self.session_id is not None and _declines(call, reply):
             await store_refusal(
                 self._client, self.session_id, call["messages"][-1], *reply.messages

@@ -15,6 +15,7 @@ from routing_adapters.wire.responses.transcripts import (
     read_input_item,
     read_reply,
 )
+from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._envelopes import unpack
 from routing_client.integrations._transcripts import read_cached
 from routing_client.turns.spec import CheckedMessages
@@ -31,7 +32,7 @@ def read_items(items: str | list[Any]) -> list[Message]:
 
 
 def read_transcript(
-    client: object, session_id: str | None, items: str | list[Any]
+    client: RoutePersistingRoutingChatClient, session_id: str | None, items: str | list[Any]
 ) -> list[Message]:
     """`read_items` without retries, for a transcript most of which was read in the call before."""
     if isinstance(items, str):

@@ -12,6 +12,7 @@ from pydantic_ai.usage import RequestUsage
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.wire.chat.messages import ENVELOPE_KEY, seal, unseal
 from routing_adapters.wire.media import media_from_url
+from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
 from routing_client.integrations._shared import AUTO, route_metadata
 from routing_client.integrations._transcripts import read_cached
@@ -37,7 +38,9 @@ _FIELDS_READ: dict[type, Callable[[Any], Any]] = {
 
 
 def read_messages(
-    client: object, session_id: str | None, messages: Sequence[theirs.ModelMessage]
+    client: RoutePersistingRoutingChatClient,
+    session_id: str | None,
+    messages: Sequence[theirs.ModelMessage],
 ) -> list[Message]:
     return read_cached(client, session_id, messages, list(map(_content, messages)), _read_message)
 

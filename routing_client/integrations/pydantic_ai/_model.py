@@ -25,7 +25,7 @@ from routing_adapters.protocol import OutputSchema, ToolDeclaration
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.core.streaming import ResponseStream
-from routing_client.integrations._dropped import keep_if_dropped, with_dropped
+from routing_client.integrations._dropped import DroppedReplies
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._shared import (
     AUTO,
@@ -101,10 +101,10 @@ class RoutingModel(FeedbackRenderingModel):
     ) -> ModelResponse:
         settings, parameters = self.prepare_request(model_settings, model_request_parameters)
         with raised_as(model_error):
-            arguments = await self._arguments(messages, settings or {}, parameters)
+            arguments, dropped = await self._arguments(messages, settings or {}, parameters)
             timeout = read_timeout((settings or {}).get("timeout"))
             reply = await within(timeout, self._client.dispatch(**arguments))
-            await self._raise_if_declined(arguments, parameters, reply)
+            await self._raise_if_declined(dropped, arguments, parameters, reply)
         return write_response(reply)
 
     @asynccontextmanager
@@ -117,13 +117,13 @@ class RoutingModel(FeedbackRenderingModel):
     ) -> AsyncGenerator[StreamedResponse]:
         settings, parameters = self.prepare_request(model_settings, model_request_parameters)
         with raised_as(model_error):
-            arguments = await self._arguments(messages, settings or {}, parameters)
+            arguments, dropped = await self._arguments(messages, settings or {}, parameters)
             timeout = read_timeout((settings or {}).get("timeout"))
             updates = self._client.dispatch_streaming(**arguments)
         async with updates:
             with raised_as(model_error):  # `FallbackModel` moves on only if opening fails.
                 first = await within(timeout, anext(updates))
-            check = partial(self._raise_if_declined, arguments, parameters)
+            check = partial(self._raise_if_declined, dropped, arguments, parameters)
             yield _Stream(parameters, first, updates, timeout, check)
 
     async def _arguments(
@@ -131,34 +131,42 @@ class RoutingModel(FeedbackRenderingModel):
         messages: list[ModelMessage],
         settings: Mapping[str, Any],
         parameters: ModelRequestParameters,
-    ) -> dict[str, Any]:
+    ) -> tuple[dict[str, Any], DroppedReplies]:
         refuse_service_history(settings, *_HISTORY_LINKS)
         tools, choice = _offered_tools(settings.get("tool_choice"), parameters)
         thinking: Any = parameters.thinking
         effort = {True: "medium", False: "none"}.get(thinking, thinking)
         translated = {**settings, "tool_choice": choice, "reasoning_effort": effort}
         session_id = self.session_id or _conversation_id(messages)
-        return {
-            "messages": await with_dropped(
-                self._client, session_id, read_messages(self._client, session_id, messages)
-            ),
+        dropped = DroppedReplies(self._client, session_id)
+        transcript = read_messages(self._client, session_id, messages)
+        arguments = {
+            "messages": await dropped.restore(transcript, may_drop=not _takes_text(parameters)),
             "session_id": session_id,
             "instructions": _instructions(messages, parameters),
             "tools": list(map(_read_tool, tools)),
             "options": read_options(translated, harmless=_APPLIED_ELSEWHERE),
             "output_type": _read_output(parameters),
         }
+        return arguments, dropped
 
     async def _raise_if_declined(
-        self, arguments: dict[str, Any], parameters: ModelRequestParameters, reply: ChatResponse
+        self,
+        dropped: DroppedReplies,
+        arguments: dict[str, Any],
+        parameters: ModelRequestParameters,
+        reply: ChatResponse,
     ) -> None:
         """End a run that needs structure, or the agent would ask again and a model answer."""
-        takes_text = parameters.allow_text_output and parameters.output_object is None
         declines = reply.messages[-1].refused or stands_in_for_json(reply.route, reply.text)
-        if takes_text or reply.tool_calls or not declines:
+        if _takes_text(parameters) or reply.tool_calls or not declines:
             return
-        await keep_if_dropped(self._client, arguments["session_id"], arguments["messages"], reply)
+        await dropped.keep(arguments["messages"], reply)
         raise ContentFilterError(reply.text)
+
+
+def _takes_text(parameters: ModelRequestParameters) -> bool:
+    return parameters.allow_text_output and parameters.output_object is None
 
 
 def _conversation_id(messages: list[ModelMessage]) -> str | None:

@@ -132,6 +132,7 @@ def test_the_command_line_shows_what_a_framework_stored(kind, referee, tmp_path)
 
     asyncio.run(converse())
     command = [sys.executable, "-m", "routing_client", "sessions", "show", "s"]
+    command += ["--config", "routing.toml"]
     shown = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
     for line in ("[user] A coat?", "calls weather", "[tool] Sunny in Oslo", "[claude] No coat."):

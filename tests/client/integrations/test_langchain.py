@@ -1,5 +1,6 @@
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
 from langchain.agents.structured_output import (
     ProviderStrategy,
     StructuredOutputValidationError,
@@ -17,7 +18,7 @@ from langgraph.prebuilt import ToolNode
 from typing_extensions import TypedDict
 
 import routing_client
-from routing_client import InvalidInputError, Message, RetryPolicy, ToolCallPart
+from routing_client import InvalidInputError, Message, RetryPolicy, RouteChoice, ToolCallPart
 from routing_client.integrations.langchain import RoutingChatModel
 from tests.bots import Bot, client_for
 from tests.client.integrations.drivers.routes import (
@@ -395,3 +396,18 @@ def test_a_stream_is_live_and_closing_it_stops_the_turn():
     chunks.close()
 
     assert route.stopped.wait(10)
+
+
+def test_a_middlewares_summary_does_not_decide_the_route():
+    def router(request):
+        return RouteChoice("b", sticky=True) if len(request.messages[-1].text) > 100 else None
+
+    client = client_for({"a": Bot(), "b": (other := Bot())}, router=router)
+    model = RoutingChatModel(client)
+    summaries = SummarizationMiddleware(model, trigger=("messages", 3), keep=("messages", 1))
+    agent = create_agent(model, middleware=[summaries], checkpointer=InMemorySaver())
+    for text in ("One", "Two"):
+        state = agent.invoke({"messages": [text]}, {"configurable": {"thread_id": "s"}})
+
+    assert state["messages"][0].additional_kwargs["lc_source"] == "summarization"
+    assert (client.sync.get_active_route("s"), len(other.seen)) == ("a", 1)

@@ -126,6 +126,15 @@ def test_a_streamed_refusal_rebuilt_by_hand_stays_from_the_model(client, referee
     assert "weapon" not in sent(referee.requests[1])
 
 
+def test_a_refusal_that_opens_a_session_stays_from_the_model(client, referee):
+    asked = [{"role": "user", "content": "A weapon"}]
+    refusal = {"role": "assistant", "content": create(client, asked).choices[0].message.content}
+
+    create(client, [*asked, refusal, *HI])
+
+    assert "weapon" not in sent(referee.requests[0])
+
+
 def test_repeated_exchanges_keep_their_own_state_and_their_session():
     bot = Bot(*(Message.assistant("ok", state=n) for n in range(5)))
     client, messages = client_for({"bot": bot}), []
