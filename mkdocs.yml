@@ -51,5 +51,5 @@ nav:
       - integrations/pydantic-ai.md
       - integrations/langchain.md
       - integrations/agent-framework.md
-  - Operate: [production.md, guarantees.md, observability.md, performance.md, upgrading.md]
+  - Operate: [production.md, guarantees.md, observability.md, performance.md]
   - Reference: [reference/api.md, reference/command.md, reference/config.md, architecture.md]

@@ -1,7 +1,7 @@
 """The client."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from os import PathLike
 from typing import Any, Self
@@ -40,7 +40,7 @@ from routing_client.turns.spec import (
 )
 from routing_client.turns.state import Setup
 from routing_client.turns.turn import Turn
-from routing_history.errors import ConfigurationError
+from routing_history.errors import ConfigurationError, SessionConflictError
 from routing_history.limits import check_session_id
 from routing_history.memory import InMemoryHistoryProvider
 from routing_history.messages import ToolCallPart
@@ -150,6 +150,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         replace_from: int | None = None,
         approvals: Mapping[str, bool | str] | None = None,
         max_tool_rounds: int | None = None,
+        metadata: Mapping[str, str] | None = None,
     ) -> ChatResponse[T]:
         """Run one turn of a session: load it, answer, run any tools, and save.
 
@@ -163,10 +164,11 @@ class RoutePersistingRoutingChatClient(SessionMethods):
             output_type: A pydantic model for `reply.value`, or an `OutputSchema`.
             instructions: Follow the client's, and are never stored.
             timeout: Seconds for the whole turn, with its wait for the session.
-            regenerate: Answer the last user message again, in place of what followed it.
+            regenerate: Answer the last user message again. Calls that have run for it stay.
             replace_from: Put `input` in place of the messages from this position on.
             approvals: For each call of `pending_calls`, by id: True, False or a reason to deny it.
             max_tool_rounds: In place of the client's.
+            metadata: Whose turn it is, for usage and budgets. It is merged into the session's.
 
         Raises:
             InvalidInputError: An argument is malformed, or the route cannot read the input.
@@ -187,6 +189,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
             replace_from=replace_from,
             approvals=approvals,
             max_tool_rounds=max_tool_rounds,
+            metadata=metadata,
         )
         return await Turn(self._setup, request).run()
 
@@ -205,6 +208,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         replace_from: int | None = None,
         approvals: Mapping[str, bool | str] | None = None,
         max_tool_rounds: int | None = None,
+        metadata: Mapping[str, str] | None = None,
         keep_partial: bool = False,
     ) -> ResponseStream[T]:
         """`get_response` as a stream of updates, the last of which carries the reply.
@@ -222,6 +226,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
             replace_from=replace_from,
             approvals=approvals,
             max_tool_rounds=max_tool_rounds,
+            metadata=metadata,
             keep_partial=keep_partial,
         )
         return ResponseStream(Turn(self._setup, request).run)
@@ -230,7 +235,8 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         """The tool calls that wait for `approvals`."""
         check_session_id(session_id)
         await stopped_turns_saved()
-        return pending_calls(*await self._history.load(session_id))
+        head, messages = await self._history.load(session_id)
+        return pending_calls(head.notes, messages) if head else []
 
     async def dispatch(
         self,
@@ -255,7 +261,6 @@ class RoutePersistingRoutingChatClient(SessionMethods):
             messages: The whole conversation.
             side_call: The call is no part of the conversation, as one for a title is not. Its usage
                 is stored, and it does not decide the session's route.
-            metadata: For a call with no session, the owner whose usage and budgets it counts for.
         """
         request = TurnRequest(
             spec=self._spec(instructions, tools, options, output_type),
@@ -341,9 +346,14 @@ class RoutePersistingRoutingChatClient(SessionMethods):
 
     async def reset_active_route(self, session_id: str) -> None:
         """Clear a session's route, so that the router or the default decides again."""
-        if await self.get_session(session_id):
+        check_session_id(session_id)
+        if head := await self._history.load_head(session_id):
             change = RouteChange(None, "application")
-            await self._history.commit(Commit(session_id=session_id, route=change))
+            commit = Commit(
+                session_id=session_id, route=change, expected=head.version, keep_if_late=True
+            )
+            with suppress(SessionConflictError):  # It was erased meanwhile.
+                await self._history.commit(commit)
 
     async def preview_route(
         self,
@@ -361,12 +371,15 @@ class RoutePersistingRoutingChatClient(SessionMethods):
 
     # Lifetime
 
-    async def aclose(self) -> None:
-        """Wait for running tools, then close connections. A later call opens them again."""
+    async def aclose(self, timeout: float = 20) -> None:
+        """Let running turns and tools finish, then close connections. A later call reopens them.
+
+        Args:
+            timeout: Seconds to wait. A turn that is not done by then is stopped, saves what a
+                stopped turn saves, and raises `TurnTimeoutError`.
+        """
         await stopped_turns_saved()
-        setup, loop = self._setup, asyncio.get_running_loop()
-        if tools := [task for task in tuple(setup.running_tools) if task.get_loop() is loop]:
-            await asyncio.wait(tools)
+        await self._setup.running.finish(timeout)
         for part in (*self.routes.values(), *self._policies, self._history):
             if offers(part, SupportsClose):
                 await part.aclose()

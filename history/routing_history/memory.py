@@ -13,6 +13,7 @@ from typing import NamedTuple
 from cachetools import TLRUCache
 from pydantic import JsonValue
 
+from routing_history.erasures import announce_erasure
 from routing_history.errors import SessionExistsError
 from routing_history.forks import fork_safe
 from routing_history.limits import check_description, check_names, check_storable
@@ -70,6 +71,14 @@ class _Value(NamedTuple):
     ttl: float
     session_id: str | None
     owner: Owner | None
+    stored_at: float
+
+    def matches(self, sessions: SessionFilter) -> bool:
+        """Whether a filter names it by its owner or its age."""
+        if sessions.session_id is not None or any(o != self.owner for o in sessions.where.items()):
+            return False
+        before = sessions.before
+        return before is None or (self.session_id is None and self.stored_at < before.timestamp())
 
 
 class InMemoryHistoryProvider:
@@ -170,10 +179,12 @@ class InMemoryHistoryProvider:
                     ]
                     self._kept.update({session_id: rest} if rest else {})
             ids = {sessions.session_id, *(session.head.id for session in found)} - {None}
+            self._values.expire()
             for key, value in list(self._values.items()):
-                if value.session_id in ids or (value.owner and value.owner == sessions.whole_owner):
+                if value.session_id in ids or value.matches(sessions):
                     self._values.pop(key, None)
-            return len(found)
+        announce_erasure(self)
+        return len(found)
 
     async def add_usage(
         self, session_id: str, usage: Sequence[UsageRecord], metadata: Mapping[str, str]
@@ -233,9 +244,12 @@ class InMemoryHistoryProvider:
     ) -> None:
         check_storable(values.values(), "A value")
         with self._lock:
+            self._values.expire()
+            if session_id is not None and session_id not in self._sessions:
+                return
             for key, value in values.items():
                 self._values.pop(key, None)
-                self._values[key] = _Value(json.dumps(value), ttl, session_id, owner)
+                self._values[key] = _Value(json.dumps(value), ttl, session_id, owner, time.time())
 
     async def get_values(self, keys: Sequence[str]) -> dict[str, JsonValue]:
         with self._lock:
@@ -255,6 +269,8 @@ class InMemoryHistoryProvider:
     def _add_usage(self, session: _Session, calls: Sequence[UsageRecord]) -> None:
         session.usage += calls
         self._charge([session.head.id, *session.head.metadata.items()], calls)
+        for call in calls:
+            self._charge(call.shared_spenders, [call])
 
     def _charge(self, spenders: Iterable[str | Owner], calls: Sequence[UsageRecord]) -> None:
         for spender in spenders:

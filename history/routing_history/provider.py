@@ -84,6 +84,7 @@ class ExtendedHistoryProvider(ChatHistoryProvider, Protocol):
     async def erase(self, sessions: SessionFilter, *, keep_usage: bool = False) -> int:
         """Erase the sessions that match, with their values, and say how many there were.
 
+        A value with no session matches by its owner and by the time at which it was stored.
         Usage that is kept still matches its session's id and metadata, here and in `sum_usage`.
         """
 
@@ -108,7 +109,8 @@ class ExtendedHistoryProvider(ChatHistoryProvider, Protocol):
     async def read_spending(self, spender: str | Owner, since: date | None = None) -> Spending:
         """What a session id or an owner has spent, in all or from the start of a day in UTC.
 
-        Only `commit` and `add_usage` add to it, and nothing takes from it.
+        Only `commit` and `add_usage` add to it, and nothing takes from it. A call counts for its
+        session, for that session's owners and for its own `shared_spenders`.
         """
 
     async def put_values(
@@ -119,7 +121,11 @@ class ExtendedHistoryProvider(ChatHistoryProvider, Protocol):
         session_id: str | None = None,
         owner: Owner | None = None,
     ) -> None:
-        """Keep values for `ttl` seconds, or until that session or that owner is erased."""
+        """Keep values for `ttl` seconds, or until that session or that owner is erased.
+
+        For a session that does not exist, nothing is kept. A call with no values removes all
+        those that have expired.
+        """
 
     async def get_values(self, keys: Sequence[str]) -> dict[str, JsonValue]:
         """The values of those keys that are stored and have not expired."""

@@ -24,6 +24,10 @@ from routing_history.usage import UsageRecord
 
 MAX_EXPORT_BYTES = 1024 * MIB
 _NEWEST_VERSION = 2
+HELD_ELSEWHERE = (
+    "This session's messages are elsewhere: a framework or another caller holds them, and only "
+    "its route and usage are stored here."
+)
 
 
 class LogEntry(Value):
@@ -55,6 +59,11 @@ class SessionRecord(Value):
     def messages(self) -> tuple[Message, ...]:
         """The messages that have not been retracted."""
         return tuple(entry.message for entry in self.log if entry.retracted_at is None)
+
+    @property
+    def is_held_elsewhere(self) -> bool:
+        """Whether models have answered in this session without its log having a message."""
+        return not self.log and any(call.task == "chat" for call in self.usage)
 
     @classmethod
     def of(cls, head: SessionHead, log: Iterable[LogEntry], usage: Iterable[UsageRecord]) -> Self:

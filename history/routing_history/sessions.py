@@ -18,7 +18,6 @@ SessionOrder = Literal["id", "recent"]
 Owner = tuple[str, str]
 """A metadata key and its value, such as `("user", "u1")`."""
 
-_CLAIMS = "claims"
 _REMOVED_KEYS = "removed_metadata"
 
 
@@ -31,6 +30,7 @@ class SessionInfo(Value):
     message_count: int
     created_at: datetime
     updated_at: datetime
+    """The last change to its messages, or its last model call. A new route or title is neither."""
     title: str | None = None
     metadata: dict[str, str] = Field(default_factory=dict)
 
@@ -43,13 +43,7 @@ class SessionFilter:
     where: Mapping[str, str] = field(default_factory=dict)
     """The session's metadata has each of these values."""
     before: datetime | None = None
-    """The session was last changed before this moment."""
-
-    @property
-    def whole_owner(self) -> Owner | None:
-        """The owner, if the filter selects all that one owner has."""
-        is_whole = len(self.where) == 1 and self.session_id is None and self.before is None
-        return next(iter(self.where.items())) if is_whole else None
+    """The session was last active before this moment."""
 
 
 class ListPosition(NamedTuple):
@@ -91,8 +85,8 @@ class Commit:
     """Refuse the commit if the messages have moved on from this version."""
     keep_if_late: bool = False
     """For a tool's result: append it even so, and leave the winning turn's version as it is."""
-    claims: Sequence[str] = ()
-    """Names that only one commit to the session may take. Any later one is a conflict."""
+    is_exclusive: bool = False
+    """Move the version on even without messages, so that only one of two racing commits lands."""
     title: str | None = None
     """For an extended store: the new title, or "" to remove it."""
     metadata: Mapping[str, str | None] = field(default_factory=dict)
@@ -121,11 +115,6 @@ class SessionHead:
     title: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def claims(self) -> Sequence[str]:
-        """The names that commits have taken."""
-        return self._names(_CLAIMS)
-
     @classmethod
     def new(cls, session_id: str) -> "SessionHead":
         now = datetime.now(UTC)
@@ -136,15 +125,16 @@ class SessionHead:
         """The head once `commit` is applied. A store calls this while it holds the session.
 
         Raises:
-            SessionConflictError: The commit is out of date, or one of its claims is taken.
+            SessionConflictError: The commit is out of date.
             InvalidInputError: The commit holds something that not every store could keep.
         """
-        check_storable([*commit.messages, *commit.notes, *commit.notes.values(), *commit.claims])
+        check_storable([*commit.messages, *commit.notes, *commit.notes.values()])
         check_names(commit.usage, self.id, commit.route and commit.route.route)
         incarnation, revision = self.version
         retracted = commit.retracted(self.message_count)
+        changes_log = bool(commit.messages or commit.retract or retracted)
         if self._is_current(commit.expected):
-            revision += bool(commit.messages or commit.retract or retracted)
+            revision += changes_log or commit.is_exclusive
         elif not (commit.keep_if_late and commit.expected and commit.expected[0] == incarnation):
             raise SessionConflictError(self.id)
         route, set_by = self.route, self.route_set_by
@@ -152,10 +142,6 @@ class SessionHead:
             route = commit.route.route
             set_by = None if route is None else commit.route.by
         notes: dict[str, Any] = {**self.notes, **commit.notes}
-        if commit.claims:
-            if not set(commit.claims).isdisjoint(self.claims):
-                raise SessionConflictError(self.id)
-            notes[_CLAIMS] = [*self.claims, *commit.claims]
         title, metadata = self.title, self.metadata
         if commit.title is not None or commit.metadata:
             title = title if commit.title is None else commit.title or None
@@ -171,7 +157,7 @@ class SessionHead:
             notes={key: value for key, value in notes.items() if value is not None},
             message_count=self.message_count - retracted + len(commit.messages),
             created_at=self.created_at,
-            updated_at=datetime.now(UTC),
+            updated_at=datetime.now(UTC) if changes_log or commit.usage else self.updated_at,
             title=title,
             metadata=metadata,
         )

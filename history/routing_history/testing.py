@@ -254,14 +254,11 @@ class HistoryProviderContract:
         assert sorted(await _said(provider)) == expected
 
     @_in_event_loop
-    async def test_a_claim_is_taken_once(self, provider: Provider, peer: Provider) -> None:
-        racers = [_say(store, "ran", claims=["call"]) for store in [provider, peer] * 4]
+    async def test_an_exclusive_commit_wins_once(self, provider: Provider, peer: Provider) -> None:
+        seen = (await _say(provider, "call")).version
+        racers = [_say(store, expected=seen, is_exclusive=True) for store in [provider, peer] * 4]
         outcomes = await asyncio.gather(*racers, return_exceptions=True)
         assert sum(isinstance(each, SessionConflictError) for each in outcomes) == 7
-        with pytest.raises(SessionConflictError):
-            await _say(peer, "again", claims=["other", "call"], keep_if_late=True)
-        assert (await _say(provider, claims=["other"])).claims == ["call", "other"]
-        assert await _said(peer) == ["ran"]
 
     @_in_event_loop
     async def test_what_one_store_refuses_all_refuse(self, provider: Provider) -> None:
@@ -425,6 +422,7 @@ class ExtendedHistoryProviderContract(HistoryProviderContract):
     @_in_event_loop
     async def test_values_expire_or_are_erased(self, provider: Extended, peer: Extended) -> None:
         keys = ["old", _TEXT * 500, "of s", "of ada", "of her session", "missing"]
+        await _say(provider)
         await _say(provider, to="t", metadata={"user": "ada"})
         await provider.put_values({"old": 1, keys[1]: 1}, ttl=60)
         await provider.put_values({keys[1]: {"text": _TEXT}}, ttl=60)
@@ -438,3 +436,26 @@ class ExtendedHistoryProviderContract(HistoryProviderContract):
         await provider.delete("s")
         await provider.erase(SessionFilter(where={"user": "ada"}))
         assert list(await peer.get_values(keys)) == [keys[1]]
+
+    @_in_event_loop
+    async def test_no_value_joins_an_erased_session(self, provider: Extended) -> None:
+        await _say(provider, "hi", usage=_paid(1))
+        await provider.erase(SessionFilter(session_id="s"), keep_usage=True)
+        await provider.add_usage("s", _paid(1), {})
+        await provider.put_values({"late": 1}, ttl=60, session_id="s")
+        assert await provider.get_values(["late"]) == {}
+
+    @_in_event_loop
+    async def test_values_with_no_session_are_erased_by_age(self, provider: Extended) -> None:
+        keys = ["of ada", "of nobody", "of s", "new"]
+        await _say(provider, "hi")
+        await provider.put_values({"of ada": 1}, ttl=60, owner=_ADA)
+        await provider.put_values({"of nobody": 1}, ttl=60)
+        await provider.put_values({"of s": 1}, ttl=60, session_id="s", owner=_ADA)
+        await asyncio.sleep(0.02)  # Some clocks tick slowly.
+        cut_off = (await _say(provider, "still in use")).updated_at
+        await asyncio.sleep(0.02)
+        await provider.put_values({"new": 1}, ttl=60, owner=_ADA)
+        for where, first_left in (({"user": "ada", "a": "b"}, 0), ({"user": "ada"}, 1), ({}, 2)):
+            await provider.erase(SessionFilter(where=where, before=cut_off))
+            assert set(await provider.get_values(keys)) == set(keys[first_left:])

@@ -49,6 +49,8 @@ class UsageRecord(Value):
     task: str = "chat"
     usage: Usage
     created_at: AwareDatetime = Field(default_factory=partial(datetime.now, UTC))
+    shared_spenders: tuple[tuple[str, str], ...] = Field(default=(), exclude=True)
+    """Who is charged for it beside its session and that session's owners. This is not stored."""
 
     @property
     def day(self) -> date:

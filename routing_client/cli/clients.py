@@ -83,10 +83,14 @@ def build_client(config: Config) -> RoutePersistingRoutingChatClient:
     return RoutePersistingRoutingChatClient(**arguments)
 
 
-def open_history(path: Path | None, *, with_routes: Collection[str] = ()) -> SyncClient:
+def open_history(
+    path: Path | None, *, with_routes: Collection[str] = (), with_hooks: bool = False
+) -> SyncClient:
     """A client that knows the routes by name only, so it needs no key, extra or model."""
     used = ("history", "routes") if with_routes else ("history",)
     config = find_config(path, lambda keys: keys[0] in used)
+    if with_hooks and config.top.hooks:  # A hook may ask any route.
+        return open_client(find_config(path))
     routes: dict[str, ChatAdapter] = dict.fromkeys(config.routes, _NameOnly())
     for name in filter(routes.__contains__, with_routes):
         members = route.members if isinstance(route := config.routes[name], PoolRoute) else []

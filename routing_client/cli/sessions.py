@@ -110,7 +110,7 @@ def import_session(
     config: ConfigOption = None,
 ) -> None:
     """Create a session from a file, or from a conversation that OpenAI stores."""
-    with open_history(config) as client:
+    with open_history(config, with_hooks=True) as client:
         if _OPENAI_ID.fullmatch(source) and not os.path.exists(source):
             info = client.import_openai_conversation(
                 source,

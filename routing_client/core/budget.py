@@ -1,16 +1,24 @@
 """A limit on what a session or its owner may spend."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
 from routing_history.errors import ConfigurationError
+from routing_history.usage import Spending
+
+Spender = str | tuple[str, str]
+"""A session's id, or a metadata key with its value."""
+
+NOBODY = ""
+"""In place of a key, for the counter that the calls without that key share."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Budget:
-    """A limit that is checked before each model call. Give `usd`, `tokens` or both.
+    """A limit that is checked before each request to a model. Give `usd`, `tokens` or both.
 
     Raises:
         ConfigurationError: It has no limit, or a setting is malformed.
@@ -21,7 +29,10 @@ class Budget:
     tokens: int | None = None
     """Input and output tokens together."""
     per: str | None = None
-    """A metadata key. Sessions with the same value share the budget; any other has its own."""
+    """A metadata key. Calls with the same value share the budget, and so do all without one.
+
+    With None, each session has its own, and the calls that have no session share one.
+    """
     period: Literal["day", "month"] | None = None
     """When it renews, in UTC. With None, it never does."""
     step_down: str | None = None
@@ -47,6 +58,16 @@ class Budget:
         usd = [] if self.usd is None else [f"${self.usd:g}"]
         tokens = [] if self.tokens is None else [f"{self.tokens:,} tokens"]
         return " or ".join(usd + tokens) + (f" a {self.period}" if self.period else "")
+
+    def spender(self, session_id: str | None, metadata: Mapping[str, str]) -> Spender:
+        """Whose counter a call is checked against."""
+        if self.per is None:
+            return (NOBODY, "") if session_id is None else session_id
+        return (self.per, metadata[self.per]) if self.per in metadata else (NOBODY, self.per)
+
+    def is_spent(self, spent: Spending) -> bool:
+        limits = (spent.usd, self.usd), (spent.tokens, self.tokens)
+        return any(limit is not None and amount >= limit for amount, limit in limits)
 
     def starts(self, today: date) -> date | None:
         """The first day of the period that holds `today`."""

@@ -82,6 +82,8 @@ class Route:
 
     @property
     def is_cooling(self) -> bool:
+        if self.origin.protocol == "colang":  # Its fallbacks must not answer without its rails.
+            return False
         if self.members:
             return all(member.is_cooling for member in self.members)
         return time.monotonic() < self._cool_at

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from routing_adapters.protocol import ToolDeclaration
 from routing_adapters.threads import call_function, is_async
+from routing_client.core.redaction import safe_traceback, without_credentials
 from routing_client.core.tool_arguments import (
     ArgumentError,
     SchemaParameters,
@@ -101,10 +102,11 @@ class Tool:
                     "still take effect.",
                 )
             kind = type(error).__name__
-            logger.info("Tool %r raised %s", call.name, kind, exc_info=log_traceback)
-            return error_result(call, f"{kind}: {error}")
+            details = f"\n{safe_traceback(error)}" if log_traceback else ""
+            logger.info("Tool %r raised %s%s", call.name, kind, details)
+            return error_result(call, without_credentials(f"{kind}: {error}"))
         try:
-            return result_of(call, returned)
+            return result_of(call, _without_credentials(returned))
         except ValueError as error:
             return error_result(call, f"The tool ran, but its result cannot be sent: {error}")
 
@@ -184,6 +186,17 @@ def _check_settings(
     if not isinstance(needs_approval, bool):
         raise InvalidInputError(f"`needs_approval` must be True or False, not {needs_approval!r}.")
     check_seconds("timeout", timeout)
+
+
+def _without_credentials(returned: Any) -> Any:
+    """An error that is returned, as an MCP server's is, often quotes an exception too."""
+    if not (isinstance(returned, ToolResultPart) and returned.is_error):
+        return returned
+    content = [
+        TextPart(text=without_credentials(part.text)) if part.type == "text" else part
+        for part in returned.content
+    ]
+    return returned.model_copy(update={"content": tuple(content)})
 
 
 def _result_content(returned: Any) -> list[str | TextPart | MediaPart]:

@@ -3,12 +3,15 @@
 import secrets
 from collections.abc import Mapping
 from datetime import date
+from functools import partial
 from typing import Any
 
 from routing_client.core.streaming import stopped_turns_saved
 from routing_client.sessions import transfer
 from routing_client.sessions.listing import find_page, read_filter, read_moment
+from routing_client.turns.approvals import passed_over_by, pending_calls
 from routing_client.turns.queue import exclusive
+from routing_client.turns.rewinding import notes_for_retracting
 from routing_client.turns.route_memory import notes_past
 from routing_client.turns.spec import Input, read_messages
 from routing_client.turns.state import Setup
@@ -16,9 +19,9 @@ from routing_client.turns.turn import screened
 from routing_history.errors import InvalidInputError, SessionNotFoundError
 from routing_history.limits import check_description, check_session_id
 from routing_history.messages import Message
-from routing_history.provider import ChatHistoryProvider, is_extended, require_extended
+from routing_history.provider import ChatHistoryProvider, require_extended
 from routing_history.record import LogEntry, SessionRecord
-from routing_history.sessions import Commit, SessionInfo, SessionOrder
+from routing_history.sessions import Commit, SessionInfo, SessionOrder, Snapshot
 from routing_history.usage import UsageTotal
 
 
@@ -46,13 +49,21 @@ class SessionMethods:
         check_session_id(session_id)
         if checked := read_messages(messages):
             async with exclusive(self._history, session_id):
-                if self._setup.hooks.keys() & {"on_input", "on_tool_result"}:
-                    checked = await screened(self._setup, session_id, checked)
-                commit = Commit(session_id=session_id, messages=checked)
+                session = head, stored = await self._history.load(session_id)
+                checked = await screened(self._setup, session_id, session, checked)
+                waiting = pending_calls(head.notes, stored) if head else []
+                commit = Commit(
+                    session_id=session_id,
+                    messages=[*passed_over_by(checked, waiting), *checked],
+                    expected=head.version if head and waiting else None,
+                )
                 await self._history.commit(commit)
 
     async def retract_messages(self, session_id: str, count: int = 1) -> list[Message]:
-        """Take back the last messages, and return them. They stay in the session's export."""
+        """Take back the last messages, and return them. They stay in the session's export.
+
+        If they hold a call that ran, the next model is told that it did, but not its result.
+        """
         check_session_id(session_id)
         _check_count("count", count, least=0)
         async with exclusive(self._history, session_id):
@@ -60,12 +71,11 @@ class SessionMethods:
             kept = max(len(messages) - count, 0)
             retracted = list(messages[kept:])
             if head and retracted:
-                void = notes_past(head.notes, kept)
                 commit = Commit(
                     session_id=session_id,
                     retract=len(retracted),
-                    retract_from=kept if is_extended(self._history) else None,
-                    notes=dict.fromkeys(void),
+                    retract_from=kept,
+                    notes=notes_for_retracting(head.notes, messages, kept),
                     expected=head.version,
                 )
                 await self._history.commit(commit)
@@ -122,7 +132,7 @@ class SessionMethods:
             where: Only sessions whose metadata has all of these values.
             search: Only sessions that have all of these words in their title or in what users
                 and assistants said. Blank text is the same as None.
-            order: "id", or "recent" for the most recently changed first.
+            order: "id", or "recent" for the most recently active first.
             limit: The size of the page.
             after: The id of the last session on the page before.
 
@@ -186,7 +196,7 @@ class SessionMethods:
         fork = (await self._record(session_id)).forked(new_session_id, keep)
         void = notes_past(fork.notes, len(fork.log))
         notes = {key: note for key, note in fork.notes.items() if key not in void}
-        return await self._create(fork.model_copy(update={"notes": notes}))
+        return await self._create(transfer.as_copy(fork.model_copy(update={"notes": notes})))
 
     async def delete_session(self, session_id: str, *, keep_usage: bool = False) -> bool:
         """Erase a session, and say whether there was one. A turn that is under way ends first.
@@ -200,6 +210,7 @@ class SessionMethods:
         """
         check_session_id(session_id)
         async with exclusive(self._history, session_id):
+            self._setup.renderer.forget(lambda key: key[0] == session_id)
             if not keep_usage:
                 return await self._history.delete(session_id)
             history = require_extended(self._history, "`keep_usage`")
@@ -218,7 +229,7 @@ class SessionMethods:
 
         Args:
             where: Only sessions whose metadata has all of these values.
-            before: Only sessions that were last changed before this time or day.
+            before: Only sessions that were last active before this time or day.
             keep_usage: Keep their usage for `get_usage`, under their ids and metadata. Without
                 it, usage that an earlier call kept is erased too.
 
@@ -233,6 +244,7 @@ class SessionMethods:
                 "`before`. To erase them all, pass `before=datetime.now(UTC)`."
             )
         history = require_extended(self._history, "`delete_sessions`")
+        self._setup.renderer.forget(lambda key: True)
         return await history.erase(sessions, keep_usage=keep_usage)
 
     async def export_session(self, session_id: str, format: transfer.ExportFormat = "json") -> Any:
@@ -242,8 +254,17 @@ class SessionMethods:
     async def import_session(
         self, data: transfer.Exported, session_id: str | None = None
     ) -> SessionInfo:
-        """Create a session from either export format. It never overwrites one."""
-        return await self._create(transfer.read_export(data, session_id))
+        """Create a session from either export format. It never overwrites one.
+
+        The `on_input` and `on_tool_result` hooks see its messages.
+        """
+        record = transfer.read_export(data, session_id)
+        if session_id not in (None, record.id):
+            check_session_id(session_id)
+            is_copy = await self._history.load_head(record.id) is not None
+            record = transfer.as_copy(record) if is_copy else record
+            record = record.model_copy(update={"id": session_id})
+        return await self._import(record)
 
     async def import_openai_conversation(
         self,
@@ -261,7 +282,7 @@ class SessionMethods:
         messages = await fetch_openai_conversation(
             remote_id, base_url=base_url, api_key=api_key, client=client
         )
-        return await self._create(transfer.record_of(session_id, read_messages(messages)))
+        return await self._import(transfer.record_of(session_id, read_messages(messages)))
 
     async def _record(self, session_id: str) -> SessionRecord:
         check_session_id(session_id)
@@ -269,6 +290,10 @@ class SessionMethods:
         if record := await self._history.read_record(session_id):
             return record
         raise SessionNotFoundError(session_id)
+
+    async def _import(self, record: SessionRecord) -> SessionInfo:
+        screen = partial(screened, self._setup, record.id, Snapshot())
+        return await self._create(await transfer.screened_record(record, screen))
 
     async def _create(self, record: SessionRecord) -> SessionInfo:
         async with exclusive(self._history, record.id):

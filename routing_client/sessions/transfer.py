@@ -1,16 +1,20 @@
 """Sessions as JSON: our own lossless record, or a list of OpenAI messages."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import chain, repeat
 from typing import Any, Literal
 
 from routing_adapters.handoff.visibility import public_parts
 from routing_adapters.wire.chat.messages import to_openai
+from routing_client.turns.approvals import PENDING, passed_over, pending_calls
+from routing_client.turns.rewinding import UNREPORTED
+from routing_client.turns.route_memory import notes_past
 from routing_client.turns.spec import read_messages
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 from routing_history.messages import Message
-from routing_history.record import LogEntry, SessionRecord, decode_export
+from routing_history.record import HELD_ELSEWHERE, LogEntry, SessionRecord, decode_export
 
 ExportFormat = Literal["json", "openai"]
 Exported = Mapping[str, Any] | Sequence[Any] | str | bytes
@@ -18,23 +22,23 @@ Exported = Mapping[str, Any] | Sequence[Any] | str | bytes
 
 def export(record: SessionRecord, format: ExportFormat) -> Any:
     if format == "json":
-        return record.model_dump(mode="json", exclude_none=True)
+        exported = record.model_dump(mode="json", exclude_none=True)
+        return exported | {"notice": HELD_ELSEWHERE} if record.is_held_elsewhere else exported
     if format != "openai":
         raise InvalidInputError(f"There is no export format {format!r}. Use 'json' or 'openai'.")
+    if record.is_held_elsewhere:
+        raise InvalidInputError(f"{HELD_ELSEWHERE} Export them from there.")
     live = (entry.message for entry in record.log if entry.retracted_at is None)
     public = (m.model_copy(update={"parts": public_parts(m.parts)}) for m in live if not m.private)
     return [written for message in public for written in to_openai(message)]
 
 
 def read_export(data: Exported, session_id: str | None) -> SessionRecord:
-    """Either format, parsed or as JSON text. `session_id` replaces a record's own id."""
+    """Either format, parsed or as JSON text. `session_id` is for a list, which has no id."""
     if isinstance(data, str | bytes):
         data = decode_export(data)
     if isinstance(data, Mapping) and ("format" in data or "messages" not in data):
-        record = SessionRecord.parse(data)
-        record = record if session_id is None else record.model_copy(update={"id": session_id})
-        check_session_id(record.id)
-        return record
+        return SessionRecord.parse({key: data[key] for key in data if key != "notice"})
     messages = data["messages"] if isinstance(data, Mapping) else data
     if not isinstance(messages, list | tuple):
         raise InvalidInputError("This is neither an exported session nor a list of messages.")
@@ -58,3 +62,31 @@ def record_of(session_id: str, messages: Sequence[Message]) -> SessionRecord:
     now = datetime.now(UTC)
     log = tuple(LogEntry(message=message, created_at=now) for message in messages)
     return SessionRecord(id=session_id, created_at=now, updated_at=now, log=log)
+
+
+def as_copy(record: SessionRecord) -> SessionRecord:
+    """A call that waits for approval stays with the original, so that it cannot run in both."""
+    waiting = pending_calls(record.notes, record.messages)
+    results = passed_over(waiting, "It waits in the conversation of which this is a copy.")
+    added = (LogEntry(message=result, created_at=record.updated_at) for result in results)
+    notes = {key: note for key, note in record.notes.items() if key != PENDING}
+    return record.model_copy(update={"log": (*record.log, *added), "notes": notes})
+
+
+async def screened_record(
+    record: SessionRecord, screen: Callable[[list[Message]], Awaitable[list[Message]]]
+) -> SessionRecord:
+    """The record as the hooks leave it. They see what was retracted apart from the rest."""
+    retracted = [entry for entry in record.log if entry.retracted_at]
+    live = [entry for entry in record.log if not entry.retracted_at]
+    log: list[LogEntry] = []
+    for entries in (retracted, live):
+        passed = await screen([entry.message for entry in entries])
+        stamps = chain(entries, repeat(entries[-1])) if entries else ()
+        log += [e.model_copy(update={"message": m}) for e, m in zip(stamps, passed, strict=False)]
+    if log == retracted + live:
+        return record
+    # A summary or a report may hold what the hooks took out.
+    void = {*notes_past(record.notes, 0), UNREPORTED}
+    notes = {key: note for key, note in record.notes.items() if key not in void}
+    return record.model_copy(update={"log": tuple(log), "notes": notes})

@@ -1,54 +1,36 @@
 """Calls that wait for somebody's approval. All that a process needs to know is in the session."""
 
-import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from routing_adapters.protocol import Completion
 from routing_client.core.tools import Toolbox, error_result
-from routing_client.turns.spec import TurnRequest, unanswered_input
-from routing_client.turns.state import TurnState
-from routing_client.turns.tool_round import run_tools
 from routing_history.errors import InvalidInputError
-from routing_history.messages import Message, ToolCallPart
-from routing_history.sessions import SessionHead
+from routing_history.messages import Message, ToolCallPart, ToolResultPart
 
 PENDING = "pending_approvals"
+"""The note with the ids of the calls that wait."""
+
+Notes = Mapping[str, Any]
+Verdicts = Mapping[str, bool | str]
 
 _DENIED = "This call was denied, and did not run."
-_PASSED_OVER = "This call was not approved, and did not run. The user sent a new message instead."
+_NOT_APPROVED = "This call was not approved, and did not run."
 
 
-def ask_for_approval(turn: TurnState, calls: Sequence[ToolCallPart]) -> None:
-    # The token tells this request from a later one whose calls have the same ids.
-    note: dict[str, Any] = {"token": secrets.token_hex(8), "ids": [call.id for call in calls]}
-    turn.journal.set_note(PENDING, note)
+def pending_note(calls: Iterable[ToolCallPart]) -> Any:
+    """The note that says that these calls wait, or None for no calls."""
+    ids = [call.id for call in calls]
+    return {"ids": ids} if ids else None
 
 
-def with_distinct_ids(answer: Completion, turn: TurnState, tools: Toolbox) -> Completion:
-    """Some servers repeat ids, and a verdict that is sent twice must not approve a later call."""
-    guarded = [call for call in answer.message.tool_calls if tools.needs_approval(call)]
-    if not guarded:
-        return answer
-    earlier = (*turn.journal.loaded, *turn.journal.messages)
-    taken = {call.id for message in earlier for call in message.tool_calls}
-    parts = tuple(
-        part.model_copy(update={"id": f"call_{secrets.token_hex(8)}"})
-        if part.type == "tool_call" and part in guarded and part.id in taken
-        else part
-        for part in answer.message.parts
-    )
-    return replace(answer, message=answer.message.model_copy(update={"parts": parts}))
-
-
-def pending_calls(head: SessionHead | None, messages: Sequence[Message]) -> list[ToolCallPart]:
+def pending_calls(notes: Notes, messages: Sequence[Message]) -> list[ToolCallPart]:
     """The calls that wait for a verdict."""
-    note: Any = head and head.notes.get(PENDING)
-    if not (head and note):
+    if not (note := notes.get(PENDING)):
         return []
-    undecided = {call_id for call_id in note["ids"] if _claim(note, call_id) not in head.claims}
-    return [call for call in open_calls(messages)[1] if call.id in undecided]
+    # Release 0.2 left a decided call in the note, and stored a claim to it.
+    claims, token = notes.get("claims", ()), note.get("token")
+    waiting = {id for index, id in enumerate(note["ids"]) if f"{token}:{index}" not in claims}
+    return [call for call in open_calls(messages)[1] if call.id in waiting]
 
 
 def open_calls(messages: Sequence[Message]) -> tuple[Message | None, list[ToolCallPart]]:
@@ -63,63 +45,38 @@ def open_calls(messages: Sequence[Message]) -> tuple[Message | None, list[ToolCa
     return None, []
 
 
-async def apply_verdicts(turn: TurnState, request: TurnRequest, given: Sequence[Message]) -> None:
-    """Run the approved calls and answer the denied ones. A new user message denies the rest."""
-    journal, tools, verdicts = turn.journal, request.spec.tools, dict(request.approvals or {})
+def denial(call: ToolCallPart, verdict: bool | str) -> Message:
+    return error_result(call, f"{_DENIED} The reason: {verdict}" if verdict else _DENIED)
+
+
+def passed_over(calls: Iterable[ToolCallPart], why: str) -> list[Message]:
+    """The results for calls that can no longer get a verdict."""
+    return [error_result(call, f"{_NOT_APPROVED} {why}") for call in calls]
+
+
+def passed_over_by(given: Sequence[Message], waiting: Sequence[ToolCallPart]) -> list[Message]:
+    """The results for the calls that these messages leave behind unanswered."""
     supplied = {result.call_id for message in given for result in message.tool_results}
-    waiting = pending_calls(journal.head, journal.messages)
-    pending = {call.id: call for call in waiting if call.id not in supplied}
-    _check(verdicts, pending, tools)
-    asking = open_calls(journal.messages)[0]
-    route = asking.origin.route if asking and asking.origin else None
-    denials = {
-        call_id: f"{_DENIED} The reason: {verdict}" if verdict else _DENIED
-        for call_id, verdict in verdicts.items()
-        if verdict is not True
-    }
-    if unanswered_input(given):
-        denials |= {call_id: _PASSED_OVER for call_id in pending if call_id not in verdicts}
-    results = [error_result(pending[call_id], text) for call_id, text in denials.items()]
-    journal.add(*(await turn.hooks.on_tool_results(results, route) if turn.hooks else results))
-
-    note, decided = journal.notes[PENDING], {*verdicts, *denials}
-    if decided == set(pending):
-        journal.set_note(PENDING, None)
-    # The store gives each claim to one commit only, and so each call to one worker.
-    journal.claims += [_claim(note, call_id) for call_id in decided]
-    if verdicts:
-        await journal.save()
-    if approved := [pending[call_id] for call_id, verdict in verdicts.items() if verdict is True]:
-        await run_tools(turn, tools, approved, route, approved=True)
+    goes_on = any(m.role == "user" or (m.role == "assistant" and not m.private) for m in given)
+    left = [call for call in waiting if goes_on and call.id not in supplied]
+    return passed_over(left, "A new message was sent instead.")
 
 
-def still_waiting(turn: TurnState, tools: Toolbox) -> list[ToolCallPart]:
-    """The calls of the paused answer that need a verdict, or a result from the caller."""
-    journal = turn.journal
-    pending = pending_calls(journal.latest_head, journal.messages)
-    return [
-        call
-        for call in open_calls(journal.messages)[1]
-        if call in pending or (call.name in tools.declarations and not tools.handles(call))
-    ]
+def was_denied(result: ToolResultPart) -> bool:
+    return result.is_error and result.text.startswith((_DENIED, _NOT_APPROVED))
 
 
-def _claim(note: Mapping[str, Any], call_id: str) -> str:
-    return f"{note['token']}:{note['ids'].index(call_id)}"
-
-
-def _check(
-    verdicts: Mapping[str, bool | str], pending: Mapping[str, ToolCallPart], tools: Toolbox
-) -> None:
+def check_verdicts(verdicts: Verdicts, waiting: Sequence[ToolCallPart], tools: Toolbox) -> None:
+    names = {call.id: call.name for call in waiting}
     for call_id, verdict in verdicts.items():
-        if call_id not in pending:
-            waiting = ", ".join(map(repr, pending)) or "none"
+        if call_id not in names:
             raise InvalidInputError(
                 f"Call {call_id!r} is not waiting for approval, so nothing was run. It may have "
-                f"been decided already. The calls that wait: {waiting}. See `pending_calls`."
+                f"been decided already. The calls that wait: "
+                f"{', '.join(map(repr, names)) or 'none'}. See `pending_calls`."
             )
-        if verdict is True and (name := pending[call_id].name) not in tools.functions:
+        if verdict is True and names[call_id] not in tools.functions:
             raise InvalidInputError(
-                f"Call {call_id!r} was approved, but its tool {name!r} is not in `tools`. Pass "
-                "the tools again with `approvals`. The call is still waiting."
+                f"Call {call_id!r} was approved, but its tool {names[call_id]!r} is not in "
+                "`tools`. Pass the tools again with `approvals`. The call is still waiting."
             )

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 import time
 from collections.abc import Collection, Mapping
 from contextlib import aclosing
@@ -28,6 +27,8 @@ from routing_client.core import telemetry
 from routing_client.core.response import Attempt
 from routing_client.core.routes import Route, warm_up
 from routing_client.turns.billing import usage_of_answer, usage_of_failure
+from routing_client.turns.budgets import check_still_affordable
+from routing_client.turns.call_ids import new_call_id
 from routing_client.turns.hook_runner import running_hook
 from routing_client.turns.state import RouteCall
 from routing_history.errors import ConfigurationError, InvalidInputError
@@ -78,6 +79,7 @@ async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion
     ):
         if pauses:
             await asyncio.sleep(pauses.pop())
+        await check_still_affordable(call)
         with retry:
             async with _Attempt(call, request) as attempt:
                 if call.has_fallback:  # Loading an SDK or a model must not use up the patience.
@@ -151,6 +153,7 @@ class _Attempt:
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         call, turn, route, usage = self._call, self._call.turn, self._call.route, self._usage
+        turn.budgets_are_checked = False
         # An error that an adapter only passes on was billed where it arose.
         if error and self._was_sent and usage is None and error not in turn.given_up:
             usage = usage_of_failure(route, self._request, error, "".join(self._received))
@@ -203,7 +206,7 @@ def stamped(
         taken = {"", *open_ids}
         for index, part in enumerate(parts):
             if part.type == "tool_call":
-                call_id = f"call_{secrets.token_hex(8)}" if part.id in taken else part.id
+                call_id = new_call_id() if part.id in taken else part.id
                 taken.add(call_id)
                 name = tool_names.get(part.name, part.name)
                 parts[index] = part.model_copy(update={"id": call_id, "name": name})

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 
-from routing_client.core.budget import Budget
+from routing_client.core.budget import Budget, Spender
 from routing_client.core.errors import BudgetExceededError, UnknownMemberError
 from routing_client.core.routes import Route
-from routing_client.turns.state import TurnState
+from routing_client.turns.state import RouteCall, TurnState
 from routing_history.errors import ConfigurationError
 from routing_history.provider import require_extended
 from routing_history.usage import Spending
@@ -30,36 +30,39 @@ def check_prices(budgets: Sequence[Budget], routes: Iterable[Route]) -> None:
             )
 
 
+class StepDown(Exception):
+    """A budget was spent in the middle of a call, and another route must take it."""
+
+    def __init__(self, route: Route) -> None:
+        self.route = route
+
+
+async def check_still_affordable(call: RouteCall) -> None:
+    """A failed request or a summary may have spent the budget since the call began."""
+    if call.turn.setup.budgets and not call.turn.budgets_are_checked:
+        cheaper = await step_down_if_spent(call.turn, call.callers)
+        if cheaper and call.route not in (cheaper, *cheaper.members):
+            raise StepDown(cheaper)
+
+
 async def step_down_if_spent(turn: TurnState, callers: Sequence[Route]) -> Route | None:
     """The route that must take this call, or None while no budget is spent."""
-    today, cheaper = datetime.now(UTC).date(), None
-    metadata = turn.journal.metadata
+    today, cheaper, journal = datetime.now(UTC).date(), None, turn.journal
     for budget in turn.setup.budgets:
-        owner = (
-            (budget.per, metadata[budget.per]) if budget.per and budget.per in metadata else None
-        )
-        usd, tokens = await _spent(turn, owner, budget.starts(today))
-        if (budget.usd is None or usd < budget.usd) and (
-            budget.tokens is None or tokens < budget.tokens
-        ):
+        spender = budget.spender(journal.session_id, journal.metadata)
+        if not budget.is_spent(await _spent(turn, spender, budget.starts(today))):
             continue
-        spender = f"{owner[0]} {owner[1]!r}" if owner else f"session {turn.journal.session_id!r}"
         cheaper = None if budget.step_down is None else turn.setup.routes.get(budget.step_down)
         if cheaper is None or cheaper in callers:
             raise BudgetExceededError(budget, spender, budget.renews(today))
         turn.step_down = f"stepped down to {cheaper.label!r}, as the budget of {budget} is spent"
+    turn.budgets_are_checked = True
     return cheaper
 
 
-async def _spent(turn: TurnState, owner: tuple[str, str] | None, since: date | None) -> Spending:
-    journal = turn.journal
-    unsaved = [record.usage for record in journal.unsaved_usage]
-    stored = Spending()
-    if (spender := owner or journal.session_id) is not None:
-        stored = await require_extended(turn.setup.history, "A budget").read_spending(
-            spender, since
-        )
-    return Spending(
-        stored.usd + sum(usage.cost or 0 for usage in unsaved),
-        stored.tokens + sum(usage.total_tokens for usage in unsaved),
-    )
+async def _spent(turn: TurnState, spender: Spender, since: date | None) -> Spending:
+    history = require_extended(turn.setup.history, "A budget")
+    spent = await history.read_spending(spender, since)
+    for record in turn.journal.unsaved_usage:
+        spent = spent.plus(record.usage)
+    return spent

@@ -108,6 +108,8 @@ async def _choose_route(turn: TurnState, override: str | None) -> Decision:
     stored = routes.stored_route(turn.journal.head)
     if not turn.new_input and (asker := _route_awaiting_results(turn, stored)) in routes.adapters:
         return Decision("tool_results", asker)
+    if stored is None and (actor := _route_that_acted(turn)) in routes.adapters:
+        return Decision("tool_results", actor)
     if stored is None:
         choice = await router.choose(_request(turn, router)) if router and turn.new_input else None
     elif choice := await _released(turn, stored):
@@ -156,6 +158,12 @@ def _route_awaiting_results(turn: TurnState, stored: str | None) -> str | None:
         return awaited["route"] if awaited["session_route"] == stored else None
     route = asking.origin.route if asking.origin and stored is None else None
     return route and pool_of(turn, route)
+
+
+def _route_that_acted(turn: TurnState) -> str | None:
+    """The dialog that has run actions for this input. No other route can see that it has."""
+    last = turn.journal.messages[-1]
+    return last.origin.route if last.private and last.origin else None
 
 
 def _request(turn: TurnState, decider: object) -> RoutingRequest:

@@ -21,7 +21,7 @@ from routing_adapters.registry import resolve_adapter
 from routing_client.core.response import Attempt, ModelCall
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route
-from routing_client.turns.budgets import check_prices, step_down_if_spent
+from routing_client.turns.budgets import StepDown, check_prices, step_down_if_spent
 from routing_client.turns.hook_runner import running_hook
 from routing_client.turns.pools import choose_members, keep_member
 from routing_client.turns.recovery import answer_with_recovery
@@ -66,7 +66,12 @@ async def call_model(
             await _wait_for_member(candidate, turn.setup.retry)
             call = call_on(asked, route)
             call.has_fallback, call.is_pool_member = bool(untried), candidate.pool is not None
+            call.callers = callers
             completion = await _answer(call)
+        except StepDown as step:
+            if step.route in tried and errors:
+                break
+            untried = [Candidate(step.route)]
         except UnsupportedInputError as error:
             turn.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
             if route is chosen and not errors:
@@ -245,7 +250,5 @@ class CallContext:
             await journal.save()
 
     async def finish_later(self, work: Coroutine[Any, Any, None]) -> None:
-        task, running = asyncio.create_task(work), self.turn.setup.running_tools
-        running.add(task)
-        task.add_done_callback(running.discard)
+        self.turn.setup.running.start(work)
         await self.turn.journal.give_up_session()

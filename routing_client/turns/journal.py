@@ -5,16 +5,20 @@ import hashlib
 from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import JsonValue
 
+from routing_client.core.budget import NOBODY, Budget
 from routing_client.core.streaming import UpdateQueue
 from routing_history.errors import HistoryError, SessionConflictError
 from routing_history.messages import Message, Origin
-from routing_history.provider import ChatHistoryProvider, is_extended, save_usage
+from routing_history.provider import ChatHistoryProvider, save_usage
 from routing_history.sessions import Commit, RouteChange, SessionHead, Version
 from routing_history.usage import Usage, UsageRecord
+
+if TYPE_CHECKING:
+    from routing_client.turns.rewinding import Rewind
 
 T = TypeVar("T")
 
@@ -37,6 +41,7 @@ class Journal:
         stores: Stores,
         updates: UpdateQueue | None = None,
         metadata: Mapping[str, str] | None = None,
+        budgets: Sequence[Budget] = (),
     ) -> None:
         self.session_id = session_id
         self.head = head
@@ -49,7 +54,8 @@ class Journal:
         self.stores_messages = stores == "messages"
         self.route_change: RouteChange | None = None
         self.notes: dict[str, Any] = dict(head.notes) if head else {}
-        self.claims: list[str] = []
+        self.is_exclusive = False
+        """Whether the next commit must win against any other, even if it adds no message."""
         self.usage = _NO_USAGE
         """The sum over the turn's model calls."""
         self.unsaved_usage: list[UsageRecord] = []
@@ -58,8 +64,10 @@ class Journal:
         self._version = head.version if head else Version()
         self._unsaved_notes: dict[str, JsonValue] = {}
         self._unsaved_messages: list[Message] = []
-        self._rewound_to: int | None = None
-        self._unsaved_retractions = 0
+        self.rewound: Rewind | None = None
+        """What the turn is to replace. That stays stored until the turn has its answer."""
+        self._appended: list[Message] = []
+        self._budgets = budgets
         self._cancelled_commit: Commit | None = None
         self._saving = asyncio.Lock()
 
@@ -69,8 +77,8 @@ class Journal:
 
     @property
     def metadata(self) -> Mapping[str, str]:
-        """The session's metadata, or that of a call with no session."""
-        return self.latest_head.metadata if self.latest_head else self._metadata or {}
+        """The session's metadata, with the call's on top."""
+        return {**(self.latest_head.metadata if self.latest_head else {}), **(self._metadata or {})}
 
     def add(self, *messages: Message) -> None:
         self.messages += messages
@@ -79,17 +87,40 @@ class Journal:
 
     def add_usage(self, origin: Origin, task: str, usage: Usage) -> None:
         self.usage = usage if self.usage is _NO_USAGE else self.usage + usage
-        record = UsageRecord(route=origin.route, model=origin.model, task=task, usage=usage)
-        self.unsaved_usage.append(record)
+        spenders = {budget.spender(self.session_id, self.metadata) for budget in self._budgets}
+        shared = tuple(each for each in spenders if isinstance(each, tuple) and each[0] == NOBODY)
+        self.unsaved_usage.append(
+            UsageRecord(
+                route=origin.route,
+                model=origin.model,
+                task=task,
+                usage=usage,
+                shared_spenders=shared,
+            )
+        )
 
     def set_note(self, key: str, value: JsonValue) -> None:
         """None removes the note."""
         self.notes[key] = self._unsaved_notes[key] = value
 
-    def rewind(self, position: int) -> None:
-        """Take back the stored messages from this position on."""
-        self._rewound_to, self._unsaved_retractions = position, len(self.messages) - position
-        del self.messages[position:]
+    def add_input(self, *messages: Message) -> None:
+        self.input_from = len(self.messages)
+        if self.rewound:
+            self.messages += messages
+        else:
+            self.add(*messages)
+
+    def rewind(self, rewind: "Rewind", passed_over: Sequence[Message]) -> None:
+        """Go on from an earlier place. `passed_over` is stored if a tool runs meanwhile."""
+        self.rewound, self._unsaved_messages = rewind, list(passed_over)
+        self.messages[rewind.position :] = rewind.kept
+        self.notes |= rewind.notes
+
+    async def save_ending(self) -> None:
+        """Commit the turn's last messages, and with them what it replaces."""
+        if self._updates:
+            await self._updates.let_reader_catch_up()
+        await self.save_now(replacing=True)
 
     def take_unsaved_answer(self) -> Message | None:
         """Remove the last message and return it, if it is an answer that has not been saved."""
@@ -113,7 +144,7 @@ class Journal:
     async def save_usage(self) -> None:
         """Save what was billed, and leave the session as it is."""
         async with self._saving:
-            if self.unsaved_usage and (self.session_id or self.metadata):
+            if self.unsaved_usage and (self.session_id or self.metadata or self._budgets):
                 usage, self.unsaved_usage = self.unsaved_usage, []
                 stored_as = self.session_id or _id_for_usage(self.metadata)
                 await save_usage(self._history, stored_as, usage, self.metadata)
@@ -123,19 +154,6 @@ class Journal:
         self._version = Version(self._version.incarnation, revision=-1)
         with suppress(HistoryError, SessionConflictError):  # The turn is ending as it is.
             await self.save_results()
-
-    async def restore_rewound(self) -> None:
-        """Put back what `rewind` took, if a tool round has already stored its replacement."""
-        if (position := self._rewound_to) is None or self._unsaved_retractions or not self.head:
-            return
-        del self.messages[len(self.messages) - len(self._unsaved_messages) :]
-        self.rewind(position)
-        self._unsaved_messages = list(self.loaded[position:])
-        self._unsaved_notes = {key: self.head.notes.get(key) for key in self.notes}
-        self.route_change = None
-        if self.head.route_set_by != "application":
-            self.route_change = RouteChange(self.head.route, "router")
-        await self.save_now()
 
     async def check_cancelled_commit(self) -> None:
         """Find out whether a commit went through as the turn was cancelled."""
@@ -149,12 +167,12 @@ class Journal:
             if went_through:
                 self._mark_saved(commit, head)
 
-    async def save_now(self, *, keep_if_late: bool = False) -> None:
+    async def save_now(self, *, keep_if_late: bool = False, replacing: bool = False) -> None:
         if self.stores == "usage":
             await self.save_usage()
             return
         async with self._saving:
-            if not (commit := self._next_commit()):
+            if not (commit := await self._next_commit(replacing)):
                 return
             try:
                 head = await self._history.commit(commit)
@@ -162,28 +180,50 @@ class Journal:
                 self._cancelled_commit = commit
                 raise
             except SessionConflictError:
-                if not keep_if_late:
+                if not self.stores_messages:  # It was erased meanwhile, and must not come back.
+                    self.stores, head = "usage", None
+                elif keep_if_late:
+                    commit = replace(commit, keep_if_late=True, notes={}, route=None)
+                    head = await self._history.commit(commit)
+                else:
                     raise
-                commit = replace(commit, keep_if_late=True)
-                head = await self._history.commit(commit)
-            self._mark_saved(commit, head)
+            if head:
+                self._mark_saved(commit, head)
+                return
+        await self.save_usage()
 
-    def _next_commit(self) -> Commit | None:
-        changes = (self._unsaved_notes, self.route_change, self._unsaved_retractions)
+    async def _next_commit(self, replacing: bool) -> Commit | None:
+        changes = (self._unsaved_notes, self.route_change, replacing and self.rewound)
         if self.session_id is None or (self.is_saved and not any(changes)):
             return None
-        # A count would also take back a late tool result, so it is only for a store that needs one.
-        by_position = bool(self._unsaved_retractions) and is_extended(self._history)
-        return Commit(
+        commit = Commit(
             session_id=self.session_id,
             messages=tuple(self._unsaved_messages),
-            retract=0 if by_position else self._unsaved_retractions,
-            retract_from=self._rewound_to if by_position else None,
             usage=tuple(self.unsaved_usage),
             notes=dict(self._unsaved_notes),
-            claims=tuple(self.claims),
+            is_exclusive=self.is_exclusive,
             route=self.route_change,
-            expected=self._version if self.stores_messages else None,
+            expected=self._version,
+        )
+        if not self.stores_messages:
+            return replace(
+                commit, expected=self.head.version if self.head else None, keep_if_late=True
+            )
+        if not (rewound := self.rewound):
+            return commit
+        if not replacing:
+            # These follow the old conversation for now, and must not mark its last input.
+            plain = {"refused": False, "passages": ()}
+            rounds = tuple(message.model_copy(update=plain) for message in commit.messages)
+            return replace(commit, messages=rounds, route=None)
+        stored = (await self._history.load(self.session_id)).messages
+        late = [m for m in stored[len(self.loaded) :] if m not in self._appended]
+        return replace(
+            commit,
+            messages=(*self.messages[rewound.position :], *late),
+            retract=len(stored) - rewound.position,
+            retract_from=rewound.position,
+            notes={key: self.notes[key] for key in (*rewound.notes, *commit.notes)},
         )
 
     def _mark_saved(self, commit: Commit, head: SessionHead) -> None:
@@ -192,8 +232,12 @@ class Journal:
             self._version = head.version
         del self._unsaved_messages[: len(commit.messages)], self.unsaved_usage[: len(commit.usage)]
         self._unsaved_notes.clear()
-        self.claims.clear()
-        self.latest_head, self.route_change, self._unsaved_retractions = head, None, 0
+        self._appended += commit.messages
+        self.latest_head, self.is_exclusive = head, False
+        if commit.route:
+            self.route_change = None
+        if commit.retract_from is not None:
+            self.rewound, self._unsaved_messages = None, []
         if self._updates:
             self._updates.mark_saved()
 

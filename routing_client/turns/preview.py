@@ -15,6 +15,7 @@ from routing_client.turns.route_memory import RouteMemory
 from routing_client.turns.spec import CallSpec
 from routing_client.turns.state import Candidate, Setup, TurnState
 from routing_history.messages import Message
+from routing_history.record import HELD_ELSEWHERE
 
 _NEXT_INPUT = Message.user("…")
 
@@ -30,6 +31,9 @@ async def preview(setup: Setup, session_id: str, route: Route, spec: CallSpec) -
     route, call = candidate.route, call_on(candidate.route)
     plan = await RequestPlan.make(call, RouteMemory.load(journal, route))
     request, changes = plan.build(call.context)
+    record = await setup.history.read_record(session_id) if head and not messages else None
+    if record and record.is_held_elsewhere:
+        changes.append(Change("content", f"{HELD_ELSEWHERE} What would change in them is unknown."))
     if setup.summarizer and plan.left_out > plan.summarized_turns:
         changes.append(Change("window", f"route {setup.summarizer!r} would summarise those turns"))
     if offers(route.adapter, SupportsPreview):

@@ -80,7 +80,7 @@ def _probe(refusal: Refusal) -> RouteMemory | None:
     first, *probed = filter(_is_unexplained, [*refusal.earlier, refusal])
     count = max(MAX_PROBES - len(first.earlier), 1)
     probes = choose_probes(first.plan, count, blocked=isinstance(first.error, ContentBlockedError))
-    if probes:  # The refusal may have been a stray one, so the same request goes first.
+    if 0 < len(probes) < count:  # It may have been a stray refusal, which this settles cheaply.
         probes.insert(0, first.plan.memory)
     if len(probed) < len(probes):
         return probes[len(probed)]

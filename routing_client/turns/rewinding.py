@@ -1,29 +1,161 @@
-"""Regenerating an answer and editing a message, which both take back the end of the log."""
+"""Taking back the end of a log, without taking back the knowledge of what tools have done."""
 
-from routing_client.turns.approvals import PENDING
-from routing_client.turns.journal import Journal
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from routing_client.core.tools import Toolbox
+from routing_client.turns.approvals import PENDING, Notes, passed_over, pending_calls, was_denied
+from routing_client.turns.call_ids import retiring
 from routing_client.turns.route_memory import notes_past
-from routing_client.turns.spec import TurnRequest, unanswered_input
+from routing_client.turns.spec import unanswered_input
 from routing_history.errors import InvalidInputError
+from routing_history.messages import Message, ToolCallPart, ToolResultPart
+
+UNREPORTED = "unreported_calls"
+"""The note with the reports of calls that `retract_messages` took back. The next turn adds them."""
+
+_REPORT = "Before the conversation was changed,"
+_MOST_UNREPORTED = 50
+_LONGEST_QUOTE = 1000
 
 
-def rewind(journal: Journal, request: TurnRequest) -> None:
-    """Take back what the turn replaces. Nothing is stored before the turn's first save."""
-    messages, position = journal.messages, request.replace_from
-    if position is None:
-        said = (n for n in range(len(messages), 0, -1) if unanswered_input(messages[n - 1 : n]))
-        if (position := next(said, None)) is None:
-            raise InvalidInputError(
-                f"Session {journal.session_id!r} has no user message to answer again. Send one."
-            )
-    elif position > len(messages):
+@dataclass(frozen=True, slots=True)
+class Rewind:
+    """A change to a log: the messages from `position` on give way to `kept`."""
+
+    position: int
+    kept: Sequence[Message]
+    notes: dict[str, Any]
+    """The changes to the session's notes that go with it."""
+    replaces_whole_message: bool
+    """Whether more would be lost than the fragment of an answer."""
+
+
+def for_regenerating(notes: Notes, messages: Sequence[Message], tools: Toolbox) -> Rewind | None:
+    """Take back what was said after the last user message. Calls that have run stay."""
+    said = (n for n in range(len(messages), 0, -1) if unanswered_input(messages[n - 1 : n]))
+    if (start := next(said, None)) is None:
+        raise InvalidInputError("This session has no user message to answer again. Send one.")
+    waiting = pending_calls(notes, messages)
+    begun = [call for call, _ in _outcomes(messages[start:], waiting, tools)]
+    stays = [
+        m.role != "assistant" or any(c in begun for c in m.tool_calls) for m in messages[start:]
+    ]
+    kept = [message for message, does in zip(messages[start:], stays, strict=True) if does]
+    dropped = [message for message, does in zip(messages[start:], stays, strict=True) if not does]
+    beside_kept = [call for message in kept for call in message.tool_calls if call in waiting]
+    kept += passed_over(beside_kept, "The answer was regenerated.")
+    if not (dropped or beside_kept):
+        return None
+    same = stays.index(False) if dropped else len(stays)
+    return _rewind(notes, start + same, kept[same:], dropped)
+
+
+def for_editing(
+    notes: Notes, messages: Sequence[Message], position: int, tools: Toolbox
+) -> Rewind | None:
+    """Take back the messages from `position` on. A report stands in for each call that ran."""
+    if position > len(messages):
         raise InvalidInputError(
-            f"`replace_from` is {position}, but session {journal.session_id!r} has "
-            f"{len(messages)} messages. Give a position in `get_messages`, counted from 0."
+            f"`replace_from` is {position}, but the session has {len(messages)} messages. Give a "
+            "position in `get_messages`, counted from 0."
         )
-    if position == len(messages):
-        return
-    journal.rewind(position)
-    for key in (*notes_past(journal.notes, position), PENDING):
-        if key in journal.notes:
-            journal.set_note(key, None)
+    if not (dropped := messages[position:]):
+        return None
+    waiting = pending_calls(notes, messages)
+    before = [call for call in waiting if not any(call in m.tool_calls for m in dropped)]
+    kept = passed_over(before, "The conversation was edited.")
+    kept += _reports(messages, position, waiting, tools, with_results=True)
+    return _rewind(notes, position, kept, dropped)
+
+
+def notes_for_retracting(
+    notes: Notes, messages: Sequence[Message], position: int
+) -> dict[str, Any]:
+    """The change to the notes when `retract_messages` takes back the messages from `position` on.
+
+    The log must end where the caller says, so the reports wait in a note. They quote no result,
+    since that may be what the caller wants no model to see.
+    """
+    changes = dict.fromkeys(notes_past(notes, position)) | retiring(notes, messages[position:])
+    waiting = pending_calls(notes, messages)
+    if reports := _reports(messages, position, waiting, Toolbox(), with_results=False):
+        added = [report.model_dump_json(exclude_none=True) for report in reports]
+        changes[UNREPORTED] = [*notes.get(UNREPORTED, ()), *added][-_MOST_UNREPORTED:]
+    return changes
+
+
+def unreported(notes: Notes) -> list[Message]:
+    return [Message.model_validate_json(report) for report in notes.get(UNREPORTED) or ()]
+
+
+def _rewind(
+    notes: Notes, position: int, kept: Sequence[Message], dropped: Sequence[Message]
+) -> Rewind:
+    void = [key for key in (*notes_past(notes, position), PENDING) if key in notes]
+    changes = dict.fromkeys(void) | retiring(notes, dropped)
+    return Rewind(position, kept, changes, not all(message.interrupted for message in dropped))
+
+
+def _outcomes(
+    messages: Sequence[Message], waiting: Collection[ToolCallPart], tools: Toolbox
+) -> Iterator[tuple[ToolCallPart, ToolResultPart | None]]:
+    """Each call that has a result, or that may have begun and so has an unknown outcome."""
+    open_calls: dict[str, ToolCallPart] = {}
+    for message in messages:
+        for call in message.tool_calls:
+            open_calls[call.id] = call
+        for result in message.tool_results:
+            if result.call_id in open_calls:
+                yield open_calls.pop(result.call_id), result
+    for call in open_calls.values():
+        is_callers = call.name in tools.declarations and not tools.handles(call)
+        if not (call in waiting or is_callers or call.parse_arguments() is None):
+            yield call, None
+
+
+def _reports(
+    messages: Sequence[Message],
+    position: int,
+    waiting: Collection[ToolCallPart],
+    tools: Toolbox,
+    *,
+    with_results: bool,
+) -> list[Message]:
+    """One message for each call that ran and whose call or result is taken back."""
+    reports = []
+    calls = {call.id: call for message in messages[:position] for call in message.tool_calls}
+    dropped = messages[position:]
+    unknown = [call for call, result in _outcomes(dropped, waiting, tools) if result is None]
+    for message in dropped:
+        calls |= {call.id: call for call in message.tool_calls}
+        found: list[Any] = [(call, None) for call in message.tool_calls if call in unknown]
+        for result in message.tool_results:
+            if result.text.startswith(_REPORT):
+                reports += [message] if with_results else []
+            elif not was_denied(result):
+                call = ToolCallPart(id=result.call_id, name=result.name or "", raw_arguments="")
+                found.append((calls.get(result.call_id, call), result))
+        reports += [_report(message, call, result, with_results) for call, result in found]
+    return reports
+
+
+def _report(
+    source: Message, call: ToolCallPart, result: ToolResultPart | None, with_result: bool
+) -> Message:
+    """A result with no call before it, which every route is given as labelled text."""
+    text = f"{_REPORT} {call.name}({_quote(call.raw_arguments)}) was called"
+    if result is None:
+        text += ". Its outcome is unknown."
+    else:
+        text += ", and it failed." if result.is_error else ", and it ran."
+        text += f" It gave: {_quote(result.text)}" if with_result else ""
+    report = Message.tool(call.id, text, name=call.name or None)
+    # What only one route could see stays with that route.
+    own = {"private": True, "origin": source.origin} if source.private else {}
+    return report.model_copy(update=own)
+
+
+def _quote(text: str) -> str:
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"

@@ -73,10 +73,6 @@ class TurnRequest:
             self._check_approvals(self.approvals)
         if self.metadata is not None:
             check_description(None, self.metadata)
-        if self.metadata is not None and self.session_id is not None:
-            raise InvalidInputError(
-                "`metadata` is for a call with no session. Set a session's with `update_session`."
-            )
 
     def _check_approvals(self, approvals: Mapping[str, bool | str]) -> None:
         if not (

@@ -1,6 +1,5 @@
 """What the steps of a turn share."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +13,7 @@ from routing_client.core.routes import Route, RouteTable
 from routing_client.core.streaming import UpdateQueue
 from routing_client.turns.hook_runner import HookMethods, HookRunner
 from routing_client.turns.journal import Journal
+from routing_client.turns.running import RunningWork
 from routing_client.turns.spec import CallSpec
 from routing_history.messages import Message, Passage
 from routing_history.provider import ChatHistoryProvider
@@ -33,8 +33,7 @@ class Setup:
     hooks: HookMethods
     budgets: Sequence[Budget]
     renderer: Renderer = field(default_factory=Renderer)
-    running_tools: set[asyncio.Task[None]] = field(default_factory=set)
-    """A blocking tool outlives a cancelled turn, and closing the client waits for its result."""
+    running: RunningWork = field(default_factory=RunningWork)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +78,8 @@ class TurnState:
     """Who gave the last answer. It comes first for the rest of the turn."""
     step_down: str | None = None
     """Why a budget has sent a call to another route."""
+    budgets_are_checked: bool = False
+    """No request has ended since the last check."""
     move_seen: object = None
     """The last `set_active_route(immediately=True)` that this turn has followed."""
 
@@ -117,6 +118,7 @@ class RouteCall:
     """What the adapter is given. It cannot ask the routes that are waiting for this call."""
     summary_context: TurnContext
     """It may ask any route, because a route can be its own summarizer."""
+    callers: Sequence[Route] = ()
     has_fallback: bool = False
     is_pool_member: bool = False
     effects: int = 0

@@ -10,29 +10,27 @@ from routing_history.messages import Message
 logger = logging.getLogger(__name__)
 
 
-async def save_what_remains(
-    turn: TurnState, *, is_finished: bool, keep_partial: bool, restore: bool
-) -> bool:
+async def save_what_remains(turn: TurnState, *, is_finished: bool, keep_partial: bool) -> bool:
     """Save the usage, and say whether the whole turn was saved after all.
 
     The turn's own error is the one that the caller needs, so a failure here is only logged.
 
     Args:
         is_finished: The turn had reached its last save.
-        keep_partial: Also save the text that the stream has given.
-        restore: Also put back the messages that the turn was to replace.
+        keep_partial: Also save the text that was streamed, unless it would replace whole messages.
     """
     journal = turn.journal
     try:
         await journal.check_cancelled_commit()
-        if is_finished and journal.is_saved:
+        if is_finished and journal.is_saved and not journal.rewound:
             return True
+        keep_partial = keep_partial and not (
+            journal.rewound and journal.rewound.replaces_whole_message
+        )
         with suppress(SessionConflictError):
             if keep_partial and (partial := _partial_answer(turn)):
                 journal.add(partial)
-                await journal.save_now()
-            elif restore:
-                await journal.restore_rewound()
+                await journal.save_now(replacing=True)
         await journal.save_usage()
     except HistoryError as error:
         logger.warning("The end of a failed turn was not saved: %s", error)

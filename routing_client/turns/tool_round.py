@@ -36,10 +36,7 @@ async def run_tools(
         if turn.updates:
             turn.updates.send(ChatUpdate(route=route, tool_result=result.tool_results[0]))
 
-    tasks = {asyncio.create_task(run(call)): call for call in calls}
-    for task in tasks:
-        turn.setup.running_tools.add(task)
-        task.add_done_callback(turn.setup.running_tools.discard)
+    tasks = {turn.setup.running.start(run(call)): call for call in calls}
     try:
         await asyncio.wait(tasks)
     except asyncio.CancelledError:

@@ -3,9 +3,10 @@
 import sys
 import threading
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 from cachetools import LRUCache
 
@@ -192,6 +193,12 @@ class Renderer:
             return True
         new = messages[len(cached.source) :] if cached else messages
         return len(new) > _QUICK_MESSAGES or any(media_in(new))
+
+    def forget(self, is_meant: Callable[[Any], bool]) -> None:
+        """Drop the renderings whose cache keys are meant."""
+        with self._lock:
+            for key in list(filter(is_meant, self._cache)):
+                del self._cache[key]
 
     def digests(self, messages: list[Message], cache_key: Hashable | None) -> Digests:
         """The history's digests, with those that are known from its last rendering."""

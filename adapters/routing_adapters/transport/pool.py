@@ -72,8 +72,10 @@ class ClientPool:
                     own.clients.append(PooledClient(await call_function(self._build_alone)))
 
     async def aclose(self) -> None:
-        for loop in self._by_loop.copy():
-            if own := self._by_loop.pop(loop, None):
+        """Clients that are in use stay open, since a call that is cut would be sent again."""
+        for loop, own in self._by_loop.copy().items():
+            if not any(client.calls for client in own.clients):
+                self._by_loop.pop(loop, None)
                 closer, own.closer = own.closer, None
                 # Another loop's generator is only dropped, and asyncio closes it on that loop.
                 if closer and loop is asyncio.get_running_loop():

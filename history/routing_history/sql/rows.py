@@ -113,7 +113,7 @@ def day_from(number: int) -> date:
 
 def usage_columns(call: UsageRecord) -> dict[str, Any]:
     columns = {**vars(call), **vars(call.usage)}
-    del columns["usage"]
+    del columns["usage"], columns["shared_spenders"]
     return columns
 
 

@@ -228,18 +228,19 @@ class Store:
         self,
         connection: Connection,
         key: int,
-        spenders: Iterable[str | Owner],
+        spenders: Sequence[str | Owner],
         calls: Iterable[UsageRecord],
     ) -> None:
-        days: dict[date, Spending] = {}
+        totals: dict[tuple[str, date], Spending] = {}
         for call in calls:
-            days[call.day] = days.get(call.day, Spending()).plus(call.usage)
+            for spender in (*spenders, *call.shared_spenders):
+                counter = rows.digest(spender), call.day
+                totals[counter] = totals.get(counter, Spending()).plus(call.usage)
         counters = [
             {"spender": spender, "day": rows.day_number(day), "shard": key % _SHARDS}
             | spent._asdict()
             # Sorted, so that two transactions lock the counters in the same order.
-            for spender in sorted(map(rows.digest, spenders))
-            for day, spent in sorted(days.items())
+            for (spender, day), spent in sorted(totals.items())
             if any(spent)
         ]
         if counters:

@@ -182,3 +182,17 @@ sys.meta_path.insert(0, SlowDisk)
 def test_check_offline_calls_nobody(user, referee):
     assert "valid, with 2 routes" in user.run("check", "--offline").stdout
     assert not referee.requests
+
+
+def test_an_import_passes_the_configs_hooks(user):
+    user.config.write_text('hooks = ["guards.py:Redact"]\n' + user.config.read_text())
+    user.config.with_name("guards.py").write_text(
+        "from routing_client import Hooks\n"
+        "class Redact(Hooks):\n"
+        "    def on_input(self, event): return 'Charge [card]'\n"
+    )
+    named = ("--config", "routing.toml")
+    messages = json.dumps([{"role": "user", "content": "Charge 4111"}])
+    user.run("sessions", "import", "-", "--session", "s", *named, input=messages)
+    exported = user.run("sessions", "export", "s", *named).stdout
+    assert "Charge [card]" in exported and "Charge 4111" not in exported

@@ -3,7 +3,7 @@
 import pytest
 
 from routing_client import FunctionAdapter, OverloadedError
-from tests.bots import Bot
+from tests.bots import Bot, client_for
 
 PAYMENT = """
     define user pay
@@ -118,3 +118,13 @@ async def test_a_message_answers_no_question_that_the_user_has_not_seen(terse, c
     assert (await bot.texts("yes"), ran) == (["Nine?"], [])
     await bot.reply("yes")
     assert ran == [9]
+
+
+async def test_regenerate_goes_back_to_the_dialog_that_acted(dialog, model, actions, ran):
+    choices = iter(["pay", "open"])
+    model.answers = ["pay", "Paid.", "Settled."]
+    routes = {"open": Bot("open"), "pay": dialog(PAYMENT, actions=actions)}
+    client = client_for(routes, router=lambda request: next(choices))
+    await client.get_response("pay", session_id="s")
+    reply = await client.get_response(session_id="s", regenerate=True)
+    assert (reply.route, ran) == ("pay", [1])

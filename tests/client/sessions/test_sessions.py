@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -118,3 +119,25 @@ async def test_bad_input_is_refused_before_anything_is_sent(input, session_id, c
     with pytest.raises(InvalidInputError, match=cause):
         await client_for({"a": bot}).get_response(input, session_id=session_id)
     assert bot.seen == []
+
+
+async def test_a_new_route_or_title_is_no_activity(client):
+    await client.get_response("Hi", session_id="idle")
+    cut_off = datetime.now(UTC)
+    await client.dispatch("Hi", session_id="busy")
+    await client.set_active_route("idle", "b", immediately=True)
+    await client.reset_active_route("idle")
+    await client.update_session("idle", title="Old", metadata={"plan": "free"})
+    assert [each.id for each in await client.list_sessions(order="recent")] == ["busy", "idle"]
+    assert await client.delete_sessions(before=cut_off) == 1
+
+
+async def test_a_session_whose_caller_holds_the_messages_says_so(client):
+    await client.dispatch("Hi", session_id="s")
+    assert "elsewhere" in str((await client.preview_route("s", "b")).changes)
+    with pytest.raises(InvalidInputError, match="elsewhere"):
+        await client.export_session("s", "openai")
+    exported = await client.export_session("s")
+    assert "elsewhere" in exported["notice"]
+    await client.import_session(exported, "moved")
+    assert await client.export_session("moved") == exported | {"id": "moved"}

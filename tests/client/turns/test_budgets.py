@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from routing_client import Budget, BudgetExceededError, ConfigurationError
-from tests.bots import answer, client_for
+from routing_client import Budget, BudgetExceededError, ConfigurationError, StreamCutError, Usage
+from tests.bots import Bot, answer, client_for
 from tests.referee import Reply
 from tests.routes import route_for
 
@@ -54,3 +54,58 @@ async def test_a_spent_budget_steps_down(referee):
 def test_a_route_with_no_price_is_not_free(referee):
     with pytest.raises(ConfigurationError, match="price"):
         client_for({"a": route_for(referee, "openai", "house")}, budgets=[Budget(usd=1)])
+
+
+@pytest.mark.parametrize("per", [None, "user"])
+async def test_calls_with_no_session_share_one_budget(start, referee, per):
+    def worker():
+        return start({"a": route_for(referee, "openai")}, budgets=[Budget(tokens=200, per=per)])
+
+    await worker().dispatch("Hi")
+    await worker().dispatch("Hi", metadata={"team": "red"})
+    with pytest.raises(BudgetExceededError, match="all calls with no"):
+        await worker().dispatch("Hi", metadata={"team": "blue"})
+    assert (await worker().dispatch("Hi", session_id="s", metadata={"user": "ada"})).text == "ok"
+    assert sum(total.calls for total in await worker().get_usage()) == 3
+
+
+async def test_sessions_that_lack_the_key_share_one_budget(start, referee):
+    client = start({"a": route_for(referee, "openai")}, budgets=[Budget(tokens=200, per="user")])
+    await client.get_response("Hi", session_id="one", metadata={"user_id": "ada"})
+    await client.delete_session("one")
+    await client.dispatch("Hi", session_id="two")
+    with pytest.raises(BudgetExceededError, match="no 'user' in their metadata"):
+        await client.get_response("Hi", session_id="three")
+    await client.get_response("Hi", session_id="three", metadata={"user": "ada"})
+    assert (await client.get_session("three")).metadata == {"user": "ada"}
+
+
+@pytest.mark.parametrize("step_down", [None, "mini"])
+async def test_a_budget_is_checked_between_retries_and_fallbacks(step_down):
+    billed = StreamCutError("The reply broke off.")
+    billed.usage = Usage(input_tokens=900)
+    routes = {"a": Bot(billed), "b": Bot(), "mini": Bot("cheap")}
+    budgets = [Budget(tokens=500, step_down=step_down)]
+    client = client_for(routes, fallbacks={"a": ["b"]}, budgets=budgets)
+    if step_down:
+        assert (await client.get_response("Hi", session_id="s")).text == "cheap"
+    else:
+        with pytest.raises(BudgetExceededError):
+            await client.get_response("Hi", session_id="s")
+    assert (len(routes["a"].seen), routes["b"].seen) == (1, [])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_call_whose_session_is_erased_is_billed_but_brings_nothing_back(start, stream):
+    async def erasing(messages):
+        await start({"a": Bot()}).delete_sessions(where={"user": "ada"}, keep_usage=True)
+        return "answered"
+
+    client, owner = start({"a": erasing}), {"user": "ada"}
+    if stream:
+        updates = client.dispatch_streaming("Hi", session_id="s", metadata=owner)
+        reply = [update async for update in updates][-1].response
+    else:
+        reply = await client.dispatch("Hi", session_id="s", metadata=owner)
+    assert (reply.text, await client.list_sessions()) == ("answered", [])
+    assert [total.calls for total in await client.get_usage(where=owner)] == [1]

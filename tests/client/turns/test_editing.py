@@ -51,7 +51,7 @@ async def test_a_failed_edit_leaves_the_old_conversation(start, stream, after_a_
     await answer(client, "first", stream=stream)
     with pytest.raises(AuthenticationError):
         await answer(client, "edited", stream=stream, replace_from=0, tools=[count])
-    assert texts(await client.get_messages("s")) == ["first", "one"]
+    assert texts(await client.get_messages("s")) == ["first", "one", *["", "1"] * after_a_tool]
 
 
 @pytest.mark.parametrize(

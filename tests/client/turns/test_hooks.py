@@ -85,3 +85,23 @@ async def test_dispatch_and_add_messages_pass_the_hooks():
 def test_a_misspelt_hook_is_refused():
     with pytest.raises(ConfigurationError, match="on_answer"):
         client_for({"a": Bot()}, hooks=[type("Typo", (Hooks,), {"on_anwser": print})()])
+
+
+@pytest.mark.parametrize("format", ["json", "openai"])
+async def test_an_import_passes_the_hooks(format):
+    old = client_for({"a": Bot(calling(("fetch", {})), "done")})
+    await old.get_response("a SECRET", session_id="s", tools=[fetch])
+    await old.add_messages("s", "a retracted SECRET")
+    await old.retract_messages("s")
+
+    class RedactUsers(Redact):
+        def on_input(self, event):
+            return [
+                Message.user(m.text.replace("SECRET", "***")) if m.role == "user" else m
+                for m in event.messages
+            ]
+
+    client = client_for({"a": Bot()}, hooks=[RedactUsers()])
+    await client.import_session(await old.export_session("s", format), "s")
+    assert texts(await client.get_messages("s")) == ["a ***", "", "a *** file", "done"]
+    assert "SECRET" not in str(await client.export_session("s"))

@@ -103,13 +103,13 @@ def test_a_plain_message_is_answered_after_any_history(picky, kinds, words, stat
     asyncio.run(converse())
 
 
-async def test_a_request_that_is_itself_bad_costs_seven_requests_and_no_history(picky):
+async def test_a_request_that_is_itself_bad_costs_six_requests_and_no_history(picky):
     picky.limit, picky.refusal, picky.requests[:] = 10**6, (400, {"error": {"message": "zzz"}}), []
     async with client_for({"a": OpenAIChatAdapter("m", base_url=picky.url)}) as client:
         await client.add_messages("s", [*TURNS["long"] * 5, *tool_turn()])
         with pytest.raises(BadRequestError, match="zzz"):
             await client.get_response(BAD, session_id="s")
-        assert len(picky.requests) <= 7
+        assert len(picky.requests) <= 6
         assert not (await client.get_response("Hi", session_id="s")).changes
 
 
