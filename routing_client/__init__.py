@@ -94,8 +94,10 @@ from routing_client.core.response import (
 )
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.streaming import ResponseStream
+from routing_client.core.tool_arguments import ToolContext
 from routing_client.core.tools import Tool
 from routing_client.sync import SyncClient
+from routing_client.turns.request import CallArguments, DispatchArguments, TurnArguments
 from routing_history.errors import (
     ConfigurationError,
     HistoryError,
@@ -122,6 +124,7 @@ from routing_history.provider import ChatHistoryProvider
 from routing_history.record import LogEntry
 from routing_history.sessions import SessionInfo
 from routing_history.sql import SqlHistoryProvider
+from routing_history.turns import AttemptRecord, TurnRecord
 from routing_history.usage import Usage, UsageTotal
 
 __all__ = [
@@ -129,10 +132,12 @@ __all__ = [
     "AnthropicAdapter",
     "Attempt",
     "AttemptEvent",
+    "AttemptRecord",
     "AuthenticationError",
     "BadRequestError",
     "Budget",
     "BudgetExceededError",
+    "CallArguments",
     "Change",
     "ChatAdapter",
     "ChatHistoryProvider",
@@ -146,6 +151,7 @@ __all__ = [
     "ContextOverflowError",
     "Decision",
     "Delta",
+    "DispatchArguments",
     "FunctionAdapter",
     "GeminiAdapter",
     "HasInstructions",
@@ -218,11 +224,14 @@ __all__ = [
     "TextPart",
     "Tool",
     "ToolCallPart",
+    "ToolContext",
     "ToolDeclaration",
     "ToolLimitError",
     "ToolResultEvent",
     "ToolResultPart",
+    "TurnArguments",
     "TurnContext",
+    "TurnRecord",
     "TurnTimeoutError",
     "UnknownRouteError",
     "UnsupportedInputError",

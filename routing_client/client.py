@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from routing_adapters.capabilities import SupportsClose, SupportsRouteCheck, offers
 from routing_adapters.options import ChatOptions
-from routing_adapters.protocol import ChatAdapter
+from routing_adapters.protocol import Change, ChatAdapter
+from routing_client.calls.preview import preview
+from routing_client.calls.scope import CallSetup, ConversationView
+from routing_client.calls.spec import OutputType, read_spec
 from routing_client.core.budget import Budget
 from routing_client.core.contracts import (
     Responder,
@@ -18,6 +22,7 @@ from routing_client.core.contracts import (
     SupportsRoutesCheck,
 )
 from routing_client.core.hooks import Hooks
+from routing_client.core.inputs import Input
 from routing_client.core.response import ChatResponse, RoutePreview, T
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route, RouteTable
@@ -28,23 +33,22 @@ from routing_client.sync import SyncClient
 from routing_client.turns.approvals import pending_calls
 from routing_client.turns.budgets import check_budgets
 from routing_client.turns.deciding import FunctionRouter, move_note
-from routing_client.turns.hook_runner import hook_methods
-from routing_client.turns.preview import preview
-from routing_client.turns.spec import (
-    CallSpec,
-    Input,
-    OutputType,
+from routing_client.turns.hooks import hook_methods
+from routing_client.turns.request import (
+    DispatchArguments,
+    DispatchRequest,
+    TurnArguments,
     TurnRequest,
-    read_input,
-    read_spec,
 )
-from routing_client.turns.state import Setup
-from routing_client.turns.turn import Turn
+from routing_client.turns.run import run_turn
+from routing_client.turns.turn import Setup
+from routing_history.adapting import as_store, require_extended
 from routing_history.errors import ConfigurationError, SessionConflictError
 from routing_history.limits import check_session_id
 from routing_history.memory import InMemoryHistoryProvider
 from routing_history.messages import ToolCallPart
-from routing_history.provider import ChatHistoryProvider, require_extended
+from routing_history.provider import ChatHistoryProvider
+from routing_history.record import HELD_ELSEWHERE
 from routing_history.sessions import Commit, RouteChange
 from routing_history.sql import SqlHistoryProvider
 
@@ -103,16 +107,16 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         self._routes = RouteTable(routes, default_route, fallbacks or {}, self._check_routes)
         if summarizer is not None:
             self._routes.get(summarizer, "It is named as the summarizer.")
-        self._history = _open_history(history)
+        self._store = as_store(_open_history(history))
         if self._budgets:
-            require_extended(self._history, "A budget")
+            require_extended(self._store, "A budget")
         self._setup = Setup(
-            routes=self._routes,
-            history=self._history,
+            calls=CallSetup(
+                routes=self._routes, retry=retry or RetryPolicy(), summarizer=summarizer
+            ),
+            store=self._store,
             router=self._router,
             responders=self._responders,
-            summarizer=summarizer,
-            retry=retry or RetryPolicy(),
             max_tool_rounds=max_tool_rounds,
             hooks=hook_methods(self._hooks),
             budgets=self._budgets,
@@ -140,35 +144,17 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         input: Input | None = None,
         *,
         session_id: str,
-        route: str | None = None,
-        tools: Iterable[ToolLike] = (),
-        options: ChatOptions | None = None,
         output_type: OutputType[T] | None = None,
-        instructions: str | None = None,
-        timeout: float | None = None,
-        regenerate: bool = False,
-        replace_from: int | None = None,
-        approvals: Mapping[str, bool | str] | None = None,
-        max_tool_rounds: int | None = None,
-        metadata: Mapping[str, str] | None = None,
+        **arguments: Unpack[TurnArguments],
     ) -> ChatResponse[T]:
         """Run one turn of a session: load it, answer, run any tools, and save.
 
         Args:
-            input: Text, a message, or a list of either. With None, the model goes on from where
-                the log ends, and no finished tool runs again.
+            input: Text, a message, or a list of either. With None, the turn answers a question
+                whose own turn failed, or else goes on from where the log ends.
             session_id: The session, which is created by its first turn.
-            route: Overrides the session's route for this turn alone.
-            tools: Functions and `Tool`s, which the client runs, and declarations, which you run.
-            options: Go on top of the route's own.
             output_type: A pydantic model for `reply.value`, or an `OutputSchema`.
-            instructions: Follow the client's, and are never stored.
-            timeout: Seconds for the whole turn, with its wait for the session.
-            regenerate: Answer the last user message again. Calls that have run for it stay.
-            replace_from: Put `input` in place of the messages from this position on.
-            approvals: For each call of `pending_calls`, by id: True, False or a reason to deny it.
-            max_tool_rounds: In place of the client's.
-            metadata: Whose turn it is, for usage and budgets. It is merged into the session's.
+            **arguments: See `TurnArguments`.
 
         Raises:
             InvalidInputError: An argument is malformed, or the route cannot read the input.
@@ -179,125 +165,61 @@ class RoutePersistingRoutingChatClient(SessionMethods):
             StructuredOutputError: The answer is not a valid `output_type`.
             HistoryError: The store failed.
         """
-        request = TurnRequest(
-            spec=self._spec(instructions, tools, options, output_type),
-            input=[] if input is None else read_input(input),
-            session_id=session_id,
-            route=route,
-            timeout=timeout,
-            regenerate=regenerate,
-            replace_from=replace_from,
-            approvals=approvals,
-            max_tool_rounds=max_tool_rounds,
-            metadata=metadata,
-        )
-        return await Turn(self._setup, request).run()
+        return await run_turn(self._setup, self._turn(input, session_id, output_type, arguments))
 
     def get_streaming_response(
         self,
         input: Input | None = None,
         *,
         session_id: str,
-        route: str | None = None,
-        tools: Iterable[ToolLike] = (),
-        options: ChatOptions | None = None,
         output_type: OutputType[T] | None = None,
-        instructions: str | None = None,
-        timeout: float | None = None,
-        regenerate: bool = False,
-        replace_from: int | None = None,
-        approvals: Mapping[str, bool | str] | None = None,
-        max_tool_rounds: int | None = None,
-        metadata: Mapping[str, str] | None = None,
         keep_partial: bool = False,
+        **arguments: Unpack[TurnArguments],
     ) -> ResponseStream[T]:
         """`get_response` as a stream of updates, the last of which carries the reply.
 
         Leaving the stream stops the turn. With `keep_partial`, what had been said by then is saved
         as a message that is marked `interrupted`, as it is when the provider's stream breaks.
         """
-        request = TurnRequest(
-            spec=self._spec(instructions, tools, options, output_type),
-            input=[] if input is None else read_input(input),
-            session_id=session_id,
-            route=route,
-            timeout=timeout,
-            regenerate=regenerate,
-            replace_from=replace_from,
-            approvals=approvals,
-            max_tool_rounds=max_tool_rounds,
-            metadata=metadata,
-            keep_partial=keep_partial,
-        )
-        return ResponseStream(Turn(self._setup, request).run)
+        request = self._turn(input, session_id, output_type, arguments, keep_partial=keep_partial)
+        return ResponseStream(partial(run_turn, self._setup, request))
 
     async def pending_calls(self, session_id: str) -> list[ToolCallPart]:
         """The tool calls that wait for `approvals`."""
         check_session_id(session_id)
         await stopped_turns_saved()
-        head, messages = await self._history.load(session_id)
+        head, messages = await self._store.load(session_id)
         return pending_calls(head.notes, messages) if head else []
 
     async def dispatch(
         self,
         messages: Input,
         *,
-        session_id: str | None = None,
-        route: str | None = None,
-        tools: Iterable[ToolLike] = (),
-        options: ChatOptions | None = None,
         output_type: OutputType[T] | None = None,
-        instructions: str | None = None,
-        timeout: float | None = None,
-        side_call: bool = False,
-        metadata: Mapping[str, str] | None = None,
+        **arguments: Unpack[DispatchArguments],
     ) -> ChatResponse[T]:
         """Make one model call on a transcript that you hold.
 
-        It stores the session's route and usage but no messages, and it runs no tools. The other
-        arguments and the errors are those of `get_response`.
+        It stores the session's route, usage and a record of the turn, but no messages, and it runs
+        no tools. Its errors are those of `get_response`.
 
         Args:
             messages: The whole conversation.
-            side_call: The call is no part of the conversation, as one for a title is not. Its usage
-                is stored, and it does not decide the session's route.
+            output_type: A pydantic model for `reply.value`, or an `OutputSchema`.
+            **arguments: See `DispatchArguments`.
         """
-        request = TurnRequest(
-            spec=self._spec(instructions, tools, options, output_type),
-            input=read_input(messages),
-            session_id=session_id,
-            stores="usage" if side_call or session_id is None else "route",
-            route=route,
-            timeout=timeout,
-            metadata=metadata,
-        )
-        return await Turn(self._setup, request).run()
+        return await run_turn(self._setup, self._dispatch(messages, output_type, arguments))
 
     def dispatch_streaming(
         self,
         messages: Input,
         *,
-        session_id: str | None = None,
-        route: str | None = None,
-        tools: Iterable[ToolLike] = (),
-        options: ChatOptions | None = None,
         output_type: OutputType[T] | None = None,
-        instructions: str | None = None,
-        timeout: float | None = None,
-        side_call: bool = False,
-        metadata: Mapping[str, str] | None = None,
+        **arguments: Unpack[DispatchArguments],
     ) -> ResponseStream[T]:
         """`dispatch` as a stream of updates, the last of which carries the reply."""
-        request = TurnRequest(
-            spec=self._spec(instructions, tools, options, output_type),
-            input=read_input(messages),
-            session_id=session_id,
-            stores="usage" if side_call or session_id is None else "route",
-            route=route,
-            timeout=timeout,
-            metadata=metadata,
-        )
-        return ResponseStream(Turn(self._setup, request).run)
+        request = self._dispatch(messages, output_type, arguments)
+        return ResponseStream(partial(run_turn, self._setup, request))
 
     # Routes
 
@@ -318,14 +240,14 @@ class RoutePersistingRoutingChatClient(SessionMethods):
     def remove_route(self, name: str) -> None:
         """Remove a route. A session that is stored on it raises until it is moved."""
         self._routes.get(name)
-        if name == self._setup.summarizer:
+        if name == self._setup.calls.summarizer:
             raise ConfigurationError(f"Route {name!r} is the summarizer, so it cannot be removed.")
         self._routes.remove(name)
 
     async def get_active_route(self, session_id: str) -> str:
         """The session's own route, else the default."""
         check_session_id(session_id)
-        head = await self._history.load_head(session_id)
+        head = await self._store.load_head(session_id)
         return self._routes.stored_route(head) or self._routes.default
 
     async def set_active_route(
@@ -342,18 +264,18 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         check_session_id(session_id)
         self._routes.get(route)
         change, notes = RouteChange(route, "application"), move_note(route) if immediately else {}
-        await self._history.commit(Commit(session_id=session_id, route=change, notes=notes))
+        await self._store.commit(Commit(session_id=session_id, route=change, notes=notes))
 
     async def reset_active_route(self, session_id: str) -> None:
         """Clear a session's route, so that the router or the default decides again."""
         check_session_id(session_id)
-        if head := await self._history.load_head(session_id):
+        if head := await self._store.load_head(session_id):
             change = RouteChange(None, "application")
             commit = Commit(
                 session_id=session_id, route=change, expected=head.version, keep_if_late=True
             )
             with suppress(SessionConflictError):  # It was erased meanwhile.
-                await self._history.commit(commit)
+                await self._store.commit(commit)
 
     async def preview_route(
         self,
@@ -366,8 +288,20 @@ class RoutePersistingRoutingChatClient(SessionMethods):
     ) -> RoutePreview:
         """What the session's next turn would change on `route`. Nothing is sent or stored."""
         check_session_id(session_id)
-        spec = self._spec(instructions, tools, options, None)
-        return await preview(self._setup, session_id, self._routes.get(route), spec)
+        spec = read_spec(self._instructions, instructions, tools, options, None)
+        target, (head, messages) = self._routes.get(route), await self._store.load(session_id)
+        view = ConversationView(
+            messages=list(messages),
+            session_id=session_id,
+            notes=head.notes if head else {},
+            last_active=head.updated_at if head else None,
+        )
+        found = await preview(self._setup.calls, view, target, spec)
+        record = await self._store.read_record(session_id) if head and not messages else None
+        if record and record.is_held_elsewhere:
+            unknown = Change("content", f"{HELD_ELSEWHERE} What would change in them is unknown.")
+            return replace(found, changes=[unknown, *found.changes])
+        return found
 
     # Lifetime
 
@@ -380,7 +314,7 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         """
         await stopped_turns_saved()
         await self._setup.running.finish(timeout)
-        for part in (*self.routes.values(), *self._policies, self._history):
+        for part in (*self.routes.values(), *self._policies, self._store):
             if offers(part, SupportsClose):
                 await part.aclose()
 
@@ -390,16 +324,30 @@ class RoutePersistingRoutingChatClient(SessionMethods):
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
-    def _spec(
+    def _turn(
         self,
-        instructions: str | None,
-        tools: Iterable[ToolLike],
-        options: ChatOptions | None,
+        input: Input | None,
+        session_id: str,
         output_type: OutputType[Any] | None,
-    ) -> CallSpec:
-        _check_type("instructions", instructions or "", str, "text")
-        joined = "\n\n".join(filter(None, (self._instructions, instructions)))
-        return read_spec(joined, tools, options, output_type)
+        arguments: Mapping[str, Any],
+        **streaming: bool,
+    ) -> TurnRequest:
+        check_session_id(session_id)
+        self._check_arguments(arguments, TurnArguments)
+        given = {**arguments, **streaming, "session_id": session_id}
+        return TurnRequest.read(input, output_type, self._instructions, given)
+
+    def _dispatch(
+        self, messages: Input, output_type: OutputType[Any] | None, arguments: Mapping[str, Any]
+    ) -> TurnRequest:
+        self._check_arguments(arguments, DispatchArguments)
+        return DispatchRequest.read(messages, output_type, self._instructions, arguments)
+
+    def _check_arguments(self, arguments: Mapping[str, Any], declared: type) -> None:
+        if unknown := arguments.keys() - (known := declared.__annotations__):
+            raise TypeError(f"There is no argument {min(unknown)!r}. Use: {', '.join(known)}.")
+        if (route := arguments.get("route")) is not None:
+            self._routes.get(route)
 
     @property
     def _policies(self) -> tuple[object, ...]:

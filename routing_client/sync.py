@@ -49,6 +49,7 @@ class SyncClient:
         self.reset_active_route = _blocking(client.reset_active_route)
         self.preview_route = _blocking(client.preview_route)
         self.get_messages = _blocking(client.get_messages)
+        self.get_turns = _blocking(client.get_turns)
         self.get_log = _blocking(client.get_log)
         self.add_messages = _blocking(client.add_messages)
         self.retract_messages = _blocking(client.retract_messages)

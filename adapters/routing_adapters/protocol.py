@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
 from routing_adapters.options import ChatOptions
-from routing_history.messages import Message, Passage
+from routing_history.messages import Message, Passage, ToolCallPart
+from routing_history.turns import FinishReason as FinishReason
 from routing_history.usage import Usage
 
 T = TypeVar("T")
 
-FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "error"]
 ChangeKind = Literal[
     "call_id",
     "tool_name",
@@ -116,6 +116,16 @@ class Completion:
     response_id: str | None = None
     sent_options: Mapping[str, Any] | None = None
     """The sampling options that were sent. None if they are the request's, unchanged."""
+
+    @property
+    def route(self) -> str | None:
+        """Who gave it, once the client has filled that in."""
+        return self.message.origin.route if self.message.origin else None
+
+    @property
+    def complete_calls(self) -> Sequence[ToolCallPart]:
+        """The calls of an answer that was cut short or blocked are never run."""
+        return self.message.tool_calls if self.finish_reason == "tool_calls" else ()
 
 
 class TurnContext(Protocol):

@@ -192,7 +192,7 @@ async def store_sessions(contender, count):
             )
             for n in range(batch, batch + 100)
         )
-        await asyncio.gather(*map(contender.client._history.commit, commits))
+        await asyncio.gather(*map(contender.client._store.commit, commits))
 
 
 async def query_microseconds(contender, stored):

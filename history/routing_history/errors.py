@@ -8,6 +8,8 @@ class RoutingClientError(Exception):
 
     reply: Any = None
     """The `ChatResponse` so far, if a model had answered by the time the turn failed."""
+    turn_id: str | None = None
+    """The turn that failed, if it has a record. Send it again under this id to go on."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Subclasses build their message in __init__, so unpickling must not run it again.
@@ -31,9 +33,9 @@ class SessionConflictError(RoutingClientError):
 
     def __init__(self, session_id: str) -> None:
         super().__init__(
-            f"Another process changed session {session_id!r} during this turn, so the reply was "
-            "not saved. It is on this error as `.reply`. Repeat the turn to answer from the "
-            "current history."
+            f"Session {session_id!r} was erased or changed by another process during this turn, so "
+            "the turn was not saved. Any reply is on this error as `.reply`. Repeat the turn to "
+            "answer from the current history."
         )
         self.session_id = session_id
 

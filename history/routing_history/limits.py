@@ -28,16 +28,24 @@ _FREE_FORM_FIELDS = {"state": "A message's state", "opaque": "A part's opaque da
 
 
 def check_session_id(session_id: object) -> None:
-    if not isinstance(session_id, str) or not session_id:
-        raise InvalidInputError(f"A session id must be a non-empty string, not {session_id!r}.")
-    if len(session_id) > MAX_SESSION_ID_LENGTH:
+    _check_id("session", session_id)
+
+
+def check_turn_id(turn_id: object) -> None:
+    _check_id("turn", turn_id)
+
+
+def _check_id(kind: str, name: object) -> None:
+    if not isinstance(name, str) or not name:
+        raise InvalidInputError(f"A {kind} id must be a non-empty string, not {name!r}.")
+    if len(name) > MAX_SESSION_ID_LENGTH:
         raise InvalidInputError(
-            f"This session id has {len(session_id):,} characters, and the limit is "
+            f"This {kind} id has {len(name):,} characters, and the limit is "
             f"{MAX_SESSION_ID_LENGTH}. Use a shorter id, or a hash of this one."
         )
-    if "\0" in session_id:
-        raise InvalidInputError("A session id cannot hold a NUL character. Remove it.")
-    _check_unicode(session_id)
+    if "\0" in name:
+        raise InvalidInputError(f"A {kind} id cannot hold a NUL character. Remove it.")
+    _check_unicode(name)
 
 
 def check_attachment_size(size: int) -> None:
@@ -107,7 +115,7 @@ def check_usage(usage: Usage) -> None:
 def check_names(usage: Iterable[UsageRecord], *names: str | None) -> None:
     """Refuse usage, and names of sessions and routes, that a database's columns cannot hold."""
     for call in usage:
-        names += call.route, call.model, call.task
+        names += call.route, call.model, call.task, call.turn_id
         check_usage(call.usage)
     text = "".join(filter(None, names))
     if "\0" in text:

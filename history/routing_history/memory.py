@@ -5,19 +5,23 @@ import json
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from itertools import islice
 from typing import NamedTuple
 
 from cachetools import TLRUCache
 from pydantic import JsonValue
 
+from routing_history import holders
 from routing_history.erasures import announce_erasure
 from routing_history.errors import SessionExistsError
 from routing_history.forks import fork_safe
 from routing_history.limits import check_description, check_names, check_storable
 from routing_history.messages import Message
+from routing_history.provider import BeforeWaiting
 from routing_history.record import LogEntry, SessionRecord
 from routing_history.sessions import (
     Commit,
@@ -28,6 +32,7 @@ from routing_history.sessions import (
     SessionOrder,
     Snapshot,
 )
+from routing_history.turns import TurnRecord
 from routing_history.usage import Spending, Usage, UsageRecord, UsageTotal, in_order
 from routing_history.words import said_words, search_words, text_words
 
@@ -38,13 +43,22 @@ class _Session:
     messages: tuple[Message, ...] = ()
     log: list[LogEntry] = field(default_factory=list)
     usage: list[UsageRecord] = field(default_factory=list)
+    turns: dict[str, TurnRecord] = field(default_factory=dict)
     words: set[str] | None = None
 
     def apply(self, commit: Commit) -> None:
         head = self.head.after(commit)
-        added = [LogEntry(message=each, created_at=head.updated_at) for each in commit.messages]
-        if count := commit.retracted(len(self.messages)):
-            self._retract(count, head.updated_at)
+        added = [
+            LogEntry(message=each, created_at=head.updated_at, turn_id=commit.turn_id)
+            for each in commit.messages
+        ]
+        taken_from = self._retract(commit.retracted(len(self.messages)), head.updated_at)
+        if turn := commit.turn:
+            for other in filter(None, map(self.turns.get, taken_from)):
+                if other.status != "failed":
+                    self.turns[other.id] = other.model_copy(update={"status": "replaced"})
+            if turn.id not in self.turns or commit.may_overwrite(self.turns[turn.id]):
+                self.turns[turn.id] = turn.without_logged_input()
         self.messages += tuple(commit.messages)
         self.log += added
         self.head, self.words = head, None
@@ -59,11 +73,14 @@ class _Session:
             self.words = said_words(self.messages) | text_words(self.head.title or "")
         return bool(words) and words <= self.words
 
-    def _retract(self, count: int, now: datetime) -> None:
+    def _retract(self, count: int, now: datetime) -> set[str]:
+        """Take back the last messages, and give the ids of their turns."""
         live = (i for i in reversed(range(len(self.log))) if self.log[i].retracted_at is None)
-        for _, index in zip(range(count), live, strict=False):
+        taken = list(islice(live, count))
+        for index in taken:
             self.log[index] = self.log[index].model_copy(update={"retracted_at": now})
-        self.messages = self.messages[:-count]
+        self.messages = self.messages[: len(self.messages) - count]
+        return {turn_id for index in taken if (turn_id := self.log[index].turn_id)}
 
 
 class _Value(NamedTuple):
@@ -98,6 +115,26 @@ class InMemoryHistoryProvider:
             float("inf"), lambda _, value, now: now + value.ttl, time.time
         )
         self._lock = fork_safe(threading.Lock())
+
+    @property
+    def location(self) -> Hashable:
+        return id(self)
+
+    def hold_session(
+        self,
+        session_id: str,
+        max_wait: float | None = None,
+        before_waiting: BeforeWaiting | None = None,
+    ) -> AbstractAsyncContextManager[str]:
+        return holders.holding()
+
+    async def is_held(self, session_id: str, holder: str) -> bool:
+        return holder in holders.active
+
+    async def find_turn(self, session_id: str, turn_id: str | None = None) -> TurnRecord | None:
+        with self._lock:
+            turns = session.turns if (session := self._sessions.get(session_id)) else {}
+            return turns.get(turn_id) if turn_id else next(reversed(turns.values()), None)
 
     async def load(self, session_id: str) -> Snapshot:
         with self._lock:
@@ -148,10 +185,14 @@ class InMemoryHistoryProvider:
     async def read_record(self, session_id: str) -> SessionRecord | None:
         with self._lock:
             session = self._sessions.get(session_id)
-            return SessionRecord.of(session.head, session.log, session.usage) if session else None
+            if session is None:
+                return None
+            turns = session.turns.values()
+            return SessionRecord.of(session.head, session.log, session.usage, turns)
 
     async def write_record(self, record: SessionRecord) -> SessionHead:
         session = _Session(record.new_head(), record.messages, [*record.log], [*record.usage])
+        session.turns = {turn.id: turn for turn in record.turns}
         with self._lock:
             if self._sessions.setdefault(record.id, session) is not session:
                 raise SessionExistsError(record.id)
@@ -214,12 +255,12 @@ class InMemoryHistoryProvider:
     ) -> Sequence[UsageTotal]:
         groups: defaultdict[tuple[date | None, str | None, str], list[Usage]] = defaultdict(list)
         with self._lock:
-            holders = [
+            found = [
                 *self._matching(self._sessions, sessions),
                 *self._matching(self._unstarted, sessions),
                 *self._matching_kept(sessions),
             ]
-            calls = [call for holder in holders for call in holder.usage]
+            calls = [call for session in found for call in session.usage]
         for call in calls:
             if not (since and call.created_at < since) and not (until and call.created_at >= until):
                 groups[call.day if by_day else None, call.route, call.model].append(call.usage)

@@ -1,13 +1,12 @@
 """What the client asks of a store."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from datetime import date, datetime
-from typing import Protocol, TypeGuard
+from typing import Protocol
 
 from pydantic import JsonValue
 
-from routing_history.errors import ConfigurationError, SessionConflictError
 from routing_history.record import SessionRecord
 from routing_history.sessions import (
     Commit,
@@ -18,7 +17,11 @@ from routing_history.sessions import (
     SessionOrder,
     Snapshot,
 )
+from routing_history.turns import TurnRecord
 from routing_history.usage import Spending, UsageRecord, UsageTotal
+
+BeforeWaiting = Callable[[], Awaitable[None]]
+"""Called if a session is not free at once."""
 
 
 class ChatHistoryProvider(Protocol):
@@ -26,7 +29,6 @@ class ChatHistoryProvider(Protocol):
 
     Failures are raised as `HistoryError`. Two providers that open the same store can say so
     with an equal, hashable `location` attribute; turns through either then share one queue.
-    To extend that queue across processes, implement `SupportsSessionLock` too.
     """
 
     async def load(self, session_id: str) -> Snapshot:
@@ -131,55 +133,28 @@ class ExtendedHistoryProvider(ChatHistoryProvider, Protocol):
         """The values of those keys that are stored and have not expired."""
 
 
-_EXTENDED_METHODS = [name for name in vars(ExtendedHistoryProvider) if not name.startswith("_")]
+class Store(ExtendedHistoryProvider, Protocol):
+    """All that the client uses. The built-in stores have it, and `as_store` fills in for others.
 
+    Beside these methods, it honours a commit's `turn` and `turn_id`, and a record's `turns`. A
+    commit with both `turn` and `retract_from` marks the turns whose messages it takes back as
+    replaced, unless they had failed.
+    """
 
-class SupportsSessionLock(Protocol):
-    """A store through which the turns of several processes queue."""
+    @property
+    def location(self) -> Hashable:
+        """Equal for two stores of the same data."""
 
     def hold_session(
-        self, session_id: str, max_wait: float | None = None
-    ) -> AbstractAsyncContextManager[None]:
-        """Wait until no other process holds a session, and hold it for the block."""
+        self,
+        session_id: str,
+        max_wait: float | None = None,
+        before_waiting: BeforeWaiting | None = None,
+    ) -> AbstractAsyncContextManager[str]:
+        """Wait until no other process holds a session, and give a name for this holder."""
 
+    async def is_held(self, session_id: str, holder: str) -> bool:
+        """Whether that holder still has the session."""
 
-def is_extended(history: ChatHistoryProvider) -> TypeGuard[ExtendedHistoryProvider]:
-    """Whether a store has the methods of `ExtendedHistoryProvider`."""
-    return all(hasattr(history, name) for name in _EXTENDED_METHODS)
-
-
-def require_extended(history: ChatHistoryProvider, feature: str) -> ExtendedHistoryProvider:
-    """The store, if it is extended.
-
-    Raises:
-        ConfigurationError: It is not. The message begins with `feature`.
-    """
-    if is_extended(history):
-        return history
-    missing = ", ".join(name for name in _EXTENDED_METHODS if not hasattr(history, name))
-    raise ConfigurationError(
-        f"{feature} needs a store that implements `routing_history.ExtendedHistoryProvider`, and "
-        f"{type(history).__name__} lacks {missing}. Add those methods, or use a built-in store."
-    )
-
-
-async def save_usage(
-    history: ChatHistoryProvider,
-    session_id: str,
-    usage: Sequence[UsageRecord],
-    metadata: Mapping[str, str],
-) -> None:
-    """Record the calls of a turn that saves nothing else, without creating its session.
-
-    A store that is not extended can hold them only if the session exists.
-    """
-    if not usage:
-        return
-    if is_extended(history):
-        await history.add_usage(session_id, usage, metadata)
-    elif head := await history.load_head(session_id):
-        commit = Commit(
-            session_id=session_id, usage=usage, expected=head.version, keep_if_late=True
-        )
-        with suppress(SessionConflictError):  # It has been deleted since.
-            await history.commit(commit)
+    async def find_turn(self, session_id: str, turn_id: str | None = None) -> TurnRecord | None:
+        """The stored record of a turn, by default the latest."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from operator import not_
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
 from pydantic import AwareDatetime, Field, JsonValue, ValidationError
 
@@ -20,10 +20,11 @@ from routing_history.limits import (
 )
 from routing_history.messages import Message, Value
 from routing_history.sessions import RouteSetter, SessionHead
+from routing_history.turns import TurnRecord
 from routing_history.usage import UsageRecord
 
 MAX_EXPORT_BYTES = 1024 * MIB
-_NEWEST_VERSION = 2
+NEWEST_VERSION: Final = 3
 HELD_ELSEWHERE = (
     "This session's messages are elsewhere: a framework or another caller holds them, and only "
     "its route and usage are stored here."
@@ -36,14 +37,15 @@ class LogEntry(Value):
     message: Message
     created_at: AwareDatetime
     retracted_at: AwareDatetime | None = None
+    turn_id: str | None = None
+    """None for a message that was added outside a turn, or before turns had records."""
 
 
 class SessionRecord(Value):
     """All that is stored for a session, retracted messages included."""
 
     format: Literal["routing-client-session"] = "routing-client-session"
-    version: Literal[1, 2] = 1
-    """The oldest version that can hold the session, so that older releases read what they can."""
+    version: Literal[1, 2, 3] = NEWEST_VERSION
     id: str
     title: str | None = Field(default=None, exclude_if=not_)
     metadata: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
@@ -54,6 +56,7 @@ class SessionRecord(Value):
     updated_at: AwareDatetime
     log: tuple[LogEntry, ...] = ()
     usage: tuple[UsageRecord, ...] = ()
+    turns: tuple[TurnRecord, ...] = ()
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -63,20 +66,36 @@ class SessionRecord(Value):
     @property
     def is_held_elsewhere(self) -> bool:
         """Whether models have answered in this session without its log having a message."""
+        if self.turns:
+            return not self.log and any(turn.replay is None for turn in self.turns)
         return not self.log and any(call.task == "chat" for call in self.usage)
 
+    def messages_by_turn(self) -> dict[str | None, list[Message]]:
+        """What each turn has added to the log, retracted or not."""
+        added: dict[str | None, list[Message]] = {}
+        for entry in self.log:
+            added.setdefault(entry.turn_id, []).append(entry.message)
+        return added
+
+    def turns_with_input(self) -> list[TurnRecord]:
+        """The turns, each with its input, also where that is stored in the log."""
+        added, turns = self.messages_by_turn(), []
+        for turn in self.turns:
+            if span := turn.replay and turn.replay.input_span:
+                turn = turn.model_copy(update={"input": added.get(turn.id, [])[slice(*span)]})
+            turns.append(turn)
+        return turns
+
     @classmethod
-    def of(cls, head: SessionHead, log: Iterable[LogEntry], usage: Iterable[UsageRecord]) -> Self:
+    def of(
+        cls,
+        head: SessionHead,
+        log: Iterable[LogEntry],
+        usage: Iterable[UsageRecord],
+        turns: Iterable[TurnRecord] = (),
+    ) -> Self:
         """The record of a stored session."""
-        log, usage = tuple(log), tuple(usage)
-        needs_version_2 = (
-            head.title
-            or head.metadata
-            or any(_has_newer_fields(entry.message) for entry in log)
-            or any(call.usage.estimated for call in usage)
-        )
         return cls(
-            version=2 if needs_version_2 else 1,
             id=head.id,
             title=head.title,
             metadata=dict(head.metadata),
@@ -85,8 +104,9 @@ class SessionRecord(Value):
             notes=dict(head.notes),
             created_at=head.created_at,
             updated_at=head.updated_at,
-            log=log,
-            usage=usage,
+            log=tuple(log),
+            usage=tuple(usage),
+            turns=tuple(turns),
         )
 
     @classmethod
@@ -109,6 +129,7 @@ class SessionRecord(Value):
         """
         self._check_head()
         check_storable(entry.message for entry in self.log)
+        check_storable(message for turn in self.turns for message in turn.input)
         return SessionHead(
             id=self.id,
             # Revision 0 would let a turn that began on an empty session append to this one.
@@ -126,7 +147,7 @@ class SessionRecord(Value):
     def forked(self, new_id: str, keep: int | None = None) -> Self:
         """A new session like this one, with its first `keep` messages or all of them.
 
-        Usage stays with the original, so that no call is counted twice.
+        Usage and turns stay with the original, so that nothing is counted twice.
         """
         check_session_id(new_id)
         live = tuple(entry for entry in self.log if entry.retracted_at is None)
@@ -136,13 +157,17 @@ class SessionRecord(Value):
                 f"Give a number from 0 to {len(live):,}."
             )
         now = datetime.now(UTC)
+        log = tuple(entry.model_copy(update={"turn_id": None}) for entry in live[:keep])
         changes = {"id": new_id, "created_at": now, "updated_at": now}
-        return self.model_copy(update={**changes, "log": live[:keep], "usage": ()})
+        return self.model_copy(update={**changes, "log": log, "usage": (), "turns": ()})
 
     def _check_head(self) -> None:
         check_session_id(self.id)
         check_description(self.title, self.metadata)
-        check_names(self.usage, self.route)
+        names = [name for turn in self.turns for name in (turn.id, turn.route, turn.error)]
+        check_names(self.usage, self.route, *names, *{entry.turn_id for entry in self.log})
+        if len({turn.id for turn in self.turns}) < len(self.turns):
+            raise _damaged("two of its turns have the same id")
         check_storable([*self.notes, *self.notes.values()])
 
     def _check_limits(self) -> None:
@@ -154,10 +179,6 @@ class SessionRecord(Value):
                 check_message(entry.message)
             except InvalidInputError as error:
                 raise InvalidInputError(f"In this export, at log.{index}: {error}") from None
-
-
-def _has_newer_fields(message: Message) -> bool:
-    return message.interrupted or any(p.type == "media" and p.opaque for p in message.parts)
 
 
 def decode_export(data: str | bytes) -> Any:
@@ -181,7 +202,7 @@ def decode_export(data: str | bytes) -> Any:
 
 
 def _check_format(fields: object) -> None:
-    name, newest = SessionRecord.model_fields["format"].default, _NEWEST_VERSION
+    name, newest = SessionRecord.model_fields["format"].default, NEWEST_VERSION
     if not isinstance(fields, Mapping) or fields.get("format") != name:
         raise InvalidInputError(
             f'This is not a session export: it lacks "format": "{name}". Give what '

@@ -11,6 +11,7 @@ from pydantic import Field, JsonValue
 from routing_history.errors import SessionConflictError
 from routing_history.limits import check_description, check_names, check_storable
 from routing_history.messages import Message, Value
+from routing_history.turns import TurnRecord
 from routing_history.usage import UsageRecord
 
 RouteSetter = Literal["router", "application"]
@@ -30,7 +31,7 @@ class SessionInfo(Value):
     message_count: int
     created_at: datetime
     updated_at: datetime
-    """The last change to its messages, or its last model call. A new route or title is neither."""
+    """Its last turn, or the last change to its messages. A new route or title is neither."""
     title: str | None = None
     metadata: dict[str, str] = Field(default_factory=dict)
 
@@ -87,10 +88,22 @@ class Commit:
     """For a tool's result: append it even so, and leave the winning turn's version as it is."""
     is_exclusive: bool = False
     """Move the version on even without messages, so that only one of two racing commits lands."""
+    turn_id: str | None = None
+    """The turn that the messages belong to."""
+    turn: TurnRecord | None = None
+    """Its record, to add or to put in place of the stored one. Only a built-in store gets it."""
+    is_durable: bool = True
+    """If False, the commit must survive the process, but need not be synced to the disk."""
     title: str | None = None
     """For an extended store: the new title, or "" to remove it."""
     metadata: Mapping[str, str | None] = field(default_factory=dict)
     """For an extended store: merged into the metadata. A value of None removes its key."""
+
+    def may_overwrite(self, stored: TurnRecord) -> bool:
+        """A process that has lost the session must not undo the record of the one that took it."""
+        return not self.keep_if_late or (
+            self.turn is not None and self.turn.holder == stored.holder
+        )
 
     def retracted(self, message_count: int) -> int:
         """How many messages this takes back from a session that has `message_count`."""
@@ -129,7 +142,7 @@ class SessionHead:
             InvalidInputError: The commit holds something that not every store could keep.
         """
         check_storable([*commit.messages, *commit.notes, *commit.notes.values()])
-        check_names(commit.usage, self.id, commit.route and commit.route.route)
+        check_names(commit.usage, self.id, commit.turn_id, commit.route and commit.route.route)
         incarnation, revision = self.version
         retracted = commit.retracted(self.message_count)
         changes_log = bool(commit.messages or commit.retract or retracted)
@@ -142,6 +155,7 @@ class SessionHead:
             route = commit.route.route
             set_by = None if route is None else commit.route.by
         notes: dict[str, Any] = {**self.notes, **commit.notes}
+        is_activity = changes_log or commit.usage or commit.turn_id
         title, metadata = self.title, self.metadata
         if commit.title is not None or commit.metadata:
             title = title if commit.title is None else commit.title or None
@@ -157,7 +171,7 @@ class SessionHead:
             notes={key: value for key, value in notes.items() if value is not None},
             message_count=self.message_count - retracted + len(commit.messages),
             created_at=self.created_at,
-            updated_at=datetime.now(UTC) if changes_log or commit.usage else self.updated_at,
+            updated_at=datetime.now(UTC) if is_activity else self.updated_at,
             title=title,
             metadata=metadata,
         )

@@ -10,6 +10,9 @@ from pydantic import AwareDatetime, Field
 
 from routing_history.messages import Value
 
+NOBODY = ""
+"""In place of a metadata key, for the counter that all calls without some key share."""
+
 
 class Usage(Value):
     """`input_tokens` includes the cached ones, and `output_tokens` includes reasoning."""
@@ -49,6 +52,7 @@ class UsageRecord(Value):
     task: str = "chat"
     usage: Usage
     created_at: AwareDatetime = Field(default_factory=partial(datetime.now, UTC))
+    turn_id: str | None = None
     shared_spenders: tuple[tuple[str, str], ...] = Field(default=(), exclude=True)
     """Who is charged for it beside its session and that session's owners. This is not stored."""
 

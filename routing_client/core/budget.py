@@ -7,13 +7,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
 from routing_history.errors import ConfigurationError
-from routing_history.usage import Spending
+from routing_history.usage import NOBODY, Spending
 
 Spender = str | tuple[str, str]
 """A session's id, or a metadata key with its value."""
-
-NOBODY = ""
-"""In place of a key, for the counter that the calls without that key share."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from routing_adapters.errors import ProviderTimeoutError
-from routing_client.core.budget import NOBODY, Budget, Spender
+from routing_client.core.budget import Budget, Spender
 from routing_history.errors import ConfigurationError, RoutingClientError
+from routing_history.usage import NOBODY
 
 
 class UnknownRouteError(RoutingClientError, LookupError):

@@ -1,12 +1,16 @@
 """Hooks: the one place for redaction, guards and audit."""
 
 from collections.abc import Awaitable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from routing_adapters.protocol import ChatRequest, TurnContext
 from routing_client.core.response import Attempt
 from routing_history.messages import Message, Passage, ToolCallPart, ToolResultPart
 from routing_history.usage import Usage
+
+running_hook: ContextVar[str | None] = ContextVar("running_hook", default=None)
+"""The name of the hook that is making a side call, whose prompt no hook has passed yet."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +44,7 @@ class RequestEvent(HookEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class AttemptEvent(HookEvent):
-    """A request that was answered or has failed."""
+    """A request that was answered, has failed, or was cut off by a timeout or a stop."""
 
     attempt: Attempt = field(repr=False)
     usage: Usage

@@ -2,50 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal
+from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
 from routing_adapters.protocol import Change, FinishReason
-from routing_history.errors import RoutingClientError
 from routing_history.messages import Message, Passage, ToolCallPart, ToolResultPart
+from routing_history.turns import Decision as Decision
 from routing_history.usage import Usage
 
 T = TypeVar("T", default=Any)
 """The `output_type` of a call."""
-
-
-@dataclass(frozen=True, slots=True)
-class Decision:
-    """Why a turn went where it did. After a failover, `route` is still the one first chosen."""
-
-    by: Literal["call", "session", "router", "default", "tool_results", "responder", "hook"]
-    route: str | None
-    sticky: bool = False
-    intent: str | None = None
-    score: float | None = None
-    reason: str = ""
-    member: str | None = None
-    """The member that answered, if a pool was asked. `reason` says why it was chosen."""
-
-    def __str__(self) -> str:
-        summary = {
-            "call": f"route {self.route!r}, named by the call",
-            "session": f"route {self.route!r}, the session's own",
-            "router": f"route {self.route!r}, chosen by the router"
-            + (" for the session" if self.sticky else " for this turn"),
-            "default": f"route {self.route!r}, the default",
-            "tool_results": f"route {self.route!r}, which asked for these tool results",
-            "responder": "answered by a responder",
-            "hook": "answered by a hook",
-        }[self.by]
-        details = (
-            self.member and f"member {self.member!r}",
-            self.intent and f"intent {self.intent!r}",
-            self.score is not None and f"score {self.score:.2f}",
-            self.reason,
-        )
-        return "; ".join([summary, *(detail for detail in details if detail)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +23,8 @@ class Attempt:
     model: str
     duration: float
     """In seconds."""
-    error: RoutingClientError | None = None
+    error: BaseException | None = None
+    """Mostly a `ProviderError`. For a request that a stop cut off, it is `CancelledError`."""
 
     def __str__(self) -> str:
         outcome = f"{type(self.error).__name__}: {self.error}" if self.error else "answered"
@@ -88,6 +56,8 @@ class ChatResponse(Generic[T]):
     route: str | None
     """Who answered; None for a responder or a hook."""
     finish_reason: FinishReason
+    turn_id: str | None = None
+    """None for a side call, and for a call with no session."""
     input: Sequence[Message] = field(default=(), repr=False)
     """The turn's input, as the hooks left it."""
     messages: Sequence[Message] = field(repr=False)

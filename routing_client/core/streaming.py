@@ -1,6 +1,7 @@
 """A turn that runs as a task, read as a stream of updates."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Generic, Self
@@ -31,19 +32,21 @@ class UpdateQueue:
         self.send = self.queue.put_nowait
         self.reader_has_left = False
         self.speaker: Origin | None = None
+        self.first_said_at: float | None = None
         self._unsaved: list[str] = []
 
     def say(self, speaker: Origin | None, text: str = "", reasoning: str = "") -> None:
         """Send a piece of an answer."""
         self.speaker = speaker
+        self.first_said_at = self.first_said_at or time.monotonic()
         self._unsaved.append(text)
         self.send(ChatUpdate(text, reasoning, speaker.route if speaker else None))
 
-    def say_whole(self, answer: Message) -> None:
+    def say_whole(self, answer: Message, speaker: Origin | None) -> None:
         if answer.reasoning:
-            self.say(answer.origin, reasoning=answer.reasoning)
+            self.say(speaker, reasoning=answer.reasoning)
         if answer.text:
-            self.say(answer.origin, answer.text)
+            self.say(speaker, answer.text)
 
     def mark_saved(self) -> None:
         self._unsaved.clear()

@@ -13,7 +13,7 @@ from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode
 
 from routing_adapters.protocol import ChatRequest, Completion
-from routing_client.core.response import ChatResponse
+from routing_client.core.response import ChatResponse, Decision
 from routing_history.messages import Message, Origin, Part, ToolCallPart
 from routing_history.usage import Usage
 
@@ -71,17 +71,20 @@ def tool_span(call: ToolCallPart) -> AbstractContextManager[Span]:
     return _span("execute_tool", call.name, attributes)
 
 
-def describe_turn(span: Span, reply: ChatResponse) -> None:
-    if span.is_recording():
-        attributes = {
-            "routing_client.route": reply.route,
-            "routing_client.decision.by": reply.decision.by,
-            "routing_client.decision.route": reply.decision.route,
-            "routing_client.decision.intent": reply.decision.intent,
-            "routing_client.decision.score": reply.decision.score,
-            **_outcome(reply.finish_reason, reply.usage),
-        }
-        span.set_attributes(_present(attributes))
+def describe_turn(
+    turn_id: str | None, decision: Decision | None, reply: ChatResponse | None
+) -> None:
+    """Describe the turn whose span is the current one."""
+    if not (span := trace.get_current_span()).is_recording():
+        return
+    # The decision's reason is left out, since a router may quote the conversation in it.
+    names = ("by", "route", "intent", "score", "member", "detour") if decision else ()
+    attributes = {f"routing_client.decision.{name}": getattr(decision, name) for name in names}
+    attributes["routing_client.turn.id"] = turn_id
+    if reply:
+        attributes["routing_client.route"] = reply.route
+        attributes |= _outcome(reply.finish_reason, reply.usage)
+    span.set_attributes(_present(attributes))
 
 
 def describe_attempt(

@@ -3,10 +3,12 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from types import GenericAlias, SimpleNamespace
-from typing import Annotated, Any, NamedTuple, get_type_hints
+from types import GenericAlias, SimpleNamespace, UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 from weakref import WeakKeyDictionary
 
 import docstring_parser
@@ -23,7 +25,19 @@ class ArgumentError(Exception):
     """A model's arguments do not fit the tool. The message is written for the model."""
 
 
-class Arguments(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolContext:
+    """What a tool is told about its call, in a parameter of this type. No model sees that."""
+
+    session_id: str
+    turn_id: str
+    """It stays the same when a turn is sent again, so it can make an effect safe to repeat."""
+    call_id: str
+    metadata: Mapping[str, str]
+    """The session's."""
+
+
+class ToolArguments(NamedTuple):
     positional: list[Any]
     named: dict[str, Any]
 
@@ -36,11 +50,13 @@ class SignatureParameters:
         self._bound = set(function.keywords) if isinstance(function, partial) else set()
         try:
             parameters = _open_parameters(function, self._bound)
-            self._fields = [p for p in parameters if p.kind != p.VAR_KEYWORD]
+            self._named = [p for p in parameters if p.kind != p.VAR_KEYWORD]
+            self._contexts = _context_parameters(function) - self._bound
+            fields = [p for p in self._named if p.name not in self._contexts]
             self._model = create_model(
                 name_of(function),
                 __base__=_base_model([p for p in parameters if p.kind == p.VAR_KEYWORD]),
-                **_fields(self._fields, _docstring(function)),
+                **_fields(fields, _docstring(function)),
             )
             self.schema: Mapping[str, Any] = self._model.model_json_schema()
         except (PydanticUserError, NameError, ValueError) as error:
@@ -52,14 +68,16 @@ class SignatureParameters:
         self.schema = {key: value for key, value in self.schema.items() if key != "title"}
         self.description = description_of(function)
 
-    def read(self, call: ToolCallPart) -> Arguments:
+    def read(self, call: ToolCallPart, context: ToolContext | None) -> ToolArguments:
         try:
             valid = self._model.model_validate_json(call.raw_arguments.strip() or "{}")
         except ValidationError as error:
             raise ArgumentError(describe_problems(error)) from None
-        arguments = Arguments([], dict(valid.model_extra or {}))
-        _refuse_bound(arguments.named, self._bound)
-        for parameter, value in zip(self._fields, vars(valid).values(), strict=True):
+        arguments = ToolArguments([], dict(valid.model_extra or {}))
+        _refuse_bound(arguments.named, self._bound | self._contexts)
+        values = iter(vars(valid).values())
+        for parameter in self._named:
+            value = context if parameter.name in self._contexts else next(values)
             if parameter.kind == parameter.POSITIONAL_ONLY:
                 arguments.positional.append(value)
             else:
@@ -82,6 +100,7 @@ class SchemaParameters:
         check_depth(self.schema, f"The schema of tool {name!r}")
         self.description = description_of(function)
         self._bound = set(function.keywords) if isinstance(function, partial) else set()
+        self._contexts = _context_parameters(function) - self._bound
         dialect: Any = jsonschema.validators.validator_for(self.schema)
         try:
             dialect.check_schema(dict(schema), format_checker=None)
@@ -93,13 +112,13 @@ class SchemaParameters:
         # With an empty registry, a `$ref` to a URL is never fetched.
         self._validator = dialect(self.schema, registry=Registry())
 
-    def read(self, call: ToolCallPart) -> Arguments:
+    def read(self, call: ToolCallPart, context: ToolContext | None) -> ToolArguments:
         if (named := call.parse_arguments()) is None:
             raise ArgumentError("they are not a JSON object")
-        _refuse_bound(named, self._bound)
+        _refuse_bound(named, self._bound | self._contexts)
         if problems := list(islice(self._validator.iter_errors(named), _MOST_PROBLEMS)):
             raise ArgumentError("; ".join(f"{p.json_path}: {p.message}" for p in problems))
-        return Arguments([], named)
+        return ToolArguments([], named | dict.fromkeys(self._contexts, context))
 
 
 # The keys are weak, because a closure made for one request must be freed with all that it holds.
@@ -154,23 +173,45 @@ def _open_parameters(function: Callable[..., Any], bound: set[str]) -> list[insp
     Only their annotations are evaluated. The others may name a type that is imported only under
     `TYPE_CHECKING`.
     """
+    parameters = [
+        parameter
+        for parameter in _signature(function).parameters.values()
+        if parameter.kind != parameter.VAR_POSITIONAL and parameter.name not in bound
+    ]
+    return _evaluated(function, parameters)
+
+
+def _context_parameters(function: Callable[..., Any]) -> set[str]:
+    """The names of the parameters that take a `ToolContext`, or one or None."""
+    names = set()
+    with suppress(ValueError):  # Some built-in functions have no signature.
+        for parameter in _signature(function).parameters.values():
+            with suppress(NameError, AttributeError, SyntaxError, TypeError):  # It names no type.
+                kind = _evaluated(function, [parameter])[0].annotation
+                is_wrapper = get_origin(kind) in (Annotated, Union, UnionType)
+                if kind is ToolContext or (is_wrapper and ToolContext in get_args(kind)):
+                    names.add(parameter.name)
+    return names
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
     if sys.version_info >= (3, 14):
         from annotationlib import Format
 
-        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
-    else:
-        signature = inspect.signature(function)
-    parameters = [
-        parameter
-        for parameter in signature.parameters.values()
-        if parameter.kind != parameter.VAR_POSITIONAL and parameter.name not in bound
-    ]
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+def _evaluated(
+    function: Callable[..., Any], parameters: list[inspect.Parameter]
+) -> list[inspect.Parameter]:
     written = {p.name: Any if p.annotation is p.empty else p.annotation for p in parameters}
     definition = inspect.unwrap(_without_partial(function))
     module = getattr(inspect.getmodule(definition), "__dict__", {})
     hints = get_type_hints(
         SimpleNamespace(__annotations__=written),
-        getattr(definition, "__globals__", module),
+        # A module may import `ToolContext` for its type checker alone.
+        {"ToolContext": ToolContext} | getattr(definition, "__globals__", module),
         include_extras=True,
     )
     return [parameter.replace(annotation=hints[parameter.name]) for parameter in parameters]

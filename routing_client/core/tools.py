@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from routing_client.core.redaction import safe_traceback, without_credentials
 from routing_client.core.tool_arguments import (
     ArgumentError,
     SchemaParameters,
+    ToolContext,
     name_of,
     signature_parameters,
 )
@@ -29,7 +31,7 @@ class Tool:
 
     Args:
         function: Blocking or async. It returns text, anything that converts to JSON, media, or
-            a `ToolResultPart`.
+            a `ToolResultPart`. A parameter of the type `ToolContext` is filled by the client.
         name: What the model calls it; else the function's name.
         description: What the model is told about it; else the function's docstring.
         parameters: A JSON schema; else it comes from the signature. The arguments are checked
@@ -76,16 +78,18 @@ class Tool:
 
     def _accepts(self, call: ToolCallPart) -> bool:
         try:
-            self._parameters.read(call)
+            self._parameters.read(call, None)
         except Exception:
             return False
         return True
 
-    async def _run(self, call: ToolCallPart, *, approved: bool, log_traceback: bool) -> Message:
+    async def _run(
+        self, call: ToolCallPart, context: ToolContext, *, approved: bool, log_traceback: bool
+    ) -> Message:
         """The call's result. Whatever goes wrong becomes an error result for the model to read."""
         limit = asyncio.timeout(self.timeout)
         try:
-            positional, named = self._parameters.read(call)
+            positional, named = self._parameters.read(call, context)
             if self.needs_approval and not approved:
                 return error_result(call, "This call needs approval. Make it again.")
             async with limit:
@@ -139,14 +143,20 @@ class Toolbox:
             bool(self.functions) and call.name not in self.declarations
         )
 
+    def is_callers(self, call: ToolCallPart) -> bool:
+        """Whether its tool is one that the caller has declared, and runs itself."""
+        return call.name in self.declarations and call.name not in self.functions
+
     def needs_approval(self, call: ToolCallPart) -> bool:
         """Nobody is asked to approve invalid arguments. They go straight back to the model."""
         tool = self.functions.get(call.name)
         return tool is not None and tool.needs_approval and tool._accepts(call)
 
-    async def run(self, call: ToolCallPart, *, approved: bool, log_traceback: bool) -> Message:
+    async def run(
+        self, call: ToolCallPart, context: ToolContext, *, approved: bool, log_traceback: bool
+    ) -> Message:
         if tool := self.functions.get(call.name):
-            return await tool._run(call, approved=approved, log_traceback=log_traceback)
+            return await tool._run(call, context, approved=approved, log_traceback=log_traceback)
         known = ", ".join(self.declarations)
         return error_result(call, f"There is no tool {call.name!r}. The tools are: {known}.")
 
@@ -161,6 +171,10 @@ def result_of(call: ToolCallPart, returned: Any) -> Message:
         result = Message.tool(call.id, *_result_content(returned), name=call.name)
     check_message(result)
     return result
+
+
+def new_call_id() -> str:
+    return f"call_{secrets.token_hex(8)}"
 
 
 def error_result(call: ToolCallPart, text: str) -> Message:

@@ -19,8 +19,9 @@ from routing_client.gateway.endpoints import Call, Endpoints
 from routing_client.gateway.errors import RequestRefused, error_reply
 from routing_client.gateway.replies import Reply
 from routing_client.integrations._shared import AUTO
+from routing_history.adapting import is_extended, require_extended
 from routing_history.errors import ConfigurationError, HistoryError
-from routing_history.provider import ChatHistoryProvider, is_extended, require_extended
+from routing_history.provider import Store
 
 logger = logging.getLogger("routing_client.gateway")
 
@@ -45,7 +46,7 @@ def create_app(
     """
     access, endpoints = Access(keys), Endpoints(client)
     if keys:
-        require_extended(client._history, "A gateway with keys")
+        require_extended(client._store, "A gateway with keys")
     if AUTO in client.routes:
         raise ConfigurationError(f"The model {AUTO!r} follows the session. Rename that route.")
     api: dict[str, dict[str, Handler]] = {
@@ -69,7 +70,7 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         async with client:
-            sweeper = asyncio.create_task(_remove_expired(client._history))
+            sweeper = asyncio.create_task(_remove_expired(client._store))
             try:
                 yield
             finally:
@@ -80,7 +81,7 @@ def create_app(
     return Starlette(routes=routes, lifespan=lifespan)
 
 
-async def _remove_expired(history: ChatHistoryProvider) -> None:
+async def _remove_expired(history: Store) -> None:
     """Writes remove expired text as they go, but an idle gateway makes none."""
     while is_extended(history):
         try:

@@ -38,7 +38,7 @@ class Call:
 class Endpoints:
     def __init__(self, client: RoutePersistingRoutingChatClient) -> None:
         self._client = client
-        self._responses = ResponseStore(client._history)
+        self._responses = ResponseStore(client._store)
 
     async def chat(self, call: Call) -> None:
         request = chat.read_request(await read_body(call.http))
@@ -103,9 +103,7 @@ class Endpoints:
             # In one commit, so that no erasure can leave the session without its owner.
             owner = dict([call.caller.owner]) if call.caller.owner else {}
             change = RouteChange(route, "application")
-            await client._history.commit(
-                Commit(session_id=session_id, route=change, metadata=owner)
-            )
+            await client._store.commit(Commit(session_id=session_id, route=change, metadata=owner))
         elif call.http.method == "DELETE":
             await client.reset_active_route(session_id)
         await call.reply.json({"route": await client.get_active_route(session_id)})

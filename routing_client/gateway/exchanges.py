@@ -53,7 +53,7 @@ class TranscriptExchange(Exchange):
         incarnation, session_id = await super()._open_session(), self._scope.session_id
         if incarnation is None and session_id is not None:
             commit = Commit(session_id=session_id, metadata=self._owner)
-            return (await self._client._history.commit(commit)).version.incarnation
+            return (await self._client._store.commit(commit)).version.incarnation
         return incarnation
 
     def _metadata(self, reply: ChatResponse) -> Json:

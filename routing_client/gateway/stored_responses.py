@@ -16,17 +16,18 @@ from routing_adapters.wire import Json
 from routing_adapters.wire.inward import InboundRequest
 from routing_adapters.wire.responses.writer import ResponsesWriter, response_of
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.inputs import CheckedMessages
 from routing_client.core.response import ChatResponse
 from routing_client.gateway.access import Caller
 from routing_client.gateway.errors import RequestRefused
 from routing_client.gateway.exchanges import TranscriptExchange
 from routing_client.integrations._recall import LIFETIME, Scope
-from routing_client.turns.spec import CheckedMessages
+from routing_history.adapting import is_extended, require_extended
 from routing_history.erasures import after_erasure
 from routing_history.forks import fork_safe
 from routing_history.limits import MIB, message_size
 from routing_history.messages import Message
-from routing_history.provider import ChatHistoryProvider, is_extended, require_extended
+from routing_history.provider import Store
 
 _CACHE_BYTES = 32 * MIB
 _BYTES_PER_MESSAGE = 1500  # Python's objects around the content
@@ -56,7 +57,7 @@ class StoredResponse(BaseModel):
 class ResponseStore:
     """Each key finds only its own responses. None is kept for over `LIFETIME` seconds."""
 
-    def __init__(self, history: ChatHistoryProvider) -> None:
+    def __init__(self, history: Store) -> None:
         self._history = history
         self._conversations = LRUCache[str, tuple[list[Message], int]](
             _CACHE_BYTES, lambda cached: cached[1]
@@ -152,7 +153,7 @@ class ResponseStore:
         return list(map(StoredResponse.model_validate_json, found))
 
     async def _fetch(self, caller: Caller, response_ids: Sequence[str]) -> list[str]:
-        history = require_extended(self._history, "A stored response")
+        require_extended(history := self._history, "A stored response")
         keys = {_key(caller, response_id): response_id for response_id in response_ids}
         found = await history.get_values(list(keys)) if keys else {}
         if missing := [response_id for key, response_id in keys.items() if key not in found]:

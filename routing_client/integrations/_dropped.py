@@ -11,8 +11,8 @@ from itertools import pairwise
 
 from routing_adapters.wire.chat.messages import seal
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.inputs import unanswered_input
 from routing_client.core.response import ChatResponse
-from routing_client.turns.spec import unanswered_input
 from routing_history.errors import SessionConflictError
 from routing_history.messages import Message
 from routing_history.sessions import Commit, SessionHead
@@ -24,7 +24,7 @@ class DroppedReplies:
     """A session's noted replies, as one model call finds and adds to them."""
 
     def __init__(self, client: RoutePersistingRoutingChatClient, session_id: str | None) -> None:
-        self._history, self._session_id = client._history, session_id
+        self._history, self._session_id = client._store, session_id
         self._found: SessionHead | None = None
 
     async def restore(self, messages: list[Message], *, may_drop: bool) -> list[Message]:

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from routing_adapters.wire import Json
 from routing_adapters.wire.inward import Answer, InboundRequest
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.inputs import CheckedMessages, read_messages
 from routing_client.core.response import ChatResponse
 from routing_client.core.streaming import ResponseStream
 from routing_client.integrations._envelopes import shown_message
@@ -22,7 +23,6 @@ from routing_client.integrations._shared import (
     stands_in_for_json,
 )
 from routing_client.integrations._transcripts import fingerprints_of, put_back, take
-from routing_client.turns.spec import CheckedMessages, read_messages
 from routing_history.messages import Message
 from routing_history.sessions import Commit
 
@@ -103,7 +103,7 @@ class Exchange:
         self._incarnation = await self._open_session()
         setup = digest(to_json(self._setup()).decode())
         context = Context(self._scope, self._incarnation, self._users, setup, is_side_call)
-        self._recall = Recall(self._client._history, context, sent)
+        self._recall = Recall(self._client._store, context, sent)
         await self._recall.restore(transcript.recall)
         transcript.recall = self._recall
         put_back(self._client, key, transcript)
@@ -122,7 +122,7 @@ class Exchange:
         """Runs before the caller has the end of the answer, since its next call may need this."""
         if self._incarnation is None and self._scope.session_id is not None:
             # A responder's answer makes no session, and a reply is kept only in one that exists.
-            await self._client._history.commit(Commit(session_id=self._scope.session_id))
+            await self._client._store.commit(Commit(session_id=self._scope.session_id))
         if not await is_erased(self._client, self._scope.session_id, self._incarnation):
             await self._keep(reply)
 

@@ -16,11 +16,12 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from routing_adapters.wire.chat.messages import seal
+from routing_client.core.inputs import CheckedMessages
 from routing_client.integrations._envelopes import restored
-from routing_client.turns.spec import CheckedMessages
+from routing_history.adapting import is_extended
 from routing_history.errors import HistoryError
 from routing_history.messages import Message
-from routing_history.provider import ChatHistoryProvider, ExtendedHistoryProvider, is_extended
+from routing_history.provider import Store
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ class _Place:
 class Recall:
     """A transcript in which each reply that was kept is whole again."""
 
-    history: ChatHistoryProvider
+    history: Store
     context: Context
     sent: Sequence[Message]
     messages: CheckedMessages = field(default_factory=CheckedMessages)
@@ -155,9 +156,7 @@ class Recall:
         whose = repr((scope.session_id, scope.owner, *users))
         return digest(whose, place.prompt, reply.text.strip(), *ids)
 
-    async def _store(
-        self, history: ExtendedHistoryProvider, keys: list[str], envelope: str | None
-    ) -> None:
+    async def _store(self, history: Store, keys: list[str], envelope: str | None) -> None:
         """Store a reply under each key that has no other, and void the rest.
 
         A writer signs first and checks last, so of two at the same moment at least one notices.
@@ -173,7 +172,7 @@ class Recall:
             keys = [key for key in keys if key not in ours]
         await self._put(history, {key + end: None for key in keys for end in ("", _LAST_WRITER)})
 
-    async def _put(self, history: ExtendedHistoryProvider, values: Mapping[str, JsonValue]) -> None:
+    async def _put(self, history: Store, values: Mapping[str, JsonValue]) -> None:
         if values:
             session_id, owner = self.context.scope.session_id, self.context.scope.owner
             await history.put_values(values, ttl=LIFETIME, session_id=session_id, owner=owner)

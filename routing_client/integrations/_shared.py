@@ -52,7 +52,7 @@ async def incarnation_of(
     client: RoutePersistingRoutingChatClient, session_id: str | None
 ) -> str | None:
     """What tells a session from an erased one of the same id. None if it does not exist."""
-    head = None if session_id is None else await client._history.load_head(session_id)
+    head = None if session_id is None else await client._store.load_head(session_id)
     return head.version.incarnation if head else None
 
 

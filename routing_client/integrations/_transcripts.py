@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from cachetools import LRUCache
 
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.turns.spec import CheckedMessages
+from routing_client.core.inputs import CheckedMessages
 from routing_history.erasures import after_erasure
 from routing_history.forks import fork_safe
 from routing_history.limits import MIB, check_message, message_size
@@ -90,7 +90,7 @@ def put_back(
     if transcript.size <= CACHE_BYTES:
         with _lock:
             if client not in _caches:
-                _caches[client] = _Cache(client._history)
+                _caches[client] = _Cache(client._store)
             _caches[client].transcripts[key] = transcript
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time
 
 from routing_history.errors import HistoryError, InvalidInputError
 from routing_history.limits import check_description, check_session_id
-from routing_history.provider import ExtendedHistoryProvider
+from routing_history.provider import Store
 from routing_history.sessions import ListPosition, SessionFilter, SessionHead, SessionOrder
 
 _POSITION_SECONDS = 24 * 60 * 60
@@ -44,7 +44,7 @@ def read_moment(name: str, moment: date | None) -> datetime | None:
 
 
 async def find_page(
-    history: ExtendedHistoryProvider,
+    history: Store,
     sessions: SessionFilter,
     search: str | None,
     order: SessionOrder,
@@ -72,7 +72,7 @@ async def find_page(
     return list(page)
 
 
-async def _recall_position(history: ExtendedHistoryProvider, key: str, after: str) -> ListPosition:
+async def _recall_position(history: Store, key: str, after: str) -> ListPosition:
     if seen_at := (await history.get_values([key])).get(key):
         return ListPosition(after, datetime.fromisoformat(str(seen_at)))
     if head := await history.load_head(after):

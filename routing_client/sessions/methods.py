@@ -6,50 +6,58 @@ from datetime import date
 from functools import partial
 from typing import Any
 
+from routing_client.calls.route_memory import notes_past
+from routing_client.core.inputs import Input, read_messages
 from routing_client.core.streaming import stopped_turns_saved
 from routing_client.sessions import transfer
 from routing_client.sessions.listing import find_page, read_filter, read_moment
+from routing_client.sessions.turns import read_session, read_turns
 from routing_client.turns.approvals import passed_over_by, pending_calls
+from routing_client.turns.opening import screened
 from routing_client.turns.queue import exclusive
 from routing_client.turns.rewinding import notes_for_retracting
-from routing_client.turns.route_memory import notes_past
-from routing_client.turns.spec import Input, read_messages
-from routing_client.turns.state import Setup
-from routing_client.turns.turn import screened
+from routing_client.turns.turn import Setup
 from routing_history.errors import InvalidInputError, SessionNotFoundError
 from routing_history.limits import check_description, check_session_id
 from routing_history.messages import Message
-from routing_history.provider import ChatHistoryProvider, require_extended
+from routing_history.provider import Store
 from routing_history.record import LogEntry, SessionRecord
 from routing_history.sessions import Commit, SessionInfo, SessionOrder, Snapshot
+from routing_history.turns import TurnRecord
 from routing_history.usage import UsageTotal
 
 
 class SessionMethods:
     """The part of the client that manages sessions."""
 
-    _history: ChatHistoryProvider
+    _store: Store
     _setup: Setup
 
     async def get_messages(self, session_id: str) -> list[Message]:
         """A session's messages, oldest first. A session that does not exist has none."""
         check_session_id(session_id)
         await stopped_turns_saved()
-        return list((await self._history.load(session_id)).messages)
+        return list((await self._store.load(session_id)).messages)
 
     async def get_log(self, session_id: str) -> list[LogEntry]:
-        """The messages of `get_messages`, each with the time at which it was stored."""
+        """The messages of `get_messages`, each with its turn's id and the time of storing."""
         check_session_id(session_id)
         await stopped_turns_saved()
-        record = await self._history.read_record(session_id)
+        record = await self._store.read_record(session_id)
         return [entry for entry in record.log if entry.retracted_at is None] if record else []
+
+    async def get_turns(self, session_id: str) -> list[TurnRecord]:
+        """The record of each turn, oldest first. A store of your own keeps only the latest."""
+        check_session_id(session_id)
+        await stopped_turns_saved()
+        return await read_turns(self._store, session_id)
 
     async def add_messages(self, session_id: str, messages: Input) -> None:
         """Append to the log without calling a model. The `on_input` hooks see the messages."""
         check_session_id(session_id)
         if checked := read_messages(messages):
-            async with exclusive(self._history, session_id):
-                session = head, stored = await self._history.load(session_id)
+            async with exclusive(self._store, session_id):
+                session = head, stored = await self._store.load(session_id)
                 checked = await screened(self._setup, session_id, session, checked)
                 waiting = pending_calls(head.notes, stored) if head else []
                 commit = Commit(
@@ -57,7 +65,7 @@ class SessionMethods:
                     messages=[*passed_over_by(checked, waiting), *checked],
                     expected=head.version if head and waiting else None,
                 )
-                await self._history.commit(commit)
+                await self._store.commit(commit)
 
     async def retract_messages(self, session_id: str, count: int = 1) -> list[Message]:
         """Take back the last messages, and return them. They stay in the session's export.
@@ -66,26 +74,25 @@ class SessionMethods:
         """
         check_session_id(session_id)
         _check_count("count", count, least=0)
-        async with exclusive(self._history, session_id):
-            head, messages = await self._history.load(session_id)
+        async with exclusive(self._store, session_id):
+            head, messages = await self._store.load(session_id)
             kept = max(len(messages) - count, 0)
             retracted = list(messages[kept:])
             if head and retracted:
                 commit = Commit(
                     session_id=session_id,
-                    retract=len(retracted),
                     retract_from=kept,
                     notes=notes_for_retracting(head.notes, messages, kept),
                     expected=head.version,
                 )
-                await self._history.commit(commit)
+                await self._store.commit(commit)
         return retracted
 
     async def get_session(self, session_id: str) -> SessionInfo | None:
         """A session's summary, or None if there is no such session."""
         check_session_id(session_id)
         await stopped_turns_saved()
-        head = await self._history.load_head(session_id)
+        head = await self._store.load_head(session_id)
         return head.info() if head else None
 
     async def update_session(
@@ -113,9 +120,8 @@ class SessionMethods:
         if not isinstance(changes, Mapping):
             check_description(title, changes)
         check_description(title, {k: "" if v is None else v for k, v in changes.items()})
-        history = require_extended(self._history, "`update_session`")
         commit = Commit(session_id=session_id, title=title, metadata=dict(changes))
-        return (await history.commit(commit)).info()
+        return (await self._store.commit(commit)).info()
 
     async def list_sessions(
         self,
@@ -149,10 +155,9 @@ class SessionMethods:
             raise InvalidInputError(f"`search` must be text, not {search!r}.")
         sessions, search = read_filter(where=where), (search or "").strip() or None
         if sessions.where or search or order != "id":
-            history = require_extended(self._history, "Filtering, searching or ordering a list")
-            heads = await find_page(history, sessions, search, order, after, limit)
+            heads = await find_page(self._store, sessions, search, order, after, limit)
         else:
-            heads = list(await self._history.list_heads(after=after, limit=limit))
+            heads = list(await self._store.list_heads(after=after, limit=limit))
         return [head.info() for head in heads]
 
     async def get_usage(
@@ -181,9 +186,8 @@ class SessionMethods:
         sessions = read_filter(session_id, where)
         start, end = read_moment("since", since), read_moment("until", until)
         if not (sessions.where or start or end or by_day):
-            return list(await self._history.total_usage(session_id))
-        history = require_extended(self._history, "Usage by owner, period or day")
-        return list(await history.sum_usage(sessions, since=start, until=end, by_day=by_day))
+            return list(await self._store.total_usage(session_id))
+        return list(await self._store.sum_usage(sessions, since=start, until=end, by_day=by_day))
 
     async def fork_session(
         self, session_id: str, new_session_id: str | None = None, *, keep: int | None = None
@@ -209,12 +213,11 @@ class SessionMethods:
             ConfigurationError: `keep_usage` needs an `ExtendedHistoryProvider`.
         """
         check_session_id(session_id)
-        async with exclusive(self._history, session_id):
-            self._setup.renderer.forget(lambda key: key[0] == session_id)
+        async with exclusive(self._store, session_id):
+            self._setup.calls.renderer.forget(lambda key: key[0] == session_id)
             if not keep_usage:
-                return await self._history.delete(session_id)
-            history = require_extended(self._history, "`keep_usage`")
-            return bool(await history.erase(read_filter(session_id), keep_usage=True))
+                return await self._store.delete(session_id)
+            return bool(await self._store.erase(read_filter(session_id), keep_usage=True))
 
     async def delete_sessions(
         self,
@@ -243,9 +246,8 @@ class SessionMethods:
                 "`delete_sessions` with no filter would erase every session. Give `where` or "
                 "`before`. To erase them all, pass `before=datetime.now(UTC)`."
             )
-        history = require_extended(self._history, "`delete_sessions`")
-        self._setup.renderer.forget(lambda key: True)
-        return await history.erase(sessions, keep_usage=keep_usage)
+        self._setup.calls.renderer.forget(lambda key: True)
+        return await self._store.erase(sessions, keep_usage=keep_usage)
 
     async def export_session(self, session_id: str, format: transfer.ExportFormat = "json") -> Any:
         """The session as data for `json.dump`: our lossless record, or OpenAI messages."""
@@ -261,9 +263,7 @@ class SessionMethods:
         record = transfer.read_export(data, session_id)
         if session_id not in (None, record.id):
             check_session_id(session_id)
-            is_copy = await self._history.load_head(record.id) is not None
-            record = transfer.as_copy(record) if is_copy else record
-            record = record.model_copy(update={"id": session_id})
+            record = transfer.as_copy(record).model_copy(update={"id": session_id})
         return await self._import(record)
 
     async def import_openai_conversation(
@@ -287,7 +287,7 @@ class SessionMethods:
     async def _record(self, session_id: str) -> SessionRecord:
         check_session_id(session_id)
         await stopped_turns_saved()
-        if record := await self._history.read_record(session_id):
+        if record := await read_session(self._store, session_id):
             return record
         raise SessionNotFoundError(session_id)
 
@@ -296,8 +296,8 @@ class SessionMethods:
         return await self._create(await transfer.screened_record(record, screen))
 
     async def _create(self, record: SessionRecord) -> SessionInfo:
-        async with exclusive(self._history, record.id):
-            return (await self._history.write_record(record)).info()
+        async with exclusive(self._store, record.id):
+            return (await self._store.write_record(record)).info()
 
 
 def _check_count(name: str, value: int, *, least: int) -> None:

@@ -7,14 +7,20 @@ from typing import Any, Literal
 
 from routing_adapters.handoff.visibility import public_parts
 from routing_adapters.wire.chat.messages import to_openai
+from routing_client.calls.route_memory import notes_past
+from routing_client.core.inputs import read_messages
 from routing_client.turns.approvals import PENDING, passed_over, pending_calls
 from routing_client.turns.rewinding import UNREPORTED
-from routing_client.turns.route_memory import notes_past
-from routing_client.turns.spec import read_messages
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 from routing_history.messages import Message
-from routing_history.record import HELD_ELSEWHERE, LogEntry, SessionRecord, decode_export
+from routing_history.record import (
+    HELD_ELSEWHERE,
+    NEWEST_VERSION,
+    LogEntry,
+    SessionRecord,
+    decode_export,
+)
 
 ExportFormat = Literal["json", "openai"]
 Exported = Mapping[str, Any] | Sequence[Any] | str | bytes
@@ -22,7 +28,7 @@ Exported = Mapping[str, Any] | Sequence[Any] | str | bytes
 
 def export(record: SessionRecord, format: ExportFormat) -> Any:
     if format == "json":
-        exported = record.model_dump(mode="json", exclude_none=True)
+        exported = record.model_dump(mode="json", exclude_none=True) | {"version": NEWEST_VERSION}
         return exported | {"notice": HELD_ELSEWHERE} if record.is_held_elsewhere else exported
     if format != "openai":
         raise InvalidInputError(f"There is no export format {format!r}. Use 'json' or 'openai'.")
@@ -84,9 +90,10 @@ async def screened_record(
         passed = await screen([entry.message for entry in entries])
         stamps = chain(entries, repeat(entries[-1])) if entries else ()
         log += [e.model_copy(update={"message": m}) for e, m in zip(stamps, passed, strict=False)]
-    if log == retracted + live:
+    turns = [turn.model_copy(update={"input": await screen(turn.input)}) for turn in record.turns]
+    if log == retracted + live and turns == list(record.turns):
         return record
     # A summary or a report may hold what the hooks took out.
     void = {*notes_past(record.notes, 0), UNREPORTED}
     notes = {key: note for key, note in record.notes.items() if key not in void}
-    return record.model_copy(update={"log": tuple(log), "notes": notes})
+    return record.model_copy(update={"log": tuple(log), "notes": notes, "turns": tuple(turns)})

@@ -1,6 +1,1 @@
-"""The steps of a turn.
-
-get_response:  queue → load → decide → call ⇄ tools → save
-dispatch:                     decide → call
-call:          failover (each route) → recovery (each way to fit it) → attempt (with retries)
-"""
+"""One turn. Start reading at `run.py`, and see `writer.py` for what is saved and when."""

@@ -9,6 +9,8 @@ from routing_history.messages import Message, ToolCallPart, ToolResultPart
 
 PENDING = "pending_approvals"
 """The note with the ids of the calls that wait."""
+OLD_CLAIMS = "claims"
+"""Release 0.2 left a decided call among the pending ones, and named it in this note."""
 
 Notes = Mapping[str, Any]
 Verdicts = Mapping[str, bool | str]
@@ -27,8 +29,7 @@ def pending_calls(notes: Notes, messages: Sequence[Message]) -> list[ToolCallPar
     """The calls that wait for a verdict."""
     if not (note := notes.get(PENDING)):
         return []
-    # Release 0.2 left a decided call in the note, and stored a claim to it.
-    claims, token = notes.get("claims", ()), note.get("token")
+    claims, token = notes.get(OLD_CLAIMS) or (), note.get("token")
     waiting = {id for index, id in enumerate(note["ids"]) if f"{token}:{index}" not in claims}
     return [call for call in open_calls(messages)[1] if call.id in waiting]
 
@@ -54,11 +55,15 @@ def passed_over(calls: Iterable[ToolCallPart], why: str) -> list[Message]:
     return [error_result(call, f"{_NOT_APPROVED} {why}") for call in calls]
 
 
+def unanswered_by(given: Sequence[Message], calls: Sequence[ToolCallPart]) -> list[ToolCallPart]:
+    supplied = {result.call_id for message in given for result in message.tool_results}
+    return [call for call in calls if call.id not in supplied]
+
+
 def passed_over_by(given: Sequence[Message], waiting: Sequence[ToolCallPart]) -> list[Message]:
     """The results for the calls that these messages leave behind unanswered."""
-    supplied = {result.call_id for message in given for result in message.tool_results}
     goes_on = any(m.role == "user" or (m.role == "assistant" and not m.private) for m in given)
-    left = [call for call in waiting if goes_on and call.id not in supplied]
+    left = unanswered_by(given, waiting) if goes_on else []
     return passed_over(left, "A new message was sent instead.")
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 
+from routing_client.calls.scope import Detour
 from routing_client.core.budget import Budget, Spender
 from routing_client.core.errors import BudgetExceededError, UnknownMemberError
-from routing_client.core.routes import Route
-from routing_client.turns.state import RouteCall, TurnState
+from routing_client.core.routes import Route, RouteTable
+from routing_client.turns.conversation import Writer
 from routing_history.errors import ConfigurationError
-from routing_history.provider import require_extended
-from routing_history.usage import Spending
+from routing_history.provider import Store
 
 
 def check_budgets(budgets: Sequence[Budget], routes: Mapping[str, Route]) -> None:
@@ -30,39 +30,37 @@ def check_prices(budgets: Sequence[Budget], routes: Iterable[Route]) -> None:
             )
 
 
-class StepDown(Exception):
-    """A budget was spent in the middle of a call, and another route must take it."""
+class BudgetCheck:
+    """One turn's. It reads the store again only after a request has ended."""
 
-    def __init__(self, route: Route) -> None:
-        self.route = route
+    def __init__(
+        self, budgets: Sequence[Budget], routes: RouteTable, store: Store, writer: Writer
+    ) -> None:
+        self._budgets, self._routes, self._store, self._writer = budgets, routes, store, writer
+        self._checked_at: tuple[int, int] | None = None
+        self._spent: list[tuple[Budget, Spender]] = []
 
+    async def __call__(self, route: Route, callers: Sequence[Route]) -> Route | None:
+        """The route that must take the call, or None while no budget is spent."""
+        check_prices(self._budgets, [route])  # A router's own model is not among the routes.
+        log, today, cheaper = self._writer.call_log, datetime.now(UTC).date(), None
+        if self._checked_at != (progress := (len(log.attempts), len(log.usage))):
+            self._spent, self._checked_at = await self._find_spent(today), progress
+        for budget, spender in self._spent:
+            cheaper = None if budget.step_down is None else self._routes.get(budget.step_down)
+            if cheaper is None or cheaper in callers:
+                raise BudgetExceededError(budget, spender, budget.renews(today))
+            reason = f"stepped down to {cheaper.label!r}, as the budget of {budget} is spent"
+            log.detour = Detour("budget", reason)
+        return cheaper
 
-async def check_still_affordable(call: RouteCall) -> None:
-    """A failed request or a summary may have spent the budget since the call began."""
-    if call.turn.setup.budgets and not call.turn.budgets_are_checked:
-        cheaper = await step_down_if_spent(call.turn, call.callers)
-        if cheaper and call.route not in (cheaper, *cheaper.members):
-            raise StepDown(cheaper)
-
-
-async def step_down_if_spent(turn: TurnState, callers: Sequence[Route]) -> Route | None:
-    """The route that must take this call, or None while no budget is spent."""
-    today, cheaper, journal = datetime.now(UTC).date(), None, turn.journal
-    for budget in turn.setup.budgets:
-        spender = budget.spender(journal.session_id, journal.metadata)
-        if not budget.is_spent(await _spent(turn, spender, budget.starts(today))):
-            continue
-        cheaper = None if budget.step_down is None else turn.setup.routes.get(budget.step_down)
-        if cheaper is None or cheaper in callers:
-            raise BudgetExceededError(budget, spender, budget.renews(today))
-        turn.step_down = f"stepped down to {cheaper.label!r}, as the budget of {budget} is spent"
-    turn.budgets_are_checked = True
-    return cheaper
-
-
-async def _spent(turn: TurnState, spender: Spender, since: date | None) -> Spending:
-    history = require_extended(turn.setup.history, "A budget")
-    spent = await history.read_spending(spender, since)
-    for record in turn.journal.unsaved_usage:
-        spent = spent.plus(record.usage)
-    return spent
+    async def _find_spent(self, today: date) -> list[tuple[Budget, Spender]]:
+        writer, found = self._writer, []
+        for budget in self._budgets:
+            spender = budget.spender(writer.session_id, writer.metadata)
+            spent = await self._store.read_spending(spender, budget.starts(today))
+            for call in writer.unsaved_usage:
+                spent = spent.plus(call.usage)
+            if budget.is_spent(spent):
+                found.append((budget, spender))
+        return found

@@ -1,11 +1,10 @@
 """Models reuse their calls' ids, but a verdict or a late result must belong to one call."""
 
 import re
-import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from routing_client.core.tools import Toolbox
+from routing_client.core.tools import Toolbox, new_call_id
 from routing_client.turns.approvals import Notes
 from routing_history.messages import Message
 
@@ -14,10 +13,6 @@ RETIRED = "retired_call_ids"
 
 _MOST_RETIRED = 50
 _OUR_ID = re.compile("call_[0-9a-f]{16}")
-
-
-def new_call_id() -> str:
-    return f"call_{secrets.token_hex(8)}"
 
 
 def with_distinct_ids(answer: Message, notes: Notes, tools: Toolbox) -> Message:

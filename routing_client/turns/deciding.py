@@ -1,5 +1,6 @@
 """Who answers a turn: a responder, or else which route."""
 
+import logging
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,17 +10,26 @@ from typing import Any
 from routing_adapters.capabilities import offers
 from routing_adapters.protocol import Completion
 from routing_adapters.threads import call_function
-from routing_client.core.contracts import RouteChoice, RoutingRequest, SupportsRelease, Verdict
+from routing_client.calls.failover import CallContext
+from routing_client.calls.members import pool_of
+from routing_client.core.contracts import (
+    Responder,
+    RouteChoice,
+    RoutingRequest,
+    SupportsRelease,
+    Verdict,
+)
+from routing_client.core.inputs import unanswered_input
 from routing_client.core.response import Decision
-from routing_client.core.routes import Route, origin_of
-from routing_client.turns.failover import CallContext
-from routing_client.turns.pools import pool_of
-from routing_client.turns.spec import unanswered_input
-from routing_client.turns.state import TurnState
+from routing_client.core.routes import origin_of
+from routing_client.turns.conversation import Question
+from routing_client.turns.turn import Choice, Turn
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_message
-from routing_history.messages import Message, ToolCallPart
+from routing_history.messages import Message, Passage, ToolCallPart
 from routing_history.sessions import RouteChange
+
+logger = logging.getLogger(__name__)
 
 _AWAITED_CALLS = "awaited_calls"
 _MOVE = "immediate_move"
@@ -36,48 +46,47 @@ class FunctionRouter:
         return RouteChoice(choice) if isinstance(choice, str) else choice
 
 
-async def decide(turn: TurnState, override: str | None) -> tuple[Decision, Completion | None]:
-    """The decision, with the answer if a responder gave one."""
-    passed_on = Verdict()
-    for responder in turn.setup.responders if turn.new_input else ():
-        verdict = await responder.respond(_request(turn, responder))
-        if verdict is None:
+async def decide(turn: Turn, question: Question) -> Choice:
+    if question.answer:
+        return Choice(Decision("hook", None), _as_completion(question.answer))
+    passed_on, passages, dialog_history = Verdict(), tuple[Passage, ...](), None
+    for responder in turn.setup.responders if turn.writer.new_input else ():
+        if (verdict := await _verdict_of(responder, turn)) is None:
             continue
-        if not isinstance(verdict, Verdict):
-            raise ConfigurationError(
-                f"A responder gave {verdict!r}. It must give a Verdict or None."
-            )
-        turn.passages = (*turn.passages, *verdict.passages)
-        turn.dialog_history = verdict.dialog_history or turn.dialog_history
+        passages += tuple(verdict.passages)
+        dialog_history = verdict.dialog_history or dialog_history
         if verdict.message is not None:
-            return _answered(verdict, verdict.message, responder)
+            why = verdict.intent, verdict.score, verdict.reason
+            answer = verdict.message.model_copy(update={"origin": origin_of(responder, None)})
+            decision = Decision("responder", None, False, *why)
+            return Choice(decision, _as_completion(answer), passages, dialog_history)
         passed_on = verdict if verdict.intent is not None else passed_on
-    decision = await _choose_route(turn, override)
+    decision = await _choose_route(turn)
     if decision.by != "router" and passed_on.intent is not None:
         decision = replace(
             decision, intent=passed_on.intent, score=passed_on.score, reason=passed_on.reason
         )
-    return decision, None
+    logger.debug("Session %r: %s", turn.writer.session_id, decision)
+    return Choice(decision, None, passages, dialog_history)
 
 
-def note_outcome(
-    turn: TurnState, decision: Decision, answer: Message, left_to_caller: Sequence[ToolCallPart]
-) -> None:
+def note_outcome(turn: Turn, answer: Message, left_to_caller: Sequence[ToolCallPart]) -> None:
     """Note what the answer means for the choice of the next turn's route."""
-    journal, route = turn.journal, answer.origin.route if answer.origin else None
-    head = journal.latest_head if turn.move_seen else journal.head
+    writer, decision = turn.writer, turn.choice.decision
+    route = answer.origin.route if answer.origin else None
+    head = writer.latest_head if turn.choice.move else writer.head
     session_route, set_by = (head.route, head.route_set_by) if head else (None, None)
     if decision.by == "router":
         session_route, set_by = (decision.route, "router") if decision.sticky else (None, None)
     if answer.finished and set_by == "router" and route == session_route:
-        journal.route_change, session_route = RouteChange(None, "router"), None
+        writer.route_change, session_route = RouteChange(None, "router"), None
     if left_to_caller:
         awaited: dict[str, Any] = {
             "ids": [call.id for call in left_to_caller],
             "route": turn.answered.pool.name if turn.answered and turn.answered.pool else route,
             "session_route": session_route,
         }
-        journal.set_note(_AWAITED_CALLS, awaited)
+        writer.set_note(_AWAITED_CALLS, awaited)
 
 
 def move_note(route: str) -> dict[str, Any]:
@@ -85,35 +94,44 @@ def move_note(route: str) -> dict[str, Any]:
     return {_MOVE: {"route": route, "token": secrets.token_hex(8)}}
 
 
-def moved_route(turn: TurnState) -> Route | None:
-    """The route to which the running turn has been moved since its last model call."""
-    first, latest = turn.journal.head, turn.journal.latest_head
+def moved_to(turn: Turn) -> Choice | None:
+    """The new choice, if the running turn has been moved since its last model call."""
+    first, latest = turn.writer.head, turn.writer.latest_head
     move: Any = latest and latest.notes.get(_MOVE)
-    if not move or move == (turn.move_seen or (first and first.notes.get(_MOVE))):
+    if not move or move == (turn.choice.move or (first and first.notes.get(_MOVE))):
         return None
-    turn.move_seen = move
-    return turn.setup.routes.get(move["route"], "The session was moved to it.")
+    turn.setup.calls.routes.get(move["route"], "The session was moved to it.")
+    decision = Decision("session", move["route"], reason="moved during the turn")
+    return replace(turn.choice, decision=decision, move=move)
 
 
-def likely_route(turn: TurnState, override: str | None) -> str | None:
+def likely_route(turn: Turn) -> str | None:
     """The route that will answer unless a responder does, or None if a router is to choose."""
-    head, setup = turn.journal.head, turn.setup
-    return override or (head and head.route) or (None if setup.router else setup.routes.default)
+    head, setup = turn.writer.head, turn.setup
+    default = None if setup.router else setup.calls.routes.default
+    return turn.request.route or (head and head.route) or default
 
 
-async def _choose_route(turn: TurnState, override: str | None) -> Decision:
-    routes, router = turn.setup.routes, turn.setup.router
-    if override is not None:
-        return Decision("call", override)
-    stored = routes.stored_route(turn.journal.head)
-    if not turn.new_input and (asker := _route_awaiting_results(turn, stored)) in routes.adapters:
+async def _choose_route(turn: Turn) -> Decision:
+    routes, router = turn.setup.calls.routes, turn.setup.router
+    if turn.request.route is not None:
+        return Decision("call", turn.request.route)
+    stored = routes.stored_route(turn.writer.head)
+    if (
+        not turn.writer.new_input
+        and (asker := _route_awaiting_results(turn, stored)) in routes.adapters
+    ):
         return Decision("tool_results", asker)
     if stored is None and (actor := _route_that_acted(turn)) in routes.adapters:
         return Decision("tool_results", actor)
     if stored is None:
-        choice = await router.choose(_request(turn, router)) if router and turn.new_input else None
+        choice = (
+            await router.choose(_request(turn, router))
+            if router and turn.writer.new_input
+            else None
+        )
     elif choice := await _released(turn, stored):
-        turn.journal.route_change = RouteChange(None, "router")
+        turn.writer.route_change = RouteChange(None, "router")
     else:
         return Decision("session", stored)
     if choice is None:
@@ -122,23 +140,23 @@ async def _choose_route(turn: TurnState, override: str | None) -> Decision:
         raise ConfigurationError(f"The router gave {choice!r}. It must give a RouteChoice or None.")
     routes.get(choice.route, "The router chose it.")
     if choice.sticky:
-        turn.journal.route_change = RouteChange(choice.route, "router")
+        turn.writer.route_change = RouteChange(choice.route, "router")
     return Decision(
         "router", choice.route, choice.sticky, choice.intent, choice.score, choice.reason
     )
 
 
-async def _released(turn: TurnState, route: str) -> RouteChoice | None:
-    head, router = turn.journal.head, turn.setup.router
-    if not (turn.new_input and head and head.route_set_by == "router"):
+async def _released(turn: Turn, route: str) -> RouteChoice | None:
+    head, router = turn.writer.head, turn.setup.router
+    if not (turn.writer.new_input and head and head.route_set_by == "router"):
         return None
     if (
         not offers(router, SupportsRelease)
-        or turn.setup.routes.get(route).origin.protocol == "colang"
+        or turn.setup.calls.routes.get(route).origin.protocol == "colang"
     ):
         return None  # A dialog keeps its session only while a flow waits.
     last = next(
-        (m for m in reversed(turn.journal.messages) if m.role in ("assistant", "tool")), None
+        (m for m in reversed(turn.writer.messages) if m.role in ("assistant", "tool")), None
     )
     if last and (last.role == "tool" or last.tool_calls or last.state is not None):
         return None
@@ -146,42 +164,48 @@ async def _released(turn: TurnState, route: str) -> RouteChoice | None:
     return await router.reconsider(_request(turn, router), route, quiet_for)
 
 
-def _route_awaiting_results(turn: TurnState, stored: str | None) -> str | None:
+def _route_awaiting_results(turn: Turn, stored: str | None) -> str | None:
     """The route whose turn this call continues, unless the session has moved since."""
-    messages = turn.journal.messages
+    messages = turn.writer.messages
     last = next((m for m in reversed(messages) if m.role != "system"), None)
     asking = next((m for m in reversed(messages) if m.role == "assistant"), None)
     if last is None or last.role == "assistant" or asking is None:
         return None
-    awaited = turn.journal.notes.get(_AWAITED_CALLS)
+    awaited = turn.writer.notes.get(_AWAITED_CALLS)
     if awaited and any(call.id in awaited["ids"] for call in asking.tool_calls):
         return awaited["route"] if awaited["session_route"] == stored else None
     route = asking.origin.route if asking.origin and stored is None else None
-    return route and pool_of(turn, route)
+    return route and pool_of(route, turn.setup.calls.routes, turn.writer.notes)
 
 
-def _route_that_acted(turn: TurnState) -> str | None:
+def _route_that_acted(turn: Turn) -> str | None:
     """The dialog that has run actions for this input. No other route can see that it has."""
-    last = turn.journal.messages[-1]
+    last = turn.writer.messages[-1]
     return last.origin.route if last.private and last.origin else None
 
 
-def _request(turn: TurnState, decider: object) -> RoutingRequest:
+def _request(turn: Turn, decider: object) -> RoutingRequest:
     # Also what `add_messages` left unanswered, since the model is about to read that too.
-    said = unanswered_input(turn.journal.messages)
+    said = unanswered_input(turn.writer.messages)
     return RoutingRequest(
         text="\n".join(message.text for message in said),
-        messages=tuple(turn.journal.messages),
-        session_id=turn.journal.session_id,
-        routes=turn.setup.routes.adapters,
-        context=CallContext(turn, origin_of(decider, None)),
+        messages=tuple(turn.writer.messages),
+        session_id=turn.writer.session_id,
+        routes=turn.setup.calls.routes.adapters,
+        context=CallContext(turn.calls, origin_of(decider, None)),
     )
 
 
-def _answered(verdict: Verdict, message: Message, responder: object) -> tuple[Decision, Completion]:
-    if not isinstance(message, Message) or message.role != "assistant":
-        raise ConfigurationError("A responder must answer with `Message.assistant(...)`.")
-    check_message(message)
-    answer = message.model_copy(update={"origin": origin_of(responder, None)})
-    decision = Decision("responder", None, False, verdict.intent, verdict.score, verdict.reason)
-    return decision, Completion(answer, "tool_calls" if answer.tool_calls else "stop")
+async def _verdict_of(responder: Responder, turn: Turn) -> Verdict | None:
+    verdict = await responder.respond(_request(turn, responder))
+    if not isinstance(verdict, Verdict | None):
+        raise ConfigurationError(f"A responder gave {verdict!r}. It must give a Verdict or None.")
+    if verdict and (message := verdict.message) is not None:
+        if not isinstance(message, Message) or message.role != "assistant":
+            raise ConfigurationError("A responder must answer with `Message.assistant(...)`.")
+        check_message(message)
+    return verdict
+
+
+def _as_completion(answer: Message) -> Completion:
+    return Completion(answer, "tool_calls" if answer.tool_calls else "stop")

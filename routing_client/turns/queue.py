@@ -6,13 +6,12 @@ import threading
 from collections import deque
 from collections.abc import AsyncIterator, Hashable
 from concurrent.futures import Future, InvalidStateError
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 
-from routing_adapters.capabilities import offers
 from routing_history.errors import InvalidInputError
 from routing_history.forks import fork_safe
-from routing_history.provider import ChatHistoryProvider, SupportsSessionLock
+from routing_history.provider import BeforeWaiting, Store
 
 _MAX_NESTED_WAIT = 60.0
 """Turns in two processes that wait for each other cannot be detected, so such a wait is limited."""
@@ -35,9 +34,11 @@ if hasattr(os, "register_at_fork"):
 
 
 @asynccontextmanager
-async def exclusive(history: ChatHistoryProvider, session_id: str) -> AsyncIterator[None]:
-    """Wait for the session, first come first served."""
-    key = getattr(history, "location", None) or id(history), session_id
+async def exclusive(
+    store: Store, session_id: str, before_waiting: BeforeWaiting | None = None
+) -> AsyncIterator[str]:
+    """Wait for the session, first come first served. Give the name of this holder."""
+    key = store.location, session_id
     ticket = Ticket()
     with _guard:
         line = _lines.setdefault(key, deque())
@@ -55,11 +56,12 @@ async def exclusive(history: ChatHistoryProvider, session_id: str) -> AsyncItera
     held = _held.set((*holding, ticket))
     try:
         if must_wait:
+            if before_waiting:
+                await before_waiting()
             await asyncio.wrap_future(ticket)
-        hold = history.hold_session if offers(history, SupportsSessionLock) else None
         max_wait = None if all(each.has_left for each in holding) else _MAX_NESTED_WAIT
-        async with hold(session_id, max_wait) if hold else nullcontext():
-            yield
+        async with store.hold_session(session_id, max_wait, before_waiting) as holder:
+            yield holder
     finally:
         ticket.has_left = True
         with _guard:

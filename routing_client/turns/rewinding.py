@@ -1,21 +1,24 @@
 """Taking back the end of a log, without taking back the knowledge of what tools have done."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from routing_client.core.tools import Toolbox
+from routing_client.calls.route_memory import notes_past
+from routing_client.core.inputs import unanswered_input
+from routing_client.core.tools import Toolbox, new_call_id
 from routing_client.turns.approvals import PENDING, Notes, passed_over, pending_calls, was_denied
 from routing_client.turns.call_ids import retiring
-from routing_client.turns.route_memory import notes_past
-from routing_client.turns.spec import unanswered_input
 from routing_history.errors import InvalidInputError
-from routing_history.messages import Message, ToolCallPart, ToolResultPart
+from routing_history.messages import Message, TextPart, ToolCallPart, ToolResultPart
 
 UNREPORTED = "unreported_calls"
 """The note with the reports of calls that `retract_messages` took back. The next turn adds them."""
 
 _REPORT = "Before the conversation was changed,"
+_GAVE = " It gave: "
+_ONLY_READS = re.compile("search|fetch|url_context|grounding")
 _MOST_UNREPORTED = 50
 _LONGEST_QUOTE = 1000
 
@@ -30,6 +33,8 @@ class Rewind:
     """The changes to the session's notes that go with it."""
     replaces_whole_message: bool
     """Whether more would be lost than the fragment of an answer."""
+    after_input: Sequence[Message] = ()
+    """The calls that an earlier try at the same edit has made, with their results."""
 
 
 def for_regenerating(notes: Notes, messages: Sequence[Message], tools: Toolbox) -> Rewind | None:
@@ -46,6 +51,7 @@ def for_regenerating(notes: Notes, messages: Sequence[Message], tools: Toolbox) 
     dropped = [message for message, does in zip(messages[start:], stays, strict=True) if not does]
     beside_kept = [call for message in kept for call in message.tool_calls if call in waiting]
     kept += passed_over(beside_kept, "The answer was regenerated.")
+    kept += _hosted_reports(dropped, with_results=True)
     if not (dropped or beside_kept):
         return None
     same = stays.index(False) if dropped else len(stays)
@@ -53,9 +59,12 @@ def for_regenerating(notes: Notes, messages: Sequence[Message], tools: Toolbox) 
 
 
 def for_editing(
-    notes: Notes, messages: Sequence[Message], position: int, tools: Toolbox
+    notes: Notes, messages: Sequence[Message], position: int, first_try_at: int, tools: Toolbox
 ) -> Rewind | None:
-    """Take back the messages from `position` on. A report stands in for each call that ran."""
+    """Take back the messages from `position` on. A report stands in for each call that ran.
+
+    What follows `first_try_at` was done for this very edit, in a turn that did not finish.
+    """
     if position > len(messages):
         raise InvalidInputError(
             f"`replace_from` is {position}, but the session has {len(messages)} messages. Give a "
@@ -64,10 +73,15 @@ def for_editing(
     if not (dropped := messages[position:]):
         return None
     waiting = pending_calls(notes, messages)
+    later = range(first_try_at, len(messages))
+    end = next((index for index in later if messages[index].tool_calls), len(messages))
+    rounds = [message for message in messages[end:] if message.role == "tool" or message.tool_calls]
+    edited = "The conversation was edited."
     before = [call for call in waiting if not any(call in m.tool_calls for m in dropped)]
-    kept = passed_over(before, "The conversation was edited.")
-    kept += _reports(messages, position, waiting, tools, with_results=True)
-    return _rewind(notes, position, kept, dropped)
+    kept = passed_over(before, edited)
+    kept += _reports(messages[:end], position, waiting, tools, with_results=True)
+    rounds += passed_over(waiting if rounds else (), edited)
+    return replace(_rewind(notes, position, kept, dropped), after_input=rounds)
 
 
 def notes_for_retracting(
@@ -110,8 +124,7 @@ def _outcomes(
             if result.call_id in open_calls:
                 yield open_calls.pop(result.call_id), result
     for call in open_calls.values():
-        is_callers = call.name in tools.declarations and not tools.handles(call)
-        if not (call in waiting or is_callers or call.parse_arguments() is None):
+        if not (call in waiting or tools.is_callers(call) or call.parse_arguments() is None):
             yield call, None
 
 
@@ -133,12 +146,12 @@ def _reports(
         found: list[Any] = [(call, None) for call in message.tool_calls if call in unknown]
         for result in message.tool_results:
             if result.text.startswith(_REPORT):
-                reports += [message] if with_results else []
+                reports.append(message if with_results else _without_result(message))
             elif not was_denied(result):
                 call = ToolCallPart(id=result.call_id, name=result.name or "", raw_arguments="")
                 found.append((calls.get(result.call_id, call), result))
         reports += [_report(message, call, result, with_results) for call, result in found]
-    return reports
+    return reports + _hosted_reports(dropped, with_results=with_results)
 
 
 def _report(
@@ -150,11 +163,31 @@ def _report(
         text += ". Its outcome is unknown."
     else:
         text += ", and it failed." if result.is_error else ", and it ran."
-        text += f" It gave: {_quote(result.text)}" if with_result else ""
+        text += _GAVE + _quote(result.text) if with_result else ""
     report = Message.tool(call.id, text, name=call.name or None)
     # What only one route could see stays with that route.
     own = {"private": True, "origin": source.origin} if source.private else {}
     return report.model_copy(update=own)
+
+
+def _without_result(report: Message) -> Message:
+    [result] = report.tool_results
+    content = (TextPart(text=result.text.partition(_GAVE)[0]),)
+    return report.model_copy(update={"parts": (result.model_copy(update={"content": content}),)})
+
+
+def _hosted_reports(messages: Sequence[Message], *, with_results: bool) -> list[Message]:
+    """A provider's own tool can have effects too, as one on an MCP server can."""
+    return [
+        Message.tool(
+            new_call_id(),
+            f"{_REPORT} the provider ran {part.name}." + (_GAVE + _quote(part.text)) * with_results,
+            name=part.name,
+        )
+        for message in messages
+        for part in message.parts
+        if part.type == "server_tool" and part.text and not _ONLY_READS.search(part.name)
+    ]
 
 
 def _quote(text: str) -> str:

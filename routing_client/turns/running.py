@@ -1,13 +1,16 @@
-"""The work that a client has under way, on any event loop, so that closing can wait for it."""
+"""How long work may run: a turn's time limit, and the wait for all work when the client closes."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Self, TypeVar
 
+from routing_client.core.errors import TurnTimeoutError
 from routing_history.forks import after_fork_in_child
+
+T = TypeVar("T")
 
 _TIME_TO_SAVE = 5.0
 
@@ -82,3 +85,64 @@ class RunningWork:
         """A turn or a tool that closes the client cannot wait for itself."""
         own = _inside.get()
         return [job for job in self._jobs.copy() if job not in own and job.loop.is_running()]
+
+
+class TimeLimit:
+    """Ends a turn when its `timeout` has passed, or when the client cannot wait for it to close."""
+
+    def __init__(self, seconds: float | None, running: RunningWork) -> None:
+        self._seconds, self._timeout = seconds, asyncio.timeout(seconds)
+        self._job = running.job(self._expire)
+        self._is_lifted = False
+
+    async def __aenter__(self) -> Self:
+        self._cancellations = _cancellations()
+        await self._timeout.__aenter__()
+        self._job.__enter__()
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._job.__exit__(None, None, None)
+        try:
+            await self._timeout.__aexit__(*error)
+        except TimeoutError:
+            raise TurnTimeoutError(self._seconds) from None
+
+    def lift(self) -> None:
+        """Let the turn's last commit end as it will."""
+        self._is_lifted = True
+        if not self._timeout.expired():
+            self._timeout.reschedule(None)
+
+    def cause_of(self, error: BaseException) -> BaseException:
+        """A `TurnTimeoutError` for a cancellation that this limit alone has caused."""
+        is_ours = self._timeout.expired() and _cancellations() <= self._cancellations + 1
+        if is_ours and isinstance(error, asyncio.CancelledError):
+            return TurnTimeoutError(self._seconds)
+        return error
+
+    def _expire(self) -> None:
+        if not (self._is_lifted or self._timeout.expired()):
+            self._seconds = None
+            self._timeout.reschedule(0)
+
+
+def _cancellations() -> int:
+    task = asyncio.current_task()
+    return task.cancelling() if task else 0
+
+
+async def uninterrupted(write: Coroutine[Any, Any, T]) -> T:
+    """Finish a write of several steps even if cancelled, so that the next turn sees all of it."""
+    task = asyncio.create_task(write)
+    cancelled: asyncio.CancelledError | None = None
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled is None:
+        return task.result()
+    if not task.cancelled():
+        task.exception()  # The cancellation is what the caller needs to see.
+    raise cancelled

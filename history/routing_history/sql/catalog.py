@@ -23,7 +23,7 @@ from sqlalchemy import (
 from routing_history.sessions import ListPosition, SessionFilter, SessionHead, SessionOrder
 from routing_history.sql import rows, search
 from routing_history.sql.database import Database
-from routing_history.sql.schema import is_session, messages, owners, sessions, usage, values
+from routing_history.sql.schema import is_session, messages, owners, sessions, turns, usage, values
 from routing_history.usage import Usage, UsageTotal, in_order
 
 Condition = ColumnElement[bool]
@@ -132,14 +132,16 @@ class Catalog:
             found = connection.execute(query).all()
             if keys := [row.key for row in found]:
                 search.erase(self._database, connection, keys)
-                connection.execute(delete(messages).where(messages.c.session_key.in_(keys)))
+                for table in (messages, turns):
+                    connection.execute(delete(table).where(table.c.session_key.in_(keys)))
             kept = [row.key for row in found if keep_usage and row.has_usage]
             for key in kept:
                 connection.execute(
                     _KEEP_ONLY_USAGE, {"session": key, "unused_id": rows.unused_id()}
                 )
             if keys := [key for key in keys if key not in kept]:
-                connection.execute(delete(usage).where(usage.c.session_key.in_(keys)))
+                for table in (usage, owners):
+                    connection.execute(delete(table).where(table.c.session_key.in_(keys)))
                 connection.execute(delete(sessions).where(sessions.c.key.in_(keys)))
             erased = [row.id for row in found if row.usage_of is None]
             names = [rows.digest(each) for each in (*erased, wanted.session_id) if each]

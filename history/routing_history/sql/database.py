@@ -130,10 +130,13 @@ class Database(ABC):
             yield connection
 
     @contextmanager
-    def writing(self, *session_ids: str) -> Iterator[Connection]:
-        """A transaction during which nobody else can write to these sessions."""
+    def writing(self, *session_ids: str, durable: bool = True) -> Iterator[Connection]:
+        """A transaction during which nobody else can write to these sessions.
+
+        One that is not `durable` survives this process, but is not synced to the disk.
+        """
         with self.connect() as connection:
-            self._begin_write(connection, session_ids)
+            self._begin_write(connection, session_ids, durable)
             yield connection
             connection.commit()
 
@@ -198,7 +201,7 @@ class Database(ABC):
             self._set_up(connection)
         if not is_current:
             with self._check_out() as connection:
-                self._begin_write(connection, [_SCHEMA_LOCK])
+                self._begin_write(connection, [_SCHEMA_LOCK], durable=True)
                 if not migrations.is_current(connection, self.name):
                     migrations.upgrade(connection)
                 connection.commit()
@@ -219,7 +222,7 @@ class Database(ABC):
     def _begin_read(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None: ...
+    def _begin_write(self, connection: Connection, locks: Sequence[str], durable: bool) -> None: ...
 
     @abstractmethod
     def _remedy(self, error: BaseException) -> str: ...

@@ -10,19 +10,16 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
-import itertools
 import os
-import secrets
 import threading
 import time
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from routing_history import forks
+from routing_history import forks, holders
 from routing_history.errors import HistoryError, InvalidInputError
+from routing_history.provider import BeforeWaiting
 from routing_history.sql.workers import Workers
 
 if TYPE_CHECKING:
@@ -48,16 +45,13 @@ _STOP_WAITING = (
 )
 _OURS = "WHERE session = :session AND holder = :holder"
 _RENEW = f"UPDATE routing_client_leases SET expires_at = {{now}} + :seconds {_OURS}"
+_FIND_UNEXPIRED = f"SELECT 1 FROM routing_client_leases {_OURS} AND expires_at >= {{now}}"
 _RELEASE = f"DELETE FROM routing_client_leases {_OURS} AND waiter IS NULL"
 _HAND_OVER = (
     "UPDATE routing_client_leases SET holder = coalesce(waiter, ''), waiter = NULL,"
     f" expires_at = {{now}} + {_HANDOVER_SECONDS} {_OURS}"
 )
 _REMOVE_EXPIRED = "DELETE FROM routing_client_leases WHERE expires_at < {now}"
-
-_numbers = itertools.count()
-_active: set[str] = set()
-"""The holders and waiters in this process."""
 
 
 class Leases:
@@ -81,6 +75,14 @@ class Leases:
                 )
                 self._renewer.daemon = True
                 self._renewer.start()
+
+    def is_held(self, session_id: str, holder: str) -> bool:
+        """Whether this holder is still at work. It may block."""
+        is_alive = holders.is_alive(holder)
+        if is_alive is False or holders.is_local(holder):
+            return bool(is_alive)
+        values = {"session": _key_of(session_id), "holder": holder}
+        return self.database.run_on_leases(_FIND_UNEXPIRED, values)[1] is not None
 
     def let_go(self, lease: Lease) -> None:
         self._held.discard(lease)
@@ -114,21 +116,31 @@ class Leases:
 class Lease:
     """Waits for a session on entry, and frees it on exit."""
 
-    def __init__(self, leases: Leases, session_id: str, max_wait: float | None) -> None:
+    def __init__(
+        self,
+        leases: Leases,
+        session_id: str,
+        max_wait: float | None,
+        before_waiting: BeforeWaiting | None,
+    ) -> None:
         self._leases, self._database = leases, leases.database
         self._session_id, self._max_wait = session_id, max_wait
-        self._session = hashlib.blake2b(session_id.encode(), digest_size=12).hexdigest()
+        self._before_waiting = before_waiting
+        self._session = _key_of(session_id)
         self._pid = os.getpid()
-        self._holder = f"{_process_name(self._pid)} {next(_numbers)}"
+        self._holder = holders.new_holder()
         self._attempt: Future[bool] | None = None
 
-    async def __aenter__(self) -> None:
+    async def __aenter__(self) -> str:
         if not self._database.is_prepared:
             await self._leases.workers.read(self._database.prepare)
-        _active.add(self._holder)
+        holders.active.add(self._holder)
         try:
             started_at, pause = time.monotonic(), 0.005
             while not await self._try_to_take():
+                if self._before_waiting:
+                    await self._before_waiting()
+                    self._before_waiting = None
                 if self._max_wait and time.monotonic() - started_at > self._max_wait:
                     raise InvalidInputError(
                         f"Session {self._session_id!r} was used from inside a turn, and another "
@@ -138,14 +150,15 @@ class Lease:
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.5, _LONGEST_PAUSE)
             self._leases.keep(self)
+            return self._holder
         except BaseException:
-            _active.discard(self._holder)
+            holders.active.discard(self._holder)
             self._leases.workers.start(self._give_up)
             raise
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._leases.let_go(self)
-        _active.discard(self._holder)
+        holders.active.discard(self._holder)
         if self._pid != os.getpid():  # A forked child leaves its parent's lease alone.
             return
         if self._database.has_local_leases:
@@ -181,7 +194,7 @@ class Lease:
         if self.run(_TAKE):
             return True
         _, row = self._database.run_on_leases(_READ, {"session": self._session})
-        if row and _is_gone(row[0]):
+        if row and holders.is_alive(row[0]) is False:
             return bool(self.run(_TAKE, gone=row[0]))
         if row and row[1] is None:
             self.run(_WAIT)
@@ -201,26 +214,5 @@ class Lease:
             self._release()
 
 
-@cache
-def _process_name(pid: int) -> str:
-    """A name for this process. On Linux, it also says among which processes `pid` has a meaning."""
-    try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        scope = f"{boot}:{os.stat('/proc/self/ns/pid').st_ino}"
-    except OSError:
-        scope = secrets.token_hex(8)
-    return f"{scope} {pid} {secrets.token_hex(4)}"
-
-
-def _is_gone(holder: str) -> bool:
-    """Whether a holder is known to have ended, so that nobody need wait for its lease to expire."""
-    ours = _process_name(os.getpid())
-    if not holder or holder.startswith(ours):
-        return holder not in _active
-    scope, pid, *_ = holder.split()
-    if scope == ours.split()[0]:
-        try:
-            os.kill(int(pid), 0)  # Signal 0 only asks whether the process exists.
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-    return False
+def _key_of(session_id: str) -> str:
+    return hashlib.blake2b(session_id.encode(), digest_size=12).hexdigest()

@@ -116,11 +116,12 @@ class PostgresDatabase(Database):
     def _begin_read(self, connection: Connection) -> None:
         self._begin(connection, "REPEATABLE READ", [])
 
-    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
+    def _begin_write(self, connection: Connection, locks: Sequence[str], durable: bool) -> None:
         keys = sorted(zlib.crc32(lock.encode()) >> 1 for lock in locks)
         statements = [
             f"SET LOCAL lock_timeout = {math.ceil(self.timeout * 1000)}",
             f"SET LOCAL idle_in_transaction_session_timeout = '{_MAX_IDLE_IN_TRANSACTION}'",
+            *([] if durable else ["SET LOCAL synchronous_commit = off"]),
             # Unlike a row lock, this covers a session that does not exist yet.
             *(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {key})" for key in keys),
         ]

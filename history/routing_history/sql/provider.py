@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from routing_history.erasures import announce_erasure
 from routing_history.errors import ConfigurationError
 from routing_history.limits import MIB
+from routing_history.provider import BeforeWaiting
 from routing_history.record import SessionRecord
 from routing_history.sessions import (
     Commit,
@@ -25,6 +26,7 @@ from routing_history.sessions import (
 )
 from routing_history.sql.leases import Lease, Leases
 from routing_history.sql.workers import Workers
+from routing_history.turns import TurnRecord
 from routing_history.usage import Spending, UsageRecord, UsageTotal
 from routing_history.words import search_words
 
@@ -58,7 +60,7 @@ class SqlHistoryProvider:
         lease_seconds: float = 20,
     ) -> None:
         from routing_history.sql.catalog import Catalog
-        from routing_history.sql.store import Store
+        from routing_history.sql.store import SessionStore
         from routing_history.sql.urls import open_database
         from routing_history.sql.values import ValueStore
 
@@ -67,7 +69,7 @@ class SqlHistoryProvider:
                 "`timeout` and `lease_seconds` must be above 0, and `cache_bytes` 0 or more."
             )
         self._database = open_database(database, timeout)
-        self._store = Store(self._database, cache_bytes)
+        self._store = SessionStore(self._database, cache_bytes)
         self._catalog = Catalog(self._database)
         self._values = ValueStore(self._database)
         self._workers = Workers(self._database)
@@ -82,9 +84,22 @@ class SqlHistoryProvider:
     def __repr__(self) -> str:
         return f"SqlHistoryProvider({self._database.name!r})"
 
-    def hold_session(self, session_id: str, max_wait: float | None = None) -> Lease:
+    def hold_session(
+        self,
+        session_id: str,
+        max_wait: float | None = None,
+        before_waiting: BeforeWaiting | None = None,
+    ) -> Lease:
         """Wait until no other process holds a session, and hold it for the block."""
-        return Lease(self._leases, session_id, max_wait)
+        return Lease(self._leases, session_id, max_wait, before_waiting)
+
+    async def is_held(self, session_id: str, holder: str) -> bool:
+        return await self._workers.read(self._leases.is_held, session_id, holder)
+
+    async def find_turn(self, session_id: str, turn_id: str | None = None) -> TurnRecord | None:
+        if self._workers.may_read_in_place():
+            return self._store.find_turn(session_id, turn_id)
+        return await self._workers.read(self._store.find_turn, session_id, turn_id)
 
     async def load(self, session_id: str) -> Snapshot:
         # Handing one row's read to a thread would cost more than the read.

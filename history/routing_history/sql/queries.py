@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, delete, func, insert, select, text, update
 from sqlalchemy.types import NullType
 
-from routing_history.sql.schema import messages, owners, sessions, spending, usage
+from routing_history.sql.schema import messages, owners, sessions, spending, turns, usage
 
 _session = bindparam("session", type_=sessions.c.key.type)
 _in_log = messages.c.session_key == _session
@@ -29,6 +29,25 @@ _last_live = (
     .correlate(None)
 )
 RETRACT = update(messages).where(_in_log, messages.c.position.in_(_last_live))
+
+TURNS = select(turns).where(turns.c.session_key == _session).order_by(turns.c.key)
+_of_session = select(turns).join(sessions).where(sessions.c.id == bindparam("id"))
+TURN = _of_session.where(turns.c.id == bindparam("turn"))
+LATEST_TURN = _of_session.order_by(turns.c.key.desc()).limit(1)
+# The condition is `Commit.may_overwrite`.
+SAVE_TURN = text(
+    "INSERT INTO routing_client_turns AS turn (session_key, id, holder, status, body)"
+    " VALUES (:session_key, :id, :holder, :status, :body) ON CONFLICT (session_key, id) DO UPDATE"
+    " SET holder = excluded.holder, status = excluded.status, body = excluded.body"
+    " WHERE NOT :is_late OR turn.holder = excluded.holder"
+)
+_turns_of_last_live = select(messages.c.turn_id).where(_in_log, messages.c.position.in_(_last_live))
+MARK_REPLACED = (
+    update(turns)
+    .where(turns.c.session_key == _session, turns.c.id.in_(_turns_of_last_live))
+    .where(turns.c.status != "failed")
+    .values(status="replaced")
+)
 
 USAGE = select(usage).where(usage.c.session_key == _session).order_by(usage.c.key)
 ADD_USAGE = insert(usage).inline()

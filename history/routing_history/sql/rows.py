@@ -13,6 +13,7 @@ from sqlalchemy import BigInteger, DateTime, Dialect, Row, TypeDecorator
 
 from routing_history.messages import Message, Part
 from routing_history.sessions import Owner, SessionHead, Version
+from routing_history.turns import TurnRecord
 from routing_history.usage import Usage, UsageRecord
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -51,9 +52,13 @@ TIMESTAMP = _UtcTime().with_variant(_Microseconds(), "sqlite")
 
 def encode_message(message: Message) -> str:
     """JSON without the fields that are at their defaults."""
+    return encode_json(_message_fields(message))
+
+
+def _message_fields(message: Message) -> dict[str, Any]:
     fields = message.model_dump(exclude_defaults=True)
     _restore_types(message.parts, fields.get("parts", ()))
-    return encode_json(fields)
+    return fields
 
 
 def head_columns(head: SessionHead) -> dict[str, Any]:
@@ -124,9 +129,26 @@ def counts_from(row: AnyRow) -> Usage:
 
 def usage_from(row: AnyRow) -> UsageRecord:
     usage = counts_from(row)
-    return UsageRecord(
-        route=row.route, model=row.model, task=row.task, usage=usage, created_at=row.created_at
-    )
+    names = ("route", "model", "task", "created_at", "turn_id")
+    return UsageRecord(usage=usage, **{name: getattr(row, name) for name in names})
+
+
+def turn_columns(turn: TurnRecord) -> dict[str, Any]:
+    stored = turn.without_logged_input()
+    fields = stored.model_dump(exclude={"id", "status", "input"}, exclude_defaults=True)
+    if stored.input:
+        fields["input"] = list(map(_message_fields, stored.input))
+    return {
+        "id": turn.id,
+        "holder": turn.holder,
+        "status": turn.status,
+        "body": encode_json(fields),
+    }
+
+
+def turn_from(row: AnyRow) -> TurnRecord:
+    columns = {"id": row.id, "holder": row.holder, "status": row.status}
+    return TurnRecord.model_validate(_NOTES.validate_json(row.body) | columns)
 
 
 def _restore_types(parts: Sequence[Part], dumped: Iterable[dict[str, Any]]) -> None:

@@ -85,6 +85,20 @@ messages = Table(
     Column("retracted_at", TIMESTAMP),
     # JSON as text, because PostgreSQL's jsonb refuses an escaped NUL and reorders keys.
     Column("body", Text, nullable=False),
+    Column("turn_id", Text),
+)
+
+turns = Table(
+    "routing_client_turns",
+    metadata,
+    Column("key", _Key, primary_key=True),
+    Column("session_key", _Key, ForeignKey(sessions.c.key), nullable=False),
+    Column("id", Text, nullable=False),
+    Column("holder", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    # The record's other fields, as JSON.
+    Column("body", Text, nullable=False),
+    Index("ix_routing_client_turns_id", "session_key", "id", unique=True),
 )
 
 usage = Table(
@@ -103,6 +117,7 @@ usage = Table(
     Column("cost", Double),
     Column("created_at", TIMESTAMP, nullable=False),
     Column("estimated", Boolean),
+    Column("turn_id", Text),
 )
 
 # Counters for budgets. They outlive the sessions, so the spender is only a digest.

@@ -1,7 +1,7 @@
 """Search, on a GIN index over PostgreSQL's tsvector, or on SQLite through `keyed_words`.
 
 A turn does not write to the index. Sessions whose rows show that they have changed are indexed in
-batches: in the background, and before each search. That also covers what release 0.1 wrote.
+batches: in the background, and before each search.
 """
 
 import hashlib

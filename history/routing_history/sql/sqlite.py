@@ -192,7 +192,9 @@ class SqliteDatabase(Database):
     def _begin_read(self, connection: Connection) -> None:
         _begin(connection, "BEGIN")
 
-    def _begin_write(self, connection: Connection, locks: Sequence[str]) -> None:
+    def _begin_write(self, connection: Connection, locks: Sequence[str], durable: bool) -> None:
+        if self.reads_never_wait:  # The engine is ours, and in WAL mode NORMAL cannot corrupt it.
+            driver_of(connection).execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         _begin(connection, "BEGIN IMMEDIATE")
 
     def _remedy(self, error: BaseException) -> str:

@@ -15,13 +15,14 @@ from routing_history.sql import queries, rows
 from routing_history.sql.cache import LogState, Transcript, TranscriptCache
 from routing_history.sql.database import DAMAGED, Database
 from routing_history.sql.rows import AnyRow
+from routing_history.turns import TurnRecord
 from routing_history.usage import Spending, UsageRecord
 
 _SHARDS = 8
 """An owner's counter is split over this many rows, so that its sessions seldom wait for one."""
 
 
-class Store:
+class SessionStore:
     def __init__(self, database: Database, cache_bytes: int) -> None:
         self._database = database
         self._cache = TranscriptCache(cache_bytes)
@@ -58,7 +59,7 @@ class Store:
 
     def commit(self, commit: Commit) -> SessionHead:
         session_id = commit.session_id
-        with self._database.writing(session_id) as connection:
+        with self._database.writing(session_id, durable=commit.is_durable) as connection:
             row = self._find_any(connection, session_id)
             if row and row.usage_of is None:
                 old_head, before = rows.head_from(row), _state_of(row)
@@ -72,10 +73,14 @@ class Store:
             )
             key = self._save_head(connection, row, head, state)
             if count := commit.retracted(before.message_count):
-                connection.execute(
-                    queries.RETRACT, {"session": key, "count": count, "retracted_at": now}
-                )
-            self._append(connection, key, before.log_length, [(body, now, None) for body in bodies])
+                last = {"session": key, "count": count}
+                if commit.turn:
+                    connection.execute(queries.MARK_REPLACED, last)
+                connection.execute(queries.RETRACT, last | {"retracted_at": now})
+            log = [(body, now, None, commit.turn_id) for body in bodies]
+            self._append(connection, key, before.log_length, log)
+            if commit.turn:
+                self._save_turns(connection, key, [commit.turn], is_late=commit.keep_if_late)
             if row and commit.metadata and (first_owners := old_head.first_owners(commit)):
                 self._charge(connection, key, first_owners, self._read_usage(connection, key))
             self._add_usage(connection, key, commit.usage)
@@ -120,16 +125,34 @@ class Store:
                     message=rows.decode_message(entry.body),
                     created_at=entry.created_at,
                     retracted_at=entry.retracted_at,
+                    turn_id=entry.turn_id,
                 )
                 for entry in connection.execute(queries.LOG, session).all()
             ]
             usage = self._read_usage(connection, row.key)
-            return SessionRecord.of(rows.head_from(row), log, usage)
+            turns = map(rows.turn_from, connection.execute(queries.TURNS, session).all())
+            return SessionRecord.of(rows.head_from(row), log, usage, turns)
+
+    def find_turn(self, session_id: str, turn_id: str | None) -> TurnRecord | None:
+        with self._database.connect() as connection:
+            if turn_id is None:
+                found: Sequence[AnyRow] = connection.execute(
+                    queries.LATEST_TURN, {"id": session_id}
+                ).all()
+            else:
+                wanted = {"id": session_id, "turn": turn_id}
+                found = self._database.run(connection, queries.TURN, wanted)
+            return rows.turn_from(found[0]) if found else None
 
     def write_record(self, record: SessionRecord) -> SessionHead:
         head = record.new_head()
         log = [
-            (rows.encode_message(entry.message), entry.created_at, entry.retracted_at)
+            (
+                rows.encode_message(entry.message),
+                entry.created_at,
+                entry.retracted_at,
+                entry.turn_id,
+            )
             for entry in record.log
         ]
         state = _state_at(head, len(log), record.log[-1].created_at if log else None)
@@ -139,6 +162,7 @@ class Store:
                 raise SessionExistsError(record.id)
             key = self._save_head(connection, row, head, state)
             self._append(connection, key, 0, log)
+            self._save_turns(connection, key, record.turns)
             self._add_usage(connection, key, record.usage)
         return head
 
@@ -201,7 +225,7 @@ class Store:
         connection: Connection,
         key: int,
         start: int,
-        log: Sequence[tuple[str, datetime, datetime | None]],
+        log: Sequence[tuple[str, datetime, datetime | None, str | None]],
     ) -> None:
         entries = [
             {
@@ -210,11 +234,26 @@ class Store:
                 "body": body,
                 "created_at": created_at,
                 "retracted_at": retracted_at,
+                "turn_id": turn_id,
             }
-            for position, (body, created_at, retracted_at) in enumerate(log, start)
+            for position, (body, created_at, retracted_at, turn_id) in enumerate(log, start)
         ]
         if entries:
             self._database.run(connection, queries.ADD_MESSAGE, *entries)
+
+    def _save_turns(
+        self,
+        connection: Connection,
+        key: int,
+        turns: Sequence[TurnRecord],
+        *,
+        is_late: bool = False,
+    ) -> None:
+        if turns:
+            entries = [
+                {"session_key": key, "is_late": is_late} | rows.turn_columns(t) for t in turns
+            ]
+            self._database.run(connection, queries.SAVE_TURN, *entries)
 
     def _add_usage(self, connection: Connection, key: int, calls: Sequence[UsageRecord]) -> None:
         if calls:

@@ -16,9 +16,9 @@ from routing_adapters.wire.responses.transcripts import (
     read_reply,
 )
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.inputs import CheckedMessages
 from routing_client.integrations._envelopes import unpack
 from routing_client.integrations._transcripts import read_cached
-from routing_client.turns.spec import CheckedMessages
 from routing_history.messages import (
     Message,
 )

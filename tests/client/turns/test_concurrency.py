@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from routing_client import InvalidInputError
+from routing_client import InvalidInputError, SessionConflictError
 from routing_client.turns import queue
 from tests.bots import Bot, calling, client_for, texts
 from tests.routes import NATIVE, route_for
@@ -192,3 +192,31 @@ def test_a_route_that_exits_does_not_stop_the_blocking_view():
     with pytest.raises(SystemExit):
         client.sync.get_response("hi", session_id="s")
     assert client.sync.get_response("hi", session_id="s", route="a").text == "ok"
+
+
+async def test_a_turn_that_waits_does_not_bring_back_an_erased_session(start):
+    entered, leave = asyncio.Event(), asyncio.Event()
+
+    async def slow(messages):
+        entered.set()
+        await leave.wait()
+        return "late"
+
+    client = start({"a": slow})
+    turns = [asyncio.create_task(client.get_response("one", session_id="s", metadata={"u": "1"}))]
+    await entered.wait()
+    turns.append(asyncio.create_task(client.get_response("two", session_id="s")))
+    await asyncio.sleep(0.1)
+    assert await start({"a": Bot()}).delete_sessions(where={"u": "1"}) == 1
+    leave.set()
+    errors = await asyncio.gather(*turns, return_exceptions=True)
+    assert [type(error) for error in errors] == [SessionConflictError] * 2
+    assert await client.list_sessions() == []
+
+
+async def test_a_call_cannot_take_a_session_from_its_owner():
+    client = client_for({"a": Bot()})
+    await client.get_response("Hi", session_id="s", metadata={"user": "ada"})
+    for call in (client.get_response, client.dispatch):
+        with pytest.raises(InvalidInputError, match="another 'user'"):
+            await call("Hi", session_id="s", metadata={"user": "bob"})

@@ -64,13 +64,13 @@ async def test_an_unreachable_route_fails_over(referee, dialect):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("dialect", DIALECTS)
-async def test_a_bad_request_does_not_fail_over_and_saves_nothing(referee, dialect, stream):
+async def test_a_bad_request_does_not_fail_over_and_saves_no_message(referee, dialect, stream):
     referee.script(Reply("no such field", status=400))
     client = with_spare(route_for(referee, dialect))
     with pytest.raises(rc.BadRequestError, match="no such field") as caught:
         await answer(client, "hi", stream=stream)
     assert [attempt.route for attempt in caught.value.attempts] == ["main"]
-    assert await client.get_session("s") is None
+    assert await client.get_messages("s") == []
 
 
 @pytest.mark.parametrize("end", ["error", "eof", "drop"])

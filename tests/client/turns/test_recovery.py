@@ -19,7 +19,7 @@ from routing_client import (
     ToolCallPart,
     Usage,
 )
-from routing_client.turns.recovery import MAX_REQUESTS
+from routing_client.calls.recovery import MAX_REQUESTS
 from tests.adapters.stand_in import stand_in
 from tests.bots import client_for
 from tests.referee import Reply

@@ -13,6 +13,7 @@ from routing_client import (
     Delta,
     InvalidInputError,
     Message,
+    ServerToolPart,
     StreamCutError,
     Tool,
     ToolCallPart,
@@ -107,6 +108,18 @@ async def test_a_retracted_call_is_reported_without_its_result(start):
     report, *rest = bot.last_texts
     assert 'refund({"order": 42})' in report and "is refunded" not in report
     assert rest == ["Again", "ok", "Again"]
+    await client.retract_messages("s", 5)
+    await client.get_response("Anew", session_id="s")
+    assert bot.last_texts == [report, "Anew"]
+
+
+@pytest.mark.parametrize("again", [{"regenerate": True}, {"input": "Why?", "replace_from": 0}])
+async def test_what_a_providers_own_tool_did_is_reported_too(again):
+    hosted = [ServerToolPart(name=name, text=f"{name} done") for name in ("mcp_call", "web_search")]
+    client = client_for({"a": (bot := Bot(Message.assistant(*hosted, "Done."), "ok"))})
+    await client.get_response("Refund", session_id="s")
+    await client.get_response(session_id="s", **again)
+    assert "mcp_call done" in str(bot.last_texts) and "web_search" not in str(bot.last_texts)
 
 
 async def regenerate_twice(client, turn):
@@ -194,8 +207,9 @@ async def test_a_call_that_waits_moves_to_another_store():
     shop = Shop()
     old, new = (client_for({"a": Bot(refunding(42))}) for _ in range(2))
     reply = await old.get_response("Refund", session_id="s", tools=shop.guarded)
-    await new.import_session(await old.export_session("s"), "moved")
-    assert await new.pending_calls("moved") == reply.tool_calls
+    await new.import_session(await old.export_session("s"), "copy")
+    await new.import_session(await old.export_session("s"))
+    assert (await new.pending_calls("s"), await new.pending_calls("copy")) == (reply.tool_calls, [])
 
 
 @pytest.mark.parametrize(
@@ -270,14 +284,14 @@ class Fragmentary:
         yield Delta("Well,")
         if self.ending == "cut":
             raise StreamCutError("The reply broke off.")
-        if self.ending == "error":
-            yield Completion(Message.assistant("Well,"), "error")
+        if self.ending != "stopped":
+            yield Completion(Message.assistant("Well,"), self.ending)
         else:
             await asyncio.Event().wait()
 
 
 @pytest.mark.parametrize("again", [{"regenerate": True}, {"input": "Why?", "replace_from": 0}])
-@pytest.mark.parametrize("ending", ["stopped", "cut", "error"])
+@pytest.mark.parametrize("ending", ["stopped", "cut", "error", "content_filter"])
 async def test_a_fragment_never_replaces_a_whole_answer(start, ending, again):
     client = start({"a": Fragmentary(ending)})
     await client.get_response("Explain.", session_id="s")

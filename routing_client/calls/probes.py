@@ -10,8 +10,8 @@ from functools import partial
 
 from routing_adapters.handoff.media import media_in
 from routing_adapters.handoff.visibility import Withheld
-from routing_client.turns.fitting import RequestPlan
-from routing_client.turns.route_memory import Checkpoint, RouteMemory
+from routing_client.calls.fitting import RequestPlan
+from routing_client.calls.route_memory import Checkpoint, RouteMemory
 from routing_history.messages import Message
 
 Probe = Callable[[RequestPlan], RouteMemory | None]
@@ -90,7 +90,7 @@ def _withholding(plan: RequestPlan, spans: list[Withheld]) -> RouteMemory | None
 
 def _media(plan: RequestPlan) -> list[Withheld]:
     call = plan.call
-    start, end = call.asked if call.new_input else (0, 0)
+    start, end = call.asked if call.view.new_input else (0, 0)
     spans = Withheld("media", 0, start), Withheld("media", end, len(call.messages))
     return [span for span in spans if any(media_in(_still_sent(plan, span)))]
 

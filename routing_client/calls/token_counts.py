@@ -1,24 +1,24 @@
-"""Noticing that a server has read only a part of a request, and finding its real window.
+"""What a provider's token counts teach: the error of our estimate, and a server's real window.
 
-A low token count is only a suspicion. It may come from a prompt cache, a hook or a good tokenizer.
-Nor is it the window: Ollama drops whole messages, and counts what is left. So the window is
-measured, with one long message of filler, which Ollama cuts to the window.
+A server may read only a part of a request, but a low count is only a suspicion. It may come from a
+prompt cache, a hook or a good tokenizer. Nor is it the window: Ollama drops whole messages, and
+counts what is left. So the window is measured, with one long message of filler, which Ollama cuts.
 """
 
 import math
 import secrets
-from copy import copy
 from dataclasses import replace
 from functools import partial
 
 from routing_adapters.errors import BadRequestError, ContextOverflowError, ProviderError
 from routing_adapters.handoff.tokens import surely_exceeds
-from routing_adapters.protocol import ChatRequest, RenderedTurn
+from routing_adapters.protocol import ChatRequest, Completion, RenderedTurn
+from routing_client.calls.attempt import send_with_retries
+from routing_client.calls.fitting import RequestPlan
+from routing_client.calls.route_memory import RouteMemory
+from routing_client.calls.scope import RouteCall
+from routing_client.calls.sending import RouteAnswer
 from routing_client.core.errors import BudgetExceededError
-from routing_client.turns.attempt import send_with_retries
-from routing_client.turns.fitting import RequestPlan
-from routing_client.turns.sending import Answer
-from routing_client.turns.state import RouteCall
 from routing_history.messages import Message
 from routing_history.usage import Usage
 
@@ -30,9 +30,13 @@ _GROSS_GAP = 50
 _FILLER = "The boat left at six and came back at ten. "
 _FILLER_WORDS = len(_FILLER.split())
 _SAMPLE_REPEATS = 25
+_SMALLEST_SAMPLE = 200
+_HIDDEN_PROMPT = 500
+"""Tokens that a provider may add of its own, which say nothing about longer requests."""
+_LEAST_CREDIBLE, _LEAST_SCALE, _MOST_SCALE = 0.5, 0.75, 4.0
 
 
-async def was_cut(answer: Answer) -> bool:
+async def was_cut(answer: RouteAnswer) -> bool:
     """Whether the server has read only a part of the request. Its window is learnt on the way."""
     plan, call, read = answer.plan, answer.plan.call, tokens_read(answer.completion.usage)
     limit = call.route.read_limit
@@ -44,7 +48,7 @@ async def was_cut(answer: Answer) -> bool:
     exceeds = partial(surely_exceeds, answer.request)
     if not exceeds(read / _MARGIN):
         return False
-    may_be_rewritten = call.turn.hooks is not None and "on_request" in call.turn.hooks
+    may_be_rewritten = call.scope.hooks is not None and "on_request" in call.scope.hooks
     if limit.window:
         is_explained = may_be_rewritten and read < limit.window * _FULL
         return not is_explained and exceeds(limit.window)
@@ -117,7 +121,29 @@ async def _count_filler(call: RouteCall, like: ChatRequest, repeats: int) -> int
         options=like.options.model_copy(update=brief),
         context=like.context,
     )
-    turn = copy(call.turn)
-    turn.hooks = None  # One that shortened the filler would pass for the server.
-    side_call = replace(call, turn=turn, journal=None, spec=replace(call.spec, task="measure"))
+    # `on_request` is not asked, as a hook that shortened the filler would pass for the server.
+    spec = replace(call.spec, task="measure")
+    side_call = replace(call, is_side_call=True, updates=None, spec=spec)
     return tokens_read((await send_with_retries(side_call, request)).usage)
+
+
+def calibrated(memory: RouteMemory, plan: RequestPlan, completion: Completion) -> RouteMemory:
+    """The memory, with a new `token_scale` if the old one has proved wrong."""
+    reported = completion.usage.input_tokens
+    if reported < _SMALLEST_SAMPLE or (estimated := plan.uncorrected_tokens) < _SMALLEST_SAMPLE:
+        return memory
+    if any(part.type == "server_tool" for part in completion.message.parts):
+        return memory  # What the provider's own tools read is counted as input.
+    window = plan.call.route.profile.context_window or math.inf
+    least = (reported - min(window / 64, _HIDDEN_PROMPT)) / estimated
+    most = reported / estimated
+    if least > memory.token_scale:
+        scale = min(least, _MOST_SCALE)
+    # A server that truncates silently reports too little, so a full window proves nothing.
+    elif _LEAST_CREDIBLE < most < memory.token_scale * 0.85 and estimated < window / 2:
+        scale = max(most, _LEAST_SCALE)
+    else:
+        return memory
+    # Rounded up with a margin, as each change is a write and may move the cut.
+    scale = math.ceil(scale * 1.03 * 20) / 20
+    return memory if scale == memory.token_scale else memory.but(token_scale=scale)

@@ -3,14 +3,20 @@
 import hashlib
 import math
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from routing_adapters.capabilities import SupportsPreview, offers
 from routing_adapters.errors import UnsupportedInputError
+from routing_adapters.handoff.media import unreadable_media
 from routing_adapters.handoff.tokens import estimate_text
-from routing_client.core.routes import Route
-from routing_client.turns.assessment import Assessment, assess
-from routing_client.turns.state import Candidate, RouteCall, TurnState
+from routing_adapters.protocol import RenderedTurn
+from routing_adapters.threads import call_function
+from routing_client.calls.fitting import RequestPlan
+from routing_client.calls.route_memory import RouteMemory
+from routing_client.calls.scope import Candidate, RouteCall
+from routing_client.core.routes import Route, RouteTable
 from routing_history.messages import Message
 from routing_history.usage import Usage
 
@@ -25,6 +31,19 @@ CallOn = Callable[[Route], RouteCall]
 """Gives the call in hand as it would be put to a route."""
 
 
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """How well one route suits one call."""
+
+    tokens: int
+    """The estimated input tokens, with the whole history."""
+    context_window: int | None
+    holds_history: bool
+    """Whether the whole history fits, with room for the answer."""
+    lacks: list[str]
+    """Why the route cannot take the call at all, in phrases such as "it cannot call tools"."""
+
+
 async def choose_members(pool: Route, call_on: CallOn, tried: Sequence[Route]) -> list[Candidate]:
     """What to try in the pool's place, in order.
 
@@ -34,11 +53,11 @@ async def choose_members(pool: Route, call_on: CallOn, tried: Sequence[Route]) -
     call = call_on(pool)
     current = _current_member(pool, call)
     if current and current not in tried and not current.rate_limited_for:
-        fit = await assess(call_on(current))
+        fit = await _assess(call_on(current))
         if fit.holds_history and not fit.lacks:
             # The pool comes up again only if this member fails, so the others cost nothing now.
             return [Candidate(current, pool, _STAYS), Candidate(pool)]
-    fits = {m: await assess(call_on(m)) for m in pool.members if m not in tried}
+    fits = {m: await _assess(call_on(m)) for m in pool.members if m not in tried}
     scores = {m: _score(pool, call_on(m), fit) for m, fit in fits.items() if not fit.lacks}
     if not scores and len(fits) == len(pool.members):
         lacking = " ".join(f"{m.label!r}: {'; '.join(fit.lacks)}." for m, fit in fits.items())
@@ -62,24 +81,22 @@ async def choose_members(pool: Route, call_on: CallOn, tried: Sequence[Route]) -
     return candidates
 
 
-def keep_member(turn: TurnState, pool: Route, member: Route) -> None:
-    """Store the choice, so that every process sends the session to the same member."""
-    if turn.journal.notes.get(key := _NOTE + pool.label) != member.name:
-        turn.journal.set_note(key, member.name)
+def keep_member(call: RouteCall, pool: Route) -> None:
+    """Note the choice, so that every process sends the session to the same member."""
+    if call.notes.get(key := _NOTE + pool.label) != call.route.name:
+        call.notes[key] = call.route.name
 
 
-def pool_of(turn: TurnState, member: str) -> str:
+def pool_of(member: str, routes: RouteTable, notes: Mapping[str, object]) -> str:
     """The pool through which this session reached a route, else the route itself."""
-    routes = turn.setup.routes
-    pinned = [name for name in routes.adapters if turn.journal.notes.get(_NOTE + name) == member]
+    pinned = [name for name in routes.adapters if notes.get(_NOTE + name) == member]
     pools = (routes.get(name) for name in (*pinned, routes.default))
     return next((p.label for p in pools if p.pool and member in p.pool.members), member)
 
 
 def _current_member(pool: Route, call: RouteCall) -> Route | None:
-    journal = call.turn.journal
-    name = journal.notes.get(_NOTE + pool.label)
-    if name is None and journal.session_id is None:
+    name = call.notes.get(_NOTE + pool.label)
+    if name is None and call.view.session_id is None:
         name = _last_route(call.messages)
     return next((member for member in pool.members if member.name == name), None)
 
@@ -92,7 +109,7 @@ def _score(pool: Route, call: RouteCall, fit: Assessment) -> float:
     if settings.strategy == "cheapest":
         return member.price.cost(_expected_usage(call, fit)) if member.price else math.inf
     # Rendezvous hashing: every process agrees, and a failed member's sessions spread evenly.
-    session = call.turn.journal.session_id or secrets.token_hex(8)
+    session = call.view.session_id or secrets.token_hex(8)
     digest = hashlib.blake2b(f"{member.name}\n{session}".encode(), digest_size=6).digest()
     uniform = (int.from_bytes(digest) + 0.5) / 2**48
     weight = settings.weights[member.label]
@@ -101,10 +118,10 @@ def _score(pool: Route, call: RouteCall, fit: Assessment) -> float:
 
 def _expected_usage(call: RouteCall, fit: Assessment) -> Usage:
     tokens, cached = min(fit.tokens, fit.context_window or fit.tokens), 0
-    head = call.turn.journal.latest_head
-    is_recent = head is None or datetime.now(UTC) - head.updated_at < _CACHE_LIFETIME
+    last_active = call.view.last_active
+    is_recent = last_active is None or datetime.now(UTC) - last_active < _CACHE_LIFETIME
     if is_recent and _last_route(call.messages) == call.route.name:
-        cached = tokens - sum(estimate_text(message.text) for message in call.new_input)
+        cached = tokens - sum(estimate_text(message.text) for message in call.view.new_input)
     limit = call.route.options.overlaid(call.spec.options).max_tokens or _TYPICAL_ANSWER_TOKENS
     return Usage(
         input_tokens=tokens,
@@ -141,3 +158,35 @@ def _drawback(member: Route, fit: Assessment | None) -> str | None:
     if not fit.holds_history:
         return "it cannot hold the whole history"
     return "it failed recently" if member.is_cooling else None
+
+
+async def _assess(call: RouteCall) -> Assessment:
+    """Assess `call.route`. The rendered history is cached, so sending it later repeats no work."""
+    profile, spec = call.route.profile, call.spec
+    plan = await RequestPlan.make(call, RouteMemory.load(call))
+    lacks = [
+        f"it cannot read {problem}" for problem in unreadable_media(call.view.new_input, profile)
+    ]
+    if plan.unsupported and not lacks:
+        lacks.append(
+            str(plan.unsupported).partition(". ")[0].replace("This message", "the message")
+        )
+    if spec.tools.declarations and not profile.supports_tools:
+        lacks.append("it cannot call tools")
+    elif (spec.tools.declarations or spec.output_schema) and (why := await _refusal(call, plan)):
+        lacks.append(why)
+    if not plan.can_fit:
+        lacks.append(f"its context window of {profile.context_window:,} tokens is too small")
+    return Assessment(plan.whole_tokens, profile.context_window, plan.is_whole, lacks)
+
+
+async def _refusal(call: RouteCall, plan: RequestPlan) -> str | None:
+    """What the adapter itself says against the tools or the output format."""
+    if not offers(adapter := call.route.adapter, SupportsPreview):
+        return None
+    request = replace(plan.build(call.context)[0], turns=[RenderedTurn([Message.user("…")])])
+    try:
+        await call_function(adapter.preview, request)  # It may import its SDK.
+    except UnsupportedInputError as error:
+        return str(error).partition(". ")[0].replace("This model", "it")
+    return None

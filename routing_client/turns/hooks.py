@@ -1,7 +1,6 @@
 """Running the client's hooks in one turn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextvars import ContextVar
 from difflib import get_close_matches
 from typing import Any
 
@@ -15,11 +14,12 @@ from routing_client.core.hooks import (
     InputEvent,
     RequestEvent,
     ToolResultEvent,
+    running_hook,
 )
+from routing_client.core.inputs import read_messages
 from routing_client.core.response import Attempt
 from routing_client.core.tools import result_of
-from routing_client.turns.journal import Journal
-from routing_client.turns.spec import read_messages
+from routing_client.turns.conversation import Writer
 from routing_history.errors import ConfigurationError, RoutingClientError
 from routing_history.limits import check_message
 from routing_history.messages import Message, Origin, Part, Passage, ToolCallPart, ToolResultPart
@@ -29,9 +29,6 @@ HookMethods = Mapping[str, Sequence[Callable[[Any], Any]]]
 
 HOOK_ORIGIN = Origin(protocol="Hooks", model="Hooks")
 _NAMES = [name for name in vars(Hooks) if name.startswith("on_")]
-
-running_hook: ContextVar[str | None] = ContextVar("running_hook", default=None)
-"""The name of the hook that is making a side call, whose prompt no hook has passed yet."""
 
 
 class HookError(Exception):
@@ -62,8 +59,8 @@ def hook_methods(hooks: Iterable[Hooks]) -> HookMethods:
 class HookRunner:
     """Builds each event, and checks what the hooks return."""
 
-    def __init__(self, methods: HookMethods, journal: Journal, context: TurnContext) -> None:
-        self._methods, self._journal, self._context = methods, journal, context
+    def __init__(self, methods: HookMethods, writer: Writer, context: TurnContext) -> None:
+        self._methods, self._writer, self._context = methods, writer, context
 
     def __contains__(self, name: str) -> bool:
         return name in self._methods
@@ -127,7 +124,7 @@ class HookRunner:
         """The messages with each result passed. Without `call`, each result's own is looked up."""
         if "on_tool_result" not in self or not any(m.tool_results for m in messages):
             return list(messages)
-        earlier = () if call else self._journal.messages
+        earlier = () if call else self._writer.messages
         calls = {made.id: made for message in earlier for made in message.tool_calls}
         passed = []
         for message in messages:
@@ -177,10 +174,10 @@ class HookRunner:
         **fields: Any,
     ) -> Any:
         event = kind(
-            session_id=self._journal.session_id,
+            session_id=self._writer.session_id,
             route=route,
             context=self._context,
-            history=tuple(self._journal.messages if history is None else history),
+            history=tuple(self._writer.messages if history is None else history),
             **fields,
         )
         token = running_hook.set(_HOOK_OF[kind])

@@ -7,7 +7,7 @@ more. The log is never changed.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from routing_adapters.errors import (
     BadRequestError,
@@ -19,17 +19,15 @@ from routing_adapters.errors import (
 )
 from routing_adapters.handoff.media import describe, media_in
 from routing_adapters.protocol import Change, Completion
+from routing_client.calls.attempt import stamped
+from routing_client.calls.fitting import RequestPlan, plan_request, sent_name
+from routing_client.calls.probes import LONG_TOKENS, choose_probes, without_media
+from routing_client.calls.rechecks import recheck
+from routing_client.calls.route_memory import RouteMemory, forget_edited
+from routing_client.calls.scope import RouteCall
+from routing_client.calls.sending import RouteAnswer, send
+from routing_client.calls.token_counts import calibrated, refresh_window, tokens_read, was_cut
 from routing_client.core.errors import BudgetExceededError
-from routing_client.turns.attempt import stamped
-from routing_client.turns.calibration import calibrated
-from routing_client.turns.fitting import RequestPlan, plan_request
-from routing_client.turns.probes import LONG_TOKENS, choose_probes, without_media
-from routing_client.turns.rechecks import recheck
-from routing_client.turns.request import sent_name
-from routing_client.turns.route_memory import RouteMemory, forget_edited
-from routing_client.turns.sending import Answer, send
-from routing_client.turns.state import RouteCall
-from routing_client.turns.truncation import refresh_window, tokens_read, was_cut
 
 MAX_PROBES = 5
 MAX_REQUESTS = 16
@@ -98,10 +96,10 @@ RECOVERIES: tuple[Callable[[Refusal], RouteMemory | None], ...] = (
 
 
 async def answer_with_recovery(call: RouteCall) -> Completion:
-    """The route's answer, as it is to be stored."""
-    known = RouteMemory.load(call.journal, call.route)
+    """The route's answer, as it is to be stored, with all that was changed for it."""
+    known = RouteMemory.load(call)
     plan = await plan_request(call, known)
-    forget_edited(call.journal, plan.digests)
+    forget_edited(call, plan.digests)
     if await refresh_window(plan):
         plan = await plan_request(call, plan.memory)
     answer, memory = await _answer_with_most_history(plan)
@@ -116,15 +114,14 @@ async def answer_with_recovery(call: RouteCall) -> Completion:
     elif not answer.is_blocked:
         memory = calibrated(memory, plan, completion)
     if memory != known:
-        memory.store(call.journal, call.route)
-    if call.journal:
-        call.turn.changes |= dict.fromkeys(changes)
+        memory.store(call)
     answer.show()
     names = {sent_name(name, call.route.profile): name for name in call.spec.tools.declarations}
+    completion = replace(completion, changes=changes) if changes else completion
     return stamped(completion, call.route.origin, names, plan.rendering.unanswered_ids)
 
 
-async def _answer_with_most_history(plan: RequestPlan) -> tuple[Answer, RouteMemory]:
+async def _answer_with_most_history(plan: RequestPlan) -> tuple[RouteAnswer, RouteMemory]:
     """The answer, and what to remember. What the route has refused is offered again when due."""
     call, memory = plan.call, plan.memory
     if memory.is_due_for_recheck(len(call.messages)):
@@ -135,8 +132,8 @@ async def _answer_with_most_history(plan: RequestPlan) -> tuple[Answer, RouteMem
 
 
 async def _answer_within_window(
-    cut: Answer, memory: RouteMemory
-) -> tuple[Answer, RouteMemory, bool]:
+    cut: RouteAnswer, memory: RouteMemory
+) -> tuple[RouteAnswer, RouteMemory, bool]:
     """Ask again after the server has cut a request. Also says whether this answer's was cut."""
     call = cut.plan.call
     if not (window := call.route.read_limit.window):
@@ -153,10 +150,10 @@ async def _answer_within_window(
     return answer, memory, False
 
 
-async def _answer_despite_refusals(plan: RequestPlan) -> tuple[Answer, RouteMemory]:
+async def _answer_despite_refusals(plan: RequestPlan) -> tuple[RouteAnswer, RouteMemory]:
     call, refusals = plan.call, list[Refusal]()
     doubted: RequestPlan | None = None  # The first that was refused for no known cause.
-    first_block: Answer | None = None
+    first_block: RouteAnswer | None = None
     while True:
         is_probe = doubted is not None and plan.memory != doubted.memory
         # A filter may block again in the middle of a stream, when it is too late to probe.
@@ -184,7 +181,7 @@ async def _answer_despite_refusals(plan: RequestPlan) -> tuple[Answer, RouteMemo
     return answer, memory
 
 
-async def _confirm(probe: Answer, doubted: RequestPlan) -> tuple[Answer, RouteMemory]:
+async def _confirm(probe: RouteAnswer, doubted: RequestPlan) -> tuple[RouteAnswer, RouteMemory]:
     """Send the refused request once more, since a probe is also answered when an outage ends."""
     call = doubted.call
     unproven = probe, doubted.memory
@@ -205,7 +202,7 @@ async def _confirm(probe: Answer, doubted: RequestPlan) -> tuple[Answer, RouteMe
     return probe, memory.with_next_recheck(len(call.messages))
 
 
-def _blocked(answer: Answer) -> tuple[Answer, RouteMemory]:
+def _blocked(answer: RouteAnswer) -> tuple[RouteAnswer, RouteMemory]:
     """The turn stays in the history. It is the first suspect if the next one is refused too."""
     memory, (start, _) = answer.plan.memory, answer.plan.call.asked
     earlier = start if memory.blocked_from is None else memory.blocked_from
@@ -233,7 +230,7 @@ def _is_unexplained(refusal: Refusal) -> bool:
     return isinstance(error, BadRequestError) and not isinstance(error, RouteSettingError)
 
 
-def _history_may_be_blocked(blocked: Answer) -> bool:
+def _history_may_be_blocked(blocked: RouteAnswer) -> bool:
     """Whether the cause may lie before this turn, in what the model has not yet answered."""
     plan = blocked.plan
     call, target = plan.call, plan.rendering.target
@@ -252,7 +249,7 @@ def _history_may_be_blocked(blocked: Answer) -> bool:
 def _blame_new_input(refusal: Refusal) -> None:
     """Say in the error that the history is not at fault, and name the likely cause."""
     call, error = refusal.plan.call, refusal.error
-    attached = ", ".join(map(describe, media_in(call.new_input)))
+    attached = ", ".join(map(describe, media_in(call.view.new_input)))
     if attached:
         error.args = (
             f"{str(error).rstrip('.')}. Earlier turns are not the cause, so the fault may be in "

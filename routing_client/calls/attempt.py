@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Collection, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import replace
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
@@ -20,21 +20,19 @@ from routing_adapters.errors import (
     UnsupportedInputError,
 )
 from routing_adapters.handoff.media import check_readable
-from routing_adapters.handoff.tokens import estimate_request
+from routing_adapters.handoff.tokens import estimate_messages, estimate_request, estimate_text
 from routing_adapters.protocol import ChatRequest, Completion, Delta
 from routing_adapters.transport.failures import malformed_reply
+from routing_client.calls.scope import RouteCall
 from routing_client.core import telemetry
+from routing_client.core.hooks import running_hook
 from routing_client.core.response import Attempt
 from routing_client.core.routes import Route, warm_up
-from routing_client.turns.billing import usage_of_answer, usage_of_failure
-from routing_client.turns.budgets import check_still_affordable
-from routing_client.turns.call_ids import new_call_id
-from routing_client.turns.hook_runner import running_hook
-from routing_client.turns.state import RouteCall
+from routing_client.core.tools import new_call_id
 from routing_history.errors import ConfigurationError, InvalidInputError
 from routing_history.limits import check_message, check_usage
 from routing_history.messages import Message, Origin
-from routing_history.usage import Usage
+from routing_history.usage import Usage, UsageRecord
 
 TRANSIENT_ERRORS = (
     RateLimitError,
@@ -43,20 +41,30 @@ TRANSIENT_ERRORS = (
     ProviderTimeoutError,
     StreamCutError,
 )
+_HOOK_SECONDS_AFTER_STOP = 2
 
 logger = logging.getLogger(__name__)
 
 
+class StepDown(Exception):
+    """A budget is spent, and another route must take the call."""
+
+    def __init__(self, route: Route) -> None:
+        self.route = route
+
+
+async def passed_by_hooks(call: RouteCall, request: ChatRequest) -> ChatRequest:
+    if not (hooks := call.scope.hooks):
+        return request
+    passed = await hooks.on_request(request, call.route.name, call.spec.task)
+    if passed is not request:
+        _check_replacement(call.route, request, passed)
+    return passed
+
+
 async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion:
     """Send the request until it is answered, or the retry policy says to stop."""
-    policy = call.turn.setup.retry
-    if hooks := call.turn.hooks:
-        original, request = (
-            request,
-            await hooks.on_request(request, call.route.name, call.spec.task),
-        )
-        if request is not original:
-            _check_replacement(call.route, original, request)
+    policy, check_budgets = call.scope.setup.retry, call.scope.check_budgets
     deadline = time.perf_counter() + policy.patience
 
     def is_worth_a_retry(error: BaseException) -> bool:
@@ -79,7 +87,10 @@ async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion
     ):
         if pauses:
             await asyncio.sleep(pauses.pop())
-        await check_still_affordable(call)
+        # A failed request or a summary may have spent a budget since the call began.
+        cheaper = check_budgets and await check_budgets(call.route, call.callers)
+        if cheaper and call.route not in (cheaper, *cheaper.members):
+            raise StepDown(cheaper)
         with retry:
             async with _Attempt(call, request) as attempt:
                 if call.has_fallback:  # Loading an SDK or a model must not use up the patience.
@@ -117,14 +128,14 @@ class _Attempt:
         with telemetry.attempt_span(route.origin, call.spec.task, call.is_streamed) as span:
             answer = await (self._stream() if call.is_streamed else route.adapter.complete(request))
             completion = _checked(answer, route)
-            self._usage = usage_of_answer(route, request, completion)
+            self._usage = _usage_of_answer(route, request, completion)
             if self._usage is not completion.usage:
                 completion = replace(completion, usage=self._usage)
             # A hook may yet take something out of a side call's prompt, and out of any answer.
-            is_passed = not (call.turn.holds_back_answers or running_hook.get())
-            with_input = is_passed or call.journal is not None
+            is_passed = not (call.scope.holds_back_answers or running_hook.get())
+            with_input = is_passed or not call.is_side_call
             telemetry.describe_attempt(span, request, completion, with_input, with_output=is_passed)
-        if call.journal and (updates := call.turn.updates) and not call.turn.holds_back_answers:
+        if updates := call.reader:
             message = completion.message  # What did not come in pieces is shown whole.
             if message.reasoning and not self._received:
                 updates.say(route.origin, reasoning=message.reasoning)
@@ -133,8 +144,7 @@ class _Attempt:
         return completion
 
     async def _stream(self) -> object:
-        turn, route = self._call.turn, self._call.route
-        updates = None if turn.holds_back_answers else turn.updates
+        route, updates = self._call.route, self._call.reader
         answer = None
         assert route.streaming is not None
         async with aclosing(route.streaming.stream(self._request)) as events:
@@ -144,7 +154,7 @@ class _Attempt:
                 elif event.text or event.reasoning:
                     self._received += event.text, event.reasoning
                     if updates:
-                        turn.effects += 1
+                        self._call.scope.log.effects += 1
                         self._shown_text = self._shown_text or bool(event.text)
                         updates.say(route.origin, event.text, event.reasoning)
         if answer is None:
@@ -152,26 +162,33 @@ class _Attempt:
         return answer
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        call, turn, route, usage = self._call, self._call.turn, self._call.route, self._usage
-        turn.budgets_are_checked = False
+        call, log, route, usage = self._call, self._call.scope.log, self._call.route, self._usage
         # An error that an adapter only passes on was billed where it arose.
-        if error and self._was_sent and usage is None and error not in turn.given_up:
-            usage = usage_of_failure(route, self._request, error, "".join(self._received))
+        if error and self._was_sent and usage is None and error not in log.given_up:
+            usage = _usage_of_failure(route, self._request, error, "".join(self._received))
         if usage:
-            turn.journal.add_usage(route.origin, call.spec.task, usage)
-        if not isinstance(error, ProviderError | None):
-            return
-        if error:
+            model, task = route.origin.model, call.spec.task
+            log.usage.append(UsageRecord(route=route.name, model=model, task=task, usage=usage))
+        is_cancelled = isinstance(error, asyncio.CancelledError)
+        if isinstance(error, UnsupportedInputError) or not (
+            is_cancelled or isinstance(error, Exception | None)
+        ):
+            return  # The failover lists the first, and the interpreter is stopping for the rest.
+        if isinstance(error, ProviderError):
             self._note_failure(error)
         duration = time.perf_counter() - self._started
-        attempt = Attempt(route.label, route.origin.model, duration, error)
-        if error or call.journal:  # An answered side call is listed in `model_calls`.
-            turn.attempts.append(attempt)
-        if turn.hooks:
-            await turn.hooks.on_attempt(attempt, usage or Usage(), call.spec.task)
+        cause = error and call.scope.cause_of(error)
+        attempt = Attempt(route.label, route.origin.model, duration, cause)
+        if error or not call.is_side_call:  # An answered side call is listed in `model_calls`.
+            log.attempts.append(attempt)
+        if hooks := call.scope.hooks:
+            # A hook must neither hold up a stop nor replace it by its own error.
+            with suppress(Exception) if is_cancelled else nullcontext():
+                async with asyncio.timeout(_HOOK_SECONDS_AFTER_STOP if is_cancelled else None):
+                    await hooks.on_attempt(attempt, usage or Usage(), call.spec.task)
 
     def _note_failure(self, error: ProviderError) -> None:
-        route, policy = self._call.route, self._call.turn.setup.retry
+        route, policy = self._call.route, self._call.scope.setup.retry
         error.route = route.label
         if isinstance(error, ProviderTimeoutError):  # Other calls should not wait for it too.
             route.mark_failed(policy.cooldown)
@@ -232,3 +249,35 @@ def _checked(completion: object, route: Route) -> Completion:
             raise
         raise malformed_reply(str(error).partition(". ")[0]) from None
     return completion
+
+
+def _usage_of_answer(route: Route, request: ChatRequest, completion: Completion) -> Usage:
+    """The usage of an answer that came without token counts, or without a cost."""
+    usage = completion.usage
+    if not usage.total_tokens and route.origin.endpoint:
+        output = estimate_messages([completion.message])
+        usage = Usage(input_tokens=estimate_request(request), output_tokens=output, estimated=True)
+    return _priced(route, usage)
+
+
+def _usage_of_failure(
+    route: Route, request: ChatRequest, error: BaseException, received: str
+) -> Usage | None:
+    """The usage of a call that ended early, or None if the provider had not begun on it."""
+    reported = error.usage if isinstance(error, ProviderError) else None
+    output = estimate_text(received) if received else 0
+    if reported and not (output > reported.output_tokens and isinstance(error, StreamCutError)):
+        return _priced(route, reported)
+    timed_out = isinstance(error, ProviderTimeoutError) and error.was_sent
+    was_working = timed_out or isinstance(error, asyncio.CancelledError | StreamCutError)
+    if not (received or (was_working and route.origin.endpoint)):
+        return None
+    known = reported or Usage(input_tokens=estimate_request(request))
+    estimate = {"output_tokens": output, "cost": None, "estimated": True}
+    return _priced(route, known.model_copy(update=estimate))
+
+
+def _priced(route: Route, usage: Usage) -> Usage:
+    if usage.cost is None and usage.total_tokens and (price := route.price):
+        return usage.model_copy(update={"cost": price.cost(usage)})
+    return usage

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Sequence
 
 from routing_adapters.errors import BadRequestError, ContextOverflowError, ProviderError
 from routing_adapters.handoff.visibility import Withheld
-from routing_client.turns.fitting import RequestPlan
-from routing_client.turns.route_memory import RouteMemory
-from routing_client.turns.sending import Answer, send
+from routing_client.calls.fitting import RequestPlan
+from routing_client.calls.route_memory import RouteMemory
+from routing_client.calls.sending import RouteAnswer, send
 from routing_history.messages import Message
 
 MAX_OFFERS = 3
 """In one recheck."""
 
 
-async def recheck(plan: RequestPlan) -> Answer | None:
+async def recheck(plan: RequestPlan) -> RouteAnswer | None:
     """The answer to a request with more of the history than the plan's, if the route gives one."""
     call = plan.call
     for memory in _offers(plan):

@@ -1,4 +1,4 @@
-"""The age of each value, and on SQLite a search index whose terms depend on secrets."""
+"""Turns, the age of each value, and on SQLite a search index whose terms depend on secrets."""
 
 import json
 import time
@@ -16,6 +16,7 @@ _IS_RESPONSE = r"""substr(body, 1, 11) = '"{\"body\"' || ':'"""
 
 
 def upgrade(op: Operations) -> None:
+    _add_turns(op)
     _date_values(op)
     if op.get_bind().dialect.name == "sqlite":
         for statement in _SQLITE:
@@ -23,12 +24,29 @@ def upgrade(op: Operations) -> None:
 
 
 _SQLITE = [
+    "DROP TRIGGER routing_client_forget_owners",
     "DROP TABLE routing_client_words",
     "CREATE TABLE routing_client_words_keyed (block INTEGER, term INTEGER, session_key INTEGER,"
     " PRIMARY KEY (block, term, session_key)) WITHOUT ROWID",
     "CREATE TABLE routing_client_words_secrets (block INTEGER PRIMARY KEY, secret BLOB NOT NULL)",
     "UPDATE routing_client_sessions SET indexed_length = -1 WHERE usage_of IS NULL",
 ]
+
+
+def _add_turns(op: Operations) -> None:
+    key = sa.Integer() if op.get_bind().dialect.name == "sqlite" else sa.BigInteger()
+    for table in ("routing_client_messages", "routing_client_usage"):
+        op.add_column(table, sa.Column("turn_id", sa.Text))
+    op.create_table(
+        "routing_client_turns",
+        sa.Column("key", key, primary_key=True),
+        sa.Column("session_key", key, sa.ForeignKey("routing_client_sessions.key"), nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("holder", sa.Text, nullable=False),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.Column("body", sa.Text, nullable=False),
+        sa.Index("ix_routing_client_turns_id", "session_key", "id", unique=True),
+    )
 
 
 def _date_values(op: Operations) -> None:

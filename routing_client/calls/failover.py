@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import ChainMap
 from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,15 +19,16 @@ from routing_adapters.errors import (
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, Completion
 from routing_adapters.registry import resolve_adapter
+from routing_client.calls.attempt import StepDown
+from routing_client.calls.members import choose_members, keep_member
+from routing_client.calls.recovery import answer_with_recovery
+from routing_client.calls.scope import CallLog, CallResult, CallScope, Candidate, Detour, RouteCall
+from routing_client.calls.spec import CallSpec
+from routing_client.core.hooks import running_hook
+from routing_client.core.inputs import read_input, read_messages
 from routing_client.core.response import Attempt, ModelCall
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route
-from routing_client.turns.budgets import StepDown, check_prices, step_down_if_spent
-from routing_client.turns.hook_runner import running_hook
-from routing_client.turns.pools import choose_members, keep_member
-from routing_client.turns.recovery import answer_with_recovery
-from routing_client.turns.spec import CallSpec, read_input, read_messages
-from routing_client.turns.state import Candidate, RouteCall, TurnState
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message, Origin
 
@@ -36,94 +38,109 @@ _Failure = ProviderError | UnsupportedInputError
 
 
 async def call_model(
-    turn: TurnState,
+    scope: CallScope,
     spec: CallSpec,
     chosen: Route,
     *,
+    previous: Candidate | None = None,
     prompt: list[Message] | None = None,
     callers: tuple[Route, ...] = (),
-) -> tuple[Route, Completion]:
-    """Get one answer, and say which route gave it.
+) -> CallResult:
+    """Get one answer.
 
     Args:
+        previous: Who gave the turn's last answer. It comes first for the rest of the turn.
         prompt: For a side call, the messages to answer in place of the conversation.
         callers: The routes that are waiting for this side call.
     """
-    call_on = partial(route_call, turn, prompt=prompt, callers=callers)
-    untried = await _routes_to_try(turn, chosen, callers, is_side_call=prompt is not None)
-    tried, errors, effects = list(callers), list[_Failure](), turn.effects
+    first = route_call(scope, spec, chosen, prompt, callers)
+    untried = await _routes_to_try(first, previous)
+    tried, errors = list(callers), list[_Failure]()
     while untried:
         untried.remove(candidate := min(untried, key=lambda candidate: candidate.wait))
         route = candidate.route
         asked = spec if chosen in (route, candidate.pool) else _for_fallback(spec)
         try:
             if route.members:
-                untried[:0] = await choose_members(route, partial(call_on, asked), tried)
+                untried[:0] = await choose_members(route, partial(put_to, first, asked), tried)
                 continue
             if route in tried and not candidate.is_repeat:
                 continue
             tried.append(route)
-            await _wait_for_member(candidate, turn.setup.retry)
-            call = call_on(asked, route)
+            await _wait_for_member(candidate, scope.setup.retry)
+            call = first if route is chosen else put_to(first, asked, route)
             call.has_fallback, call.is_pool_member = bool(untried), candidate.pool is not None
-            call.callers = callers
             completion = await _answer(call)
         except StepDown as step:
             if step.route in tried and errors:
                 break
             untried = [Candidate(step.route)]
         except UnsupportedInputError as error:
-            turn.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
+            scope.log.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
             if route is chosen and not errors:
                 raise
             errors.append(error)
         except ProviderError as error:
             errors.append(error)
-            if turn.effects != effects:  # A second answer would be spliced onto the first.
+            if scope.log.effects != first.effects:  # A second answer would be spliced onto it.
                 break
             if isinstance(error, BadRequestError):
                 # A bad request is not failed over. But if the chosen route was put last because
                 # it was cooling down, it still gets its try.
                 untried = [c for c in untried if c.route is chosen and candidate.pool is not chosen]
-            elif candidate.wait and tried.count(route) <= turn.setup.retry.retries:
+            elif candidate.wait and tried.count(route) <= scope.setup.retry.retries:
                 untried.append(replace(candidate, is_repeat=True))
             logger.warning("Route %r failed with %s", route.label, type(error).__name__)
         else:
-            _remember(turn, candidate, is_side_call=prompt is not None)
-            return route, completion
-    raise _final_error(turn, chosen, errors)
+            is_same = previous is not None and previous.route is route
+            answered = previous if previous and is_same else _explained(call, candidate)
+            return CallResult(completion, answered, call.notes.maps[0])
+    raise _final_error(scope.log, chosen, errors)
 
 
 def route_call(
-    turn: TurnState,
+    scope: CallScope,
     spec: CallSpec,
     route: Route,
-    *,
     prompt: list[Message] | None = None,
     callers: tuple[Route, ...] = (),
 ) -> RouteCall:
+    view = scope.view()
+    if prompt:
+        view = replace(
+            view, messages=prompt, new_input=prompt, input_from=0, passages=(), goes_on=False
+        )
     return RouteCall(
-        turn=turn,
+        scope=scope,
         route=route,
         spec=spec,
-        messages=prompt or turn.journal.messages,
-        journal=None if prompt else turn.journal,
-        context=CallContext(turn, route.origin, (*callers, route)),
-        summary_context=CallContext(turn, route.origin),
-        effects=turn.effects,
+        view=view,
+        notes=ChainMap({}, dict(view.notes)),
+        context=CallContext(scope, route.origin, (*callers, route)),
+        summary_context=CallContext(scope, route.origin),
+        is_side_call=prompt is not None,
+        updates=None if prompt else scope.updates,
+        callers=callers,
+        effects=scope.log.effects,
     )
 
 
-async def _routes_to_try(
-    turn: TurnState, chosen: Route, callers: Sequence[Route], *, is_side_call: bool
-) -> list[Candidate]:
-    if budgets := turn.setup.budgets:
-        check_prices(budgets, [chosen])  # A router's own model is not among the checked routes.
-        if cheaper := await step_down_if_spent(turn, callers):
-            return [Candidate(cheaper)]  # Its fallbacks might cost more.
-    answered = None if is_side_call else turn.answered
-    first = (answered.pool or answered.route) if answered else None
-    return list(map(Candidate, turn.setup.routes.with_fallbacks(chosen, first)))
+def put_to(call: RouteCall, spec: CallSpec, route: Route) -> RouteCall:
+    """The same call for another route."""
+    context = CallContext(call.scope, route.origin, (*call.callers, route))
+    return replace(call, spec=spec, route=route, context=context)
+
+
+async def _routes_to_try(call: RouteCall, previous: Candidate | None) -> list[Candidate]:
+    scope, chosen = call.scope, call.route
+    if scope.check_budgets and (cheaper := await scope.check_budgets(chosen, call.callers)):
+        return [Candidate(cheaper)]  # Its fallbacks might cost more.
+    first = (previous.pool or previous.route) if previous else None
+    routes = scope.setup.routes.with_fallbacks(chosen, first)
+    if routes[0] is not chosen and not (previous or call.is_side_call):
+        reason = f"{chosen.label!r} is cooling down after a failure, so its fallbacks came first"
+        scope.log.detour = Detour("cooldown", reason)
+    return list(map(Candidate, routes))
 
 
 async def _wait_for_member(member: Candidate, policy: RetryPolicy) -> None:
@@ -142,7 +159,7 @@ async def _wait_for_member(member: Candidate, policy: RetryPolicy) -> None:
 
 
 async def _answer(call: RouteCall) -> Completion:
-    route, cooldown = call.route, call.turn.setup.retry.cooldown
+    route, cooldown = call.route, call.scope.setup.retry.cooldown
     if route.has_failed:  # This call finds out whether it is back, while others stay away.
         route.mark_failed(cooldown)
     try:
@@ -160,16 +177,15 @@ async def _answer(call: RouteCall) -> Completion:
     return completion
 
 
-def _remember(turn: TurnState, answered: Candidate, *, is_side_call: bool) -> None:
-    if is_side_call or (turn.answered and turn.answered.route is answered.route):
-        return
-    if answered.pool:
-        keep_member(turn, answered.pool, answered.route)
-        members = {member.label for member in answered.pool.members} - {answered.route.label}
-        failed = {a.route: a.error for a in turn.attempts if a.error and a.route in members}
-        reasons = [f"{name!r} failed with {type(e).__name__}" for name, e in failed.items()]
-        answered = replace(answered, reason="; ".join([answered.reason, *reasons]))
-    turn.answered = answered
+def _explained(call: RouteCall, answered: Candidate) -> Candidate:
+    """A pool's member keeps the session, and its reason names the members that failed."""
+    if not (pool := answered.pool):
+        return answered
+    keep_member(call, pool)
+    others = {member.label for member in pool.members} - {answered.route.label}
+    failed = {a.route: a.error for a in call.scope.log.attempts if a.error and a.route in others}
+    reasons = [f"{name!r} failed with {type(error).__name__}" for name, error in failed.items()]
+    return replace(answered, reason="; ".join([answered.reason, *reasons]))
 
 
 def _for_fallback(spec: CallSpec) -> CallSpec:
@@ -179,7 +195,7 @@ def _for_fallback(spec: CallSpec) -> CallSpec:
     return replace(spec, options=spec.options.model_copy(update={"extra_body": None}))
 
 
-def _final_error(turn: TurnState, chosen: Route, errors: list[_Failure]) -> Exception:
+def _final_error(log: CallLog, chosen: Route, errors: list[_Failure]) -> Exception:
     failures = [error for error in errors if isinstance(error, ProviderError)]
     if not errors:
         return ConfigurationError(f"Route {chosen.label!r} asks itself. Give it another model.")
@@ -189,10 +205,10 @@ def _final_error(turn: TurnState, chosen: Route, errors: list[_Failure]) -> Exce
     if chosen.members and isinstance(final, RateLimitError):
         waits = [wait for member in chosen.members if (wait := member.rate_limited_for)]
         final.retry_after = min(waits, default=final.retry_after)
-    final.attempts = tuple(turn.attempts)
+    final.attempts = tuple(log.attempts)
     for attempt in final.attempts if len(final.attempts) > 1 else ():
         final.add_note(f"Attempt: {attempt}")
-    turn.given_up.append(final)
+    log.given_up.append(final)
     return final
 
 
@@ -200,7 +216,7 @@ def _final_error(turn: TurnState, chosen: Route, errors: list[_Failure]) -> Exce
 class CallContext:
     """The `TurnContext` of one adapter, router or responder. Its side calls fail over too."""
 
-    turn: TurnState
+    scope: CallScope
     speaker: Origin
     callers: tuple[Route, ...] = ()
     """The routes that are waiting for this one, none of which may be asked."""
@@ -213,17 +229,16 @@ class CallContext:
         task: str,
         options: ChatOptions | None = None,
     ) -> Completion:
-        routes = self.turn.setup.routes
+        routes = self.scope.setup.routes
         route = routes.get(model) if isinstance(model, str) else Route(None, resolve_adapter(model))
         if route in self.callers:
             raise ConfigurationError(f"Route {route.label!r} asks itself. Give it another model.")
         spec, messages = CallSpec(options=options, task=task), read_input(prompt)
         started = time.perf_counter()
-        route, completion = await call_model(
-            self.turn, spec, route, prompt=messages, callers=self.callers
-        )
+        result = await call_model(self.scope, spec, route, prompt=messages, callers=self.callers)
+        route, completion = result.answered.route, result.completion
         is_unchecked = running_hook.get() is not None  # It may hold what the hook takes out.
-        self.turn.model_calls.append(
+        self.scope.log.side_calls.append(
             ModelCall(
                 task=task,
                 model=route.origin.model,
@@ -236,19 +251,10 @@ class CallContext:
         return completion
 
     async def record(self, *messages: Message) -> None:
-        journal, checked = self.turn.journal, read_messages(messages)
-        self.turn.effects += 1
-        if not journal.stores_messages:
-            return
-        if self.turn.hooks:
-            checked = await self.turn.hooks.on_tool_results(checked, self.speaker.route)
-        for message in checked:
-            journal.add(message.model_copy(update={"private": True, "origin": self.speaker}))
-        if all(message.role == "tool" for message in checked):
-            await journal.save_results()
-        else:
-            await journal.save()
+        checked = read_messages(messages)
+        self.scope.log.effects += 1
+        if self.scope.recorder:
+            await self.scope.recorder.record(self.speaker, checked)
 
     async def finish_later(self, work: Coroutine[Any, Any, None]) -> None:
-        self.turn.setup.running.start(work)
-        await self.turn.journal.give_up_session()
+        await (self.scope.recorder.finish_later(work) if self.scope.recorder else work)

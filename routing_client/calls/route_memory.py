@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from routing_adapters.handoff.digests import Digests
 from routing_adapters.handoff.visibility import Withheld
-from routing_client.core.routes import Route
-from routing_client.turns.journal import Journal
+from routing_client.calls.scope import RouteCall
 from routing_history.messages import Message, Value
 
 _NOTE = "route:"
@@ -72,9 +71,10 @@ class RouteMemory(BaseModel):
     """How many such offers in a row it has refused."""
 
     @classmethod
-    def load(cls, journal: Journal | None, route: Route) -> "RouteMemory":
+    def load(cls, call: RouteCall) -> "RouteMemory":
+        route = call.route
         model, window = route.origin.model, route.declared_profile.context_window
-        stored = _read(journal.notes.get(f"{_NOTE}{route.name}")) if journal else None
+        stored = None if call.is_side_call else _read(call.notes.get(f"{_NOTE}{route.name}"))
         if stored and (stored.model, stored.context_window) == (model, window):
             return stored
         return cls(model=model, context_window=window)
@@ -136,19 +136,15 @@ class RouteMemory(BaseModel):
     def last_position(self) -> int:
         return max(value.position for _, value in self if isinstance(value, Checkpoint))
 
-    def store(self, journal: Journal | None, route: Route) -> None:
-        if journal:
-            journal.set_note(f"{_NOTE}{route.name}", _written(self))
+    def store(self, call: RouteCall) -> None:
+        call.notes[f"{_NOTE}{call.route.name}"] = _written(self)
 
 
-def forget_edited(journal: Journal | None, digests: Digests) -> None:
+def forget_edited(call: RouteCall, digests: Digests) -> None:
     """Take out of every route's note what it says about messages that have since been edited."""
-    if not journal:
-        return
-    for key, note in list(journal.notes.items()):
-        memory = _read(note) if key.startswith(_NOTE) else None
-        if memory and (valid := memory.valid_in(digests)) is not memory:
-            journal.set_note(key, _written(valid))
+    for key in [] if call.is_side_call else [key for key in call.notes if key.startswith(_NOTE)]:
+        if (memory := _read(call.notes[key])) and (valid := memory.valid_in(digests)) is not memory:
+            call.notes[key] = _written(valid)
 
 
 def notes_past(notes: Mapping[str, Any], message_count: int) -> list[str]:

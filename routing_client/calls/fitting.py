@@ -2,6 +2,8 @@
 
 import logging
 from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -10,19 +12,24 @@ from routing_adapters.errors import ContextOverflowError, ProviderError, Unsuppo
 from routing_adapters.handoff import window
 from routing_adapters.handoff.media import check_readable
 from routing_adapters.handoff.media_limits import fit_media
+from routing_adapters.handoff.names import valid_tool_name
+from routing_adapters.handoff.repair import SYSTEM_LABEL
 from routing_adapters.handoff.steps import as_turn
 from routing_adapters.handoff.tokens import estimate_schemas, estimate_text
 from routing_adapters.handoff.visibility import Target
 from routing_adapters.handoff.window import Cut
+from routing_adapters.options import ChatOptions
+from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn, TurnContext
 from routing_adapters.threads import call_function
+from routing_client.calls.route_memory import Checkpoint, RouteMemory
+from routing_client.calls.scope import RouteCall
+from routing_client.calls.summary import summarize
 from routing_client.core.response import Attempt
-from routing_client.turns.request import build_request, labelled_turn
-from routing_client.turns.route_memory import Checkpoint, RouteMemory
-from routing_client.turns.state import RouteCall
-from routing_client.turns.summary import summarize
+from routing_history.messages import Message
 
 _START = attrgetter("start")
+_UNDERSTOOD = Message.assistant("Understood.")
 
 logger = logging.getLogger(__name__)
 
@@ -31,20 +38,20 @@ async def plan_request(
     call: RouteCall, memory: RouteMemory, *, may_summarize: bool = True
 ) -> "RequestPlan":
     """Check that the route can take the call, and summarise the turns that it has no room for."""
-    turn, route = call.turn, call.route
+    route = call.route
     plan = await RequestPlan.make(call, memory)
     memory = plan.memory
     if plan.unsupported:
         raise plan.unsupported
     if not plan.can_fit:
         error = plan.never_fits(f"its context window is {route.declared_profile.context_window:,}")
-        turn.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
+        call.scope.log.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
         raise error
     if may_summarize and plan.summarizer and plan.left_out > (done := plan.summarized_turns):
         try:
             summary = await summarize(
                 call.summary_context,
-                turn.setup.routes.get(plan.summarizer),
+                call.scope.setup.routes.get(plan.summarizer),
                 memory.summary if done else "",
                 plan.rendering.turns[done : plan.left_out],
                 plan.summary_tokens,
@@ -55,7 +62,7 @@ async def plan_request(
         if summary:
             memory.summary = summary
             memory.summary_to = Checkpoint.at(plan.digests, plan.first_kept)
-            memory.store(call.journal, route)
+            memory.store(call)
     return plan
 
 
@@ -65,28 +72,29 @@ class RequestPlan:
     @classmethod
     async def make(cls, call: RouteCall, memory: RouteMemory) -> "RequestPlan":
         """Plan on a thread if images may have to be scaled, or much has to be rendered."""
-        if call.turn.setup.renderer.is_slow(call.messages, _cache_key(call)):
+        if call.scope.setup.renderer.is_slow(call.messages, _cache_key(call)):
             plan: RequestPlan = await call_function(cls, call, memory)
             return plan
         return cls(call, memory)
 
     def __init__(self, call: RouteCall, memory: RouteMemory) -> None:
-        route, spec, messages, journal = call.route, call.spec, call.messages, call.journal
-        renderer, cache_key = call.turn.setup.renderer, _cache_key(call)
+        route, spec, messages, view = call.route, call.spec, call.messages, call.view
+        renderer, cache_key = call.scope.setup.renderer, _cache_key(call)
         self.digests = renderer.digests(messages, cache_key)
         self.memory = memory = memory.valid_in(self.digests)
-        self.call, self._profile, self.is_side_call = call, route.profile, journal is None
-        self.summarizer = call.turn.setup.summarizer if journal and journal.session_id else None
+        self.call, self._profile = call, route.profile
+        can_keep_summary = view.session_id and not call.is_side_call
+        self.summarizer = call.scope.setup.summarizer if can_keep_summary else None
         self._options = route.options.overlaid(spec.options) if spec.options else route.options
-        own_instructions = route.instructions if journal else None  # A side call has its own task.
+        own_instructions = None if call.is_side_call else route.instructions
         self._instructions = [text for text in (spec.instructions, own_instructions) if text]
         reasoning_from, withheld = memory.reasoning_from.position, memory.withheld_in(messages)
         self.rendering = rendering = renderer.render(
             messages,
             Target(route.origin.issuer, self._profile, reasoning_from, withheld),
             cache_key=cache_key,
-            passages=call.turn.passages if journal else (),
-            input_from=journal.input_from if journal else 0,
+            passages=view.passages,
+            input_from=view.input_from,
             digests=self.digests,
         )
         self.summary_tokens = 0
@@ -97,7 +105,7 @@ class RequestPlan:
         """Why the route cannot take the new input, if it cannot."""
         try:
             if rendering.has_media:
-                check_readable(call.new_input, self._profile, route.label)
+                check_readable(call.view.new_input, self._profile, route.label)
             self._turns = self._kept_turns()
         except UnsupportedInputError as error:
             self.unsupported = error
@@ -179,7 +187,7 @@ class RequestPlan:
             changes = [change for change in changes if (change.message_index or 0) >= first_kept]
             detail = f"left out the oldest {self.left_out} of {len(rendering.turns)} turns"
             if summary := self._summary:
-                turns = [labelled_turn("Summary of the earlier conversation", summary), *turns]
+                turns = [_labelled_turn("Summary of the earlier conversation", summary), *turns]
                 detail += ", and sent a summary of them"
             changes.append(Change("window", detail))
         changes += self._changes
@@ -188,7 +196,7 @@ class RequestPlan:
                 detail = f"left out the messages from here to {end - 1}, which the route refuses"
                 changes.append(Change("refusal", detail, start))
         options, has_media = self._options, rendering.has_media
-        request = build_request(self.call, system, turns, options, context, changes, has_media)
+        request = _build_request(self.call, system, turns, options, context, changes, has_media)
         return request, changes
 
     def _choose_cut(self) -> Cut:
@@ -231,7 +239,7 @@ class RequestPlan:
         steps = list(window.kept_steps(rendering, cut))
         changes += window.describe(rendering, cut)
         if rendering.has_media and not self._profile.verbatim:
-            asked = self.call.messages[slice(*self.call.asked)] if self.call.new_input else ()
+            asked = self.call.messages[slice(*self.call.asked)] if self.call.view.new_input else ()
             steps = fit_media(steps, self._profile, asked, changes)
         return [as_turn(list(turn)) for _, turn in groupby(steps, attrgetter("turn"))]
 
@@ -254,14 +262,64 @@ class RequestPlan:
 
 
 def _cache_key(call: RouteCall) -> tuple[str, str | None] | None:
-    # A side call's transcript would push out the conversation's own.
-    session_id = (
-        call.journal.session_id if call.journal and call.journal.stores != "usage" else None
-    )
-    return (session_id, call.route.name) if session_id else None
+    # Any other transcript would push out the conversation's own.
+    view = call.view
+    return (view.session_id, call.route.name) if view.session_id and view.goes_on else None
 
 
 def _input_limit(context_window: int, max_tokens: int | None) -> int:
     """The tokens that a request may take while leaving room for the answer."""
     reserve = max_tokens or min(context_window // 8, 8192)
     return context_window - min(reserve, context_window // 2)
+
+
+def _build_request(
+    call: RouteCall,
+    system: Sequence[str],
+    turns: Sequence[RenderedTurn],
+    options: ChatOptions,
+    context: TurnContext,
+    changes: list[Change],
+    has_media: bool,
+) -> ChatRequest:
+    """The request for the call's route. What had to be adapted is added to `changes`."""
+    profile, declared = call.route.profile, call.spec.tools.declarations
+    system_text = "\n\n".join(text for text in system if text.strip()) or None
+    if system_text and not profile.supports_system_role:
+        turns, system_text = [_labelled_turn(SYSTEM_LABEL, system_text), *turns], None
+        changes.append(Change("role", "sent the system messages as a user message"))
+    if declared and not profile.supports_tools:
+        changes.append(Change("tool_schema", "left out the tools, which it cannot call"))
+        declared = {}
+    names = {name: sent_name(name, profile) for name in declared}
+    changes += [
+        Change("tool_name", f"declared the tool {name!r} as {sent!r}")
+        for name, sent in names.items()
+        if name != sent
+    ]
+    if (choice := options.tool_choice) in names:
+        options = options.model_copy(update={"tool_choice": names[choice]})
+    elif choice and not (names and choice in ("auto", "none", "required")):
+        options = options.model_copy(update={"tool_choice": None})
+        if choice not in ("auto", "none"):
+            changes.append(Change("option", "left out tool_choice, for want of its tool"))
+    tools = [t if names[n] == t.name else replace(t, name=names[n]) for n, t in declared.items()]
+    return ChatRequest(
+        system=system_text,
+        turns=turns,
+        tools=tools or (),
+        options=options,
+        output_schema=call.spec.output_schema,
+        session_id=None if call.is_side_call else call.view.session_id,
+        context=context,
+        has_media=has_media,
+    )
+
+
+def sent_name(tool: str, profile: Profile) -> str:
+    """What the target calls a tool."""
+    return tool if profile.verbatim else valid_tool_name(tool)
+
+
+def _labelled_turn(label: str, text: str) -> RenderedTurn:
+    return RenderedTurn([Message.user(f"[{label}:]\n{text}"), _UNDERSTOOD])

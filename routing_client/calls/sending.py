@@ -1,0 +1,36 @@
+"""Sending a planned request, and holding its answer back while another may yet replace it."""
+
+from dataclasses import dataclass, replace
+
+from routing_adapters.protocol import Change, ChatRequest, Completion
+from routing_client.calls.attempt import passed_by_hooks, send_with_retries
+from routing_client.calls.fitting import RequestPlan
+
+
+@dataclass(frozen=True, slots=True)
+class RouteAnswer:
+    """What a route made of one plan."""
+
+    plan: RequestPlan
+    request: ChatRequest
+    changes: list[Change]
+    completion: Completion
+    is_shown: bool
+    """Whether the turn's stream has been given it."""
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.completion.finish_reason == "content_filter"
+
+    def show(self) -> None:
+        """Give the turn's stream an answer that was held back."""
+        if not self.is_shown and (reader := self.plan.call.reader):
+            reader.say_whole(self.completion.message, self.plan.call.route.origin)
+
+
+async def send(plan: RequestPlan, *, hold_back: bool = False) -> RouteAnswer:
+    """Send the plan's request, with retries. An answer that is held back is not streamed."""
+    call = replace(plan.call, updates=None) if hold_back else plan.call
+    request, changes = plan.build(call.context)
+    completion = await send_with_retries(call, await passed_by_hooks(call, request))
+    return RouteAnswer(plan, request, changes, completion, is_shown=call.reader is not None)

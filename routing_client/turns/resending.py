@@ -1,0 +1,99 @@
+"""Finding the stored turn that a request repeats, or whose unanswered question it takes up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from routing_client.turns.request import TurnRequest
+from routing_history.errors import InvalidInputError
+from routing_history.messages import Message
+from routing_history.provider import Store
+from routing_history.record import SessionRecord
+from routing_history.sessions import Snapshot
+from routing_history.turns import Replay, TurnRecord
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierTurn:
+    record: TurnRecord
+    replay: Replay
+    messages: Sequence[Message] = ()
+    """What it has added to the log."""
+    session: SessionRecord | None = None
+
+    @property
+    def has_reply(self) -> bool:
+        return self.record.finish_reason is not None
+
+    @property
+    def output(self) -> Sequence[Message]:
+        """What it has added after its input."""
+        return self.messages[self.replay.input_span[1] :] if self.replay.input_span else ()
+
+
+async def find_earlier_turn(
+    store: Store, request: TurnRequest, session: Snapshot
+) -> EarlierTurn | None:
+    """The caller holds the session, so a record that is still "running" has nobody behind it."""
+    if session.head is None:
+        return None
+    session_id = session.head.id
+    if request.turn_id and await store.find_turn(session_id, request.turn_id):
+        stored = await store.read_record(session_id)
+        return _same_turn(stored, request, session.messages) if stored else None
+    if request.input or request.approvals or request.replace_from is not None:
+        return None
+    latest = await store.find_turn(session_id)
+    if latest and latest.replay is None and (stored := await store.read_record(session_id)):
+        latest = _latest_own(stored)
+    is_unanswered = latest and latest.input and latest.finish_reason is None
+    if latest and latest.replay and is_unanswered and _is_last(latest.replay, session.messages):
+        return EarlierTurn(latest, latest.replay)
+    return None
+
+
+def _same_turn(
+    session: SessionRecord, request: TurnRequest, messages: Sequence[Message]
+) -> EarlierTurn | None:
+    record = next((turn for turn in session.turns_with_input() if turn.id == request.turn_id), None)
+    if record is None:
+        return None
+    replay = record.replay
+    if replay is None or not _asks_the_same(request, record, replay):
+        raise InvalidInputError(
+            f"Turn {record.id!r} of session {session.id!r} was sent with another input. Give each "
+            "new request a `turn_id` of its own."
+        )
+    earlier = EarlierTurn(record, replay, session.messages_by_turn().get(record.id, ()), session)
+    latest = _latest_own(session)
+    is_latest = latest is not None and latest.id == record.id
+    if not (earlier.has_reply or (is_latest and _is_last(replay, messages, record.input))):
+        raise InvalidInputError(
+            f"Turn {record.id!r} did not finish, and session {session.id!r} has gone on since. "
+            "Send its input again under a new `turn_id`."
+        )
+    return earlier
+
+
+def _asks_the_same(request: TurnRequest, record: TurnRecord, replay: Replay) -> bool:
+    """What the request leaves out is taken from the record."""
+    verdicts = {call_id: verdict is True for call_id, verdict in request.approvals.items()}
+    return (
+        (not request.input or request.input == record.input or replay.input_was_changed)
+        and (not request.regenerate or replay.regenerate)
+        and request.replace_from in (None, replay.replace_from)
+        and verdicts in ({}, replay.verdicts)
+    )
+
+
+def _latest_own(session: SessionRecord) -> TurnRecord | None:
+    """A tool may `dispatch` on its own session, and that does not end the turn."""
+    return next((turn for turn in reversed(session.turns) if turn.replay), None)
+
+
+def _is_last(replay: Replay, messages: Sequence[Message], input: Sequence[Message] = ()) -> bool:
+    """Whether nothing has been taken back since the turn began, and no user has added anything."""
+    if replay.input_span and (replay.regenerate or replay.replace_from is not None):
+        return True  # It has replaced what `position` counted.
+    said = [message for message in messages[replay.position :] if message.role == "user"]
+    own = [message for message in input if message.role == "user"] if replay.input_span else []
+    return len(messages) >= replay.position and said == own
