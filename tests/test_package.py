@@ -1,8 +1,10 @@
+import ast
 import importlib
 import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -61,6 +63,21 @@ def test_exports(module):
     imported = importlib.import_module(module)
     assert sorted(imported.__all__) == sorted(EXPORTS[module].split())
     assert all(hasattr(imported, name) for name in imported.__all__)
+
+
+def test_no_two_classes_share_a_name():
+    files = defaultdict(list)
+    for package in ("routing_client", "adapters/routing_adapters", "history/routing_history"):
+        for path in sorted((ROOT / package).rglob("*.py")):
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                if isinstance(node, ast.ClassDef):
+                    files[node.name.lstrip("_")].append(path.relative_to(ROOT).as_posix())
+    assert {name: paths for name, paths in files.items() if len(paths) > 1} == {
+        "RoutingModel": [  # The docs show both, each named as its framework names a model.
+            "routing_client/integrations/openai_agents/_model.py",
+            "routing_client/integrations/pydantic_ai/_model.py",
+        ]
+    }
 
 
 def test_importing_loads_no_sdk():

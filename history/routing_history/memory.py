@@ -83,7 +83,7 @@ class _Session:
         return {turn_id for index in taken if (turn_id := self.log[index].turn_id)}
 
 
-class _Value(NamedTuple):
+class _KeptValue(NamedTuple):
     body: str
     ttl: float
     session_id: str | None
@@ -111,7 +111,7 @@ class InMemoryHistoryProvider:
         self._kept: defaultdict[str, list[_Session]] = defaultdict(list)
         """The usage of sessions that were erased."""
         self._spending: defaultdict[str | Owner, dict[date, Spending]] = defaultdict(dict)
-        self._values: TLRUCache[str, _Value] = TLRUCache(
+        self._values: TLRUCache[str, _KeptValue] = TLRUCache(
             float("inf"), lambda _, value, now: now + value.ttl, time.time
         )
         self._lock = fork_safe(threading.Lock())
@@ -290,7 +290,9 @@ class InMemoryHistoryProvider:
                 return
             for key, value in values.items():
                 self._values.pop(key, None)
-                self._values[key] = _Value(json.dumps(value), ttl, session_id, owner, time.time())
+                self._values[key] = _KeptValue(
+                    json.dumps(value), ttl, session_id, owner, time.time()
+                )
 
     async def get_values(self, keys: Sequence[str]) -> dict[str, JsonValue]:
         with self._lock:

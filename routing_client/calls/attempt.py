@@ -92,7 +92,7 @@ async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion
         if cheaper and call.route not in (cheaper, *cheaper.members):
             raise StepDown(cheaper)
         with retry:
-            async with _Attempt(call, request) as attempt:
+            async with _RunningAttempt(call, request) as attempt:
                 if call.has_fallback:  # Loading an SDK or a model must not use up the patience.
                     loading_since = time.perf_counter()
                     await warm_up(call.route.adapter)
@@ -109,7 +109,7 @@ def _is_transient(call: RouteCall, error: BaseException) -> bool:
     return isinstance(error, TRANSIENT_ERRORS)
 
 
-class _Attempt:
+class _RunningAttempt:
     """Sends a request once. However that ends, it is billed, listed and shown to the hooks."""
 
     def __init__(self, call: RouteCall, request: ChatRequest) -> None:
@@ -119,7 +119,7 @@ class _Attempt:
         self._received: list[str] = []
         self._usage: Usage | None = None
 
-    async def __aenter__(self) -> "_Attempt":
+    async def __aenter__(self) -> "_RunningAttempt":
         return self
 
     async def send(self) -> Completion:

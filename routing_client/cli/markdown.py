@@ -44,7 +44,7 @@ class _FoldingTable(TableElement):
             yield table
 
 
-class _Reply(Markdown):
+class _ReplyMarkdown(Markdown):
     elements: ClassVar[dict[str, type[MarkdownElement]]] = Markdown.elements | {
         "fence": _UnpaddedCode,
         "code_block": _UnpaddedCode,
@@ -132,7 +132,7 @@ def _render(text: str) -> list[list[Segment]]:
     """Lines without the padding that Rich puts after them and around some blocks."""
     lines = [
         Segment.adjust_line_length(line, cell_len("".join(piece.text for piece in line).rstrip()))
-        for line in console().render_lines(_Reply(text), pad=False)
+        for line in console().render_lines(_ReplyMarkdown(text), pad=False)
     ]
     filled = [n for n, line in enumerate(lines) if Segment.get_line_length(line)]
     return lines[filled[0] : filled[-1] + 1] if filled else []

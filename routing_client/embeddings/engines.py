@@ -21,7 +21,7 @@ _PROMPT_NAMES = {
 }
 
 
-class Engine(Protocol):
+class EmbeddingEngine(Protocol):
     tokenizer: Any
 
     def prefix(self, role: str) -> str:

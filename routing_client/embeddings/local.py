@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from routing_client.embeddings.engines import DEFAULT_MODEL as DEFAULT_MODEL
-from routing_client.embeddings.engines import Engine, OnnxEngine, TorchEngine, onnx_models
+from routing_client.embeddings.engines import EmbeddingEngine, OnnxEngine, TorchEngine, onnx_models
 from routing_client.embeddings.vectors import Vectors, clip, unit_rows
 from routing_history.forks import MAX_WAIT, fork_safe
 
@@ -74,7 +74,7 @@ class LocalEmbedder:
         return unit_rows(vectors)
 
     @cached_property
-    def _engine(self) -> Engine:
+    def _engine(self) -> EmbeddingEngine:
         with _LOADING:
             return _load(self.model, self._prefers_torch)
 
@@ -94,7 +94,7 @@ def script_of(letter: str) -> str:
 
 
 @cache
-def _load(model: str, prefers_torch: bool) -> Engine:
+def _load(model: str, prefers_torch: bool) -> EmbeddingEngine:
     for switch in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
         os.environ.setdefault(switch, "1")  # onnxruntime reads its switch on import
     is_light = not prefers_torch and model.lower() in onnx_models()

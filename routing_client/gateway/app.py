@@ -15,9 +15,9 @@ from starlette.types import Receive, Scope, Send
 from routing_adapters.wire.anthropic.answers import write_failure
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.gateway.access import Access
-from routing_client.gateway.endpoints import Call, Endpoints
+from routing_client.gateway.endpoints import Endpoints, GatewayCall
 from routing_client.gateway.errors import RequestRefused, error_reply
-from routing_client.gateway.replies import Reply
+from routing_client.gateway.replies import HttpReply
 from routing_client.integrations._shared import AUTO
 from routing_history.adapting import is_extended, require_extended
 from routing_history.errors import ConfigurationError, HistoryError
@@ -25,7 +25,7 @@ from routing_history.provider import Store
 
 logger = logging.getLogger("routing_client.gateway")
 
-Handler = Callable[[Call], Awaitable[None]]
+Handler = Callable[[GatewayCall], Awaitable[None]]
 
 _SWEEP_SECONDS = 3600
 
@@ -100,7 +100,10 @@ class _Path:
     access: Access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, call = time.monotonic(), Call(Request(scope, receive), Reply(receive, send))
+        started, call = (
+            time.monotonic(),
+            GatewayCall(Request(scope, receive), HttpReply(receive, send)),
+        )
         outcome = ""
         try:
             call.caller = self.access.admit(call.http, needs_key=self.template != "/health")
@@ -139,7 +142,7 @@ class _Path:
             "that does not.",
         )
 
-    async def _fail(self, call: Call, error: Exception) -> None:
+    async def _fail(self, call: GatewayCall, error: Exception) -> None:
         told = error_reply(error)
         if call.reply.status is not None:
             if call.exchange is not None and call.exchange.request.stream:

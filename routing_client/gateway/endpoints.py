@@ -17,7 +17,7 @@ from routing_adapters.wire.responses import inbound as responses
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.gateway.access import Caller, session_name
 from routing_client.gateway.exchanges import ConversationExchange, TranscriptExchange
-from routing_client.gateway.replies import Reply
+from routing_client.gateway.replies import HttpReply
 from routing_client.gateway.requests import is_side_call, read_body
 from routing_client.gateway.stored_responses import ResponseStore, StoredExchange
 from routing_client.integrations._shared import AUTO, read_route
@@ -26,11 +26,11 @@ from routing_history.sessions import Commit, RouteChange
 
 
 @dataclass(slots=True)
-class Call:
+class GatewayCall:
     """One HTTP request, with what has been found out about it."""
 
     http: Request
-    reply: Reply
+    reply: HttpReply
     caller: Caller = field(default=Caller(None))
     exchange: TranscriptExchange | None = None
 
@@ -40,20 +40,20 @@ class Endpoints:
         self._client = client
         self._responses = ResponseStore(client._store)
 
-    async def chat(self, call: Call) -> None:
+    async def chat(self, call: GatewayCall) -> None:
         request = chat.read_request(await read_body(call.http))
         await self._dispatch(call, TranscriptExchange, request, session_name(call.http))
 
-    async def messages(self, call: Call) -> None:
+    async def messages(self, call: GatewayCall) -> None:
         request = anthropic.read_request(await read_body(call.http))
         await self._dispatch(call, TranscriptExchange, request, session_name(call.http))
 
-    async def count_tokens(self, call: Call) -> None:
+    async def count_tokens(self, call: GatewayCall) -> None:
         request = anthropic.read_request(await read_body(call.http))
         exchange = TranscriptExchange(self._client, request, call.caller.scope(None))
         await call.reply.json({"input_tokens": exchange.estimate_tokens()})
 
-    async def responses(self, call: Call) -> None:
+    async def responses(self, call: GatewayCall) -> None:
         body, caller, store = await read_body(call.http), call.caller, self._responses
         conversation, previous_id = _conversation(body), optional(body, "previous_response_id", str)
         optional(body, "store", bool)
@@ -72,11 +72,11 @@ class Endpoints:
         links = {"store": store, "caller": caller, "session": session, "previous": previous}
         await self._dispatch(call, StoredExchange, request, session, links)
 
-    async def stored_response(self, call: Call) -> None:
+    async def stored_response(self, call: GatewayCall) -> None:
         stored = await self._responses.find(call.caller, call.http.path_params["response"])
         await call.reply.json(stored.body)
 
-    async def new_conversation(self, call: Call) -> None:
+    async def new_conversation(self, call: GatewayCall) -> None:
         """Any id will do as a `conversation`. This is for the clients that ask for one first."""
         body = await read_body(call.http)
         if body.get("items"):
@@ -85,7 +85,7 @@ class Endpoints:
         metadata = optional(body, "metadata", dict) or {}
         await call.reply.json(identity | {"created_at": int(time.time()), "metadata": metadata})
 
-    async def models(self, call: Call) -> None:
+    async def models(self, call: GatewayCall) -> None:
         if (name := call.http.path_params.get("model")) is not None:
             read_route(self._client, name)
             await call.reply.json(_model(name))
@@ -94,7 +94,7 @@ class Endpoints:
         page = {"has_more": False, "first_id": names[0], "last_id": names[-1]}
         await call.reply.json({"object": "list", "data": list(map(_model, names)), **page})
 
-    async def route(self, call: Call) -> None:
+    async def route(self, call: GatewayCall) -> None:
         client = self._client
         session_id = call.caller.stored_id(call.http.path_params["session"])
         if call.http.method == "PUT":
@@ -108,12 +108,12 @@ class Endpoints:
             await client.reset_active_route(session_id)
         await call.reply.json({"route": await client.get_active_route(session_id)})
 
-    async def health(self, call: Call) -> None:
+    async def health(self, call: GatewayCall) -> None:
         await call.reply.json({"status": "ok"})
 
     async def _dispatch(
         self,
-        call: Call,
+        call: GatewayCall,
         kind: type[TranscriptExchange],
         request: InboundRequest,
         session: str | None,
@@ -125,7 +125,7 @@ class Endpoints:
         exchange = kind(self._client, request, call.caller.scope(session), **arguments)
         await self._answer(call, exchange)
 
-    async def _answer(self, call: Call, exchange: TranscriptExchange) -> None:
+    async def _answer(self, call: GatewayCall, exchange: TranscriptExchange) -> None:
         call.exchange, reply = exchange, call.reply
         if not exchange.request.stream:
             async with reply.while_connected():

@@ -19,7 +19,7 @@ _EVENTS = [
 ]
 
 
-class Reply:
+class HttpReply:
     """The answer to one HTTP request."""
 
     def __init__(self, receive: Receive, send: Send) -> None:

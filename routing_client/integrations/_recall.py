@@ -55,7 +55,7 @@ class Context:
 
 
 @dataclass(frozen=True, slots=True)
-class _Place:
+class _Position:
     """A position in a transcript."""
 
     index: int = 0
@@ -73,8 +73,8 @@ class Recall:
     context: Context
     sent: Sequence[Message]
     messages: CheckedMessages = field(default_factory=CheckedMessages)
-    _end: _Place = _Place()
-    _answered: _Place = _Place()
+    _end: _Position = _Position()
+    _answered: _Position = _Position()
     """Where the last reply ends. What follows it is often replaced."""
     _repeats: dict[str, int] = field(default_factory=dict)
     _has_restored: bool = False
@@ -133,13 +133,13 @@ class Recall:
                 exchange = self._exchange(message, before)
                 self._repeats[exchange] = self._repeats.get(exchange, 0) + 1
                 past = digest(before.past, _said(message))
-                self._end = self._answered = _Place(index + 1, past, before.prompt)
+                self._end = self._answered = _Position(index + 1, past, before.prompt)
             else:
                 prompt = before.prompt if message.role == "system" else _asked(message)
-                self._end = _Place(index + 1, digest(before.past, seal(message)), prompt)
+                self._end = _Position(index + 1, digest(before.past, seal(message)), prompt)
         return keys
 
-    def _keys(self, reply: Message, place: _Place) -> list[str]:
+    def _keys(self, reply: Message, place: _Position) -> list[str]:
         """The keys of a reply at this place, the one that says most first."""
         context, exchange = self.context, self._exchange(reply, place)
         loose = f"reply:{exchange}:{self._repeats.get(exchange, 0)}"
@@ -148,7 +148,7 @@ class Recall:
             return [exact]
         return [loose] if _has_unique_id(reply) else [exact, loose]
 
-    def _exchange(self, reply: Message, place: _Place) -> str:
+    def _exchange(self, reply: Message, place: _Position) -> str:
         scope, users = self.context.scope, self.context.users
         ids = [call.id for call in reply.tool_calls]
         if scope.session_id and _has_unique_id(reply):

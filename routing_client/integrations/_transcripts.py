@@ -29,7 +29,7 @@ _BYTES_PER_TRANSCRIPT = 128 * 1024  # Overstated, so that short ones, cheap to r
 
 
 @dataclass(slots=True)
-class Transcript:
+class CachedTranscript:
     """What was read of one conversation in its last call."""
 
     known: dict[Hashable, Sequence[Message]] = field(default_factory=dict)
@@ -65,7 +65,9 @@ class _Cache:
     """One client's transcripts. They are cheap to read again, so any erasure drops them all."""
 
     def __init__(self, history: object) -> None:
-        self.transcripts = LRUCache[Hashable, Transcript](CACHE_BYTES, lambda cached: cached.size)
+        self.transcripts = LRUCache[Hashable, CachedTranscript](
+            CACHE_BYTES, lambda cached: cached.size
+        )
         after_erasure(history, self._clear)
 
     def _clear(self) -> None:
@@ -77,15 +79,15 @@ _caches: WeakKeyDictionary[RoutePersistingRoutingChatClient, _Cache] = WeakKeyDi
 _lock = fork_safe(threading.Lock())
 
 
-def take(client: RoutePersistingRoutingChatClient, key: Hashable) -> Transcript:
+def take(client: RoutePersistingRoutingChatClient, key: Hashable) -> CachedTranscript:
     """A conversation's transcript, which this call alone may use until it is put back."""
     with _lock:
         cache = _caches.get(client)
-        return (cache.transcripts.pop(key, None) if cache else None) or Transcript()
+        return (cache.transcripts.pop(key, None) if cache else None) or CachedTranscript()
 
 
 def put_back(
-    client: RoutePersistingRoutingChatClient, key: Hashable, transcript: Transcript
+    client: RoutePersistingRoutingChatClient, key: Hashable, transcript: CachedTranscript
 ) -> None:
     if transcript.size <= CACHE_BYTES:
         with _lock:

@@ -17,7 +17,7 @@ from routing_client.policies.routers.llm import LLMBasedRouter
 from routing_history.errors import ConfigurationError
 
 
-class _Table(BaseModel):
+class _PolicyTable(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     def _arguments(self, *handled: str) -> dict[str, Any]:
@@ -26,7 +26,7 @@ class _Table(BaseModel):
         return {key: value for key, value in self if key in keys and value is not None}
 
 
-class ClassifierSettings(_Table):
+class ClassifierSettings(_PolicyTable):
     examples: str | Annotated[list[str], Field(min_length=1)]
     method: Method = "blend"
     embedding_model: str = DEFAULT_MODEL
@@ -53,7 +53,7 @@ class ClassifierSettings(_Table):
         return OpenAIEmbedder(model, base_url=self.base_url, api_key_env=self.api_key_env)
 
 
-class _UsesClassifier(_Table):
+class _UsesClassifier(_PolicyTable):
     classifier: ClassifierSettings | None = None
     """In place of the shared `[classifier]`."""
 
@@ -80,7 +80,7 @@ class IntentRouterSettings(_UsesClassifier):
         return IntentBasedRouter(self._classifier(folder, classifier), **self._arguments())
 
 
-class LLMRouterSettings(_Table):
+class LLMRouterSettings(_PolicyTable):
     type: Literal["llm"]
     llm: str
     sticky: dict[str, str] = {}
@@ -103,7 +103,7 @@ class LLMRouterSettings(_Table):
         return LLMBasedRouter(**arguments)
 
 
-class RetrieverSettings(_Table):
+class RetrieverSettings(_PolicyTable):
     folder: str
     limit: int = 3
     min_score: float = 0.25

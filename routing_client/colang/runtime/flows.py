@@ -10,7 +10,7 @@ from routing_client.colang.limits import MAX_NESTING, MAX_STEPS
 from routing_client.colang.runtime.state import SavedRun
 from routing_client.colang.syntax import script as steps
 from routing_client.colang.syntax.dialog import Dialog
-from routing_client.colang.syntax.script import ANY, Flow, Step
+from routing_client.colang.syntax.script import ANY, Flow, FlowStep
 
 _BUILT_IN = Location("<built-in>")
 _FALLBACK = Flow(
@@ -28,7 +28,7 @@ class Event:
     data: Mapping[str, Any] = field(default_factory=dict)
 
 
-def event_of(step: Step) -> Event | None:
+def event_of(step: FlowStep) -> Event | None:
     """What the other flows see when this step is taken; None for a step that only waits."""
     match step:
         case steps.Say(form=form) if form != ANY:
@@ -61,7 +61,7 @@ class Run:
     suspended_by: "Run | None" = None
 
     @property
-    def step(self) -> Step:
+    def step(self) -> FlowStep:
         frame = self.frames[-1]
         return frame.flow.steps[frame.index]
 
@@ -247,7 +247,7 @@ def _awaited_intents(run: Run) -> list[str]:
     return [name for step in awaited if isinstance(step, steps.Hear) for name in step.intents]
 
 
-def _may_match(step: Step, event: Event) -> bool:
+def _may_match(step: FlowStep, event: Event) -> bool:
     match step:
         case steps.Hear(intents=intents):
             return event.kind == "user" and (event.name in intents or ANY in intents)
@@ -258,7 +258,7 @@ def _may_match(step: Step, event: Event) -> bool:
     return event_of(step) == Event(event.kind, event.name)
 
 
-def _matches(step: Step, event: Event, variables: Mapping[str, Any]) -> bool:
+def _matches(step: FlowStep, event: Event, variables: Mapping[str, Any]) -> bool:
     if not _may_match(step, event):
         return False
     wanted = step.arguments.evaluate(variables) if isinstance(step, steps.AwaitEvent) else {}

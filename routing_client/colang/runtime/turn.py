@@ -36,7 +36,7 @@ _MAX_RESULT_NOW, _MAX_RESULT_LATER = 20_000, 500
 """How much of an action's result the prompts show, in its own turn and afterwards."""
 
 
-class _Stopped(Exception):
+class _FlowsStopped(Exception):
     """The turn is over, and every flow with it."""
 
 
@@ -109,7 +109,7 @@ class DialogTurn:
         """Run the input rails alone."""
         try:
             await self._run_rails("input", self._dialog.config.input_rails)
-        except _Stopped:
+        except _FlowsStopped:
             self._stopped = True
         refusal = (self._said or STOCK_MESSAGES["refuse to respond"]) if self._stopped else None
         return RailResult(as_text(self._variables["user_message"]), refusal)
@@ -122,7 +122,7 @@ class DialogTurn:
         try:
             await self._retrieve()
             await self._utter(None, text)
-        except _Stopped:
+        except _FlowsStopped:
             return RailResult(text, self._said or STOCK_MESSAGES["refuse to respond"])
         return RailResult(self._said)
 
@@ -134,7 +134,7 @@ class DialogTurn:
     async def run(self) -> None:
         try:
             await (self._resume() if self._conversation.is_begun else self._begin())
-        except _Stopped:
+        except _FlowsStopped:
             self._flows.discard()
             self._stopped = True
         except ColangError:
@@ -250,7 +250,7 @@ class DialogTurn:
                 self._flows.run_silent_steps(run, self._variables)
         self._rail = None
 
-    async def _take(self, step: steps.Step) -> None:
+    async def _take(self, step: steps.FlowStep) -> None:
         if (event := event_of(step)) is None:
             raise step.location.error("A rail cannot wait. Move this to a flow.")
         self._acts_left -= 1
@@ -274,7 +274,7 @@ class DialogTurn:
                 if not self._passes_on:
                     await self._say(await self._model.next_step(self._entries))
             case _:
-                raise _Stopped
+                raise _FlowsStopped
 
     def _notify(self, event: Event) -> None:
         if not self._rail:
@@ -328,7 +328,7 @@ class DialogTurn:
         if step.name.endswith("Exception"):
             self._entries = [entry for entry in self._entries if entry.by != "bot"]
             self._add_message(step.name, as_text(data.get("message", step.name)))
-            raise _Stopped
+            raise _FlowsStopped
         if step.name == "StartUtteranceBotAction":
             self._add_message(None, as_text(data.get("script")))
         elif step.name == "BotMessage":
@@ -379,7 +379,7 @@ class DialogTurn:
     def _stop_with_error(self) -> NoReturn:
         self._speak(_ACTION_FAILED, self._scripted(_ACTION_FAILED) or "")
         self.finish_reason = "error"
-        raise _Stopped
+        raise _FlowsStopped
 
     def _checkpoint(self, *, in_action: bool) -> State | None:
         """The state to resume from if this turn fails. A rail has none: it starts over."""

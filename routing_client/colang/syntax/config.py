@@ -94,7 +94,7 @@ class FolderPrompt(NamedTuple):
     """The models that it was written for. Empty means any."""
 
 
-class _Settings(_Section):
+class _ConfigFile(_Section):
     prompts: list[_Prompt] = []
     colang_version: str = "1.0"
     instructions: list[_Instruction] = []
@@ -110,7 +110,7 @@ class _Settings(_Section):
 
 
 @dataclass
-class Config:
+class DialogConfig:
     """What the YAML files of a folder say together. Lists add up; otherwise the later file wins."""
 
     instructions: list[str] = field(default_factory=list)
@@ -123,7 +123,7 @@ class Config:
     embeddings_only: bool = False
     similarity_threshold: float | None = None
     fallback_intent: str | None = None
-    data: dict[str, Any] = field(default_factory=lambda: _Settings().model_dump())
+    data: dict[str, Any] = field(default_factory=lambda: _ConfigFile().model_dump())
     """What flows read as `$config`."""
 
     @property
@@ -211,9 +211,9 @@ class _Document:
             seen.add(key.value)
             self._refuse_repeated_keys(value)
 
-    def settings(self) -> _Settings:
+    def settings(self) -> _ConfigFile:
         try:
-            return _Settings.model_validate(self._data or {})
+            return _ConfigFile.model_validate(self._data or {})
         except ValidationError as error:
             problems = [
                 Problem(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from routing_client.colang.syntax import script as steps
-from routing_client.colang.syntax.script import ANY, Flow, Script, Step
+from routing_client.colang.syntax.script import ANY, Flow, FlowStep, Script
 
 _Place = tuple[Flow, int]
 _MESSAGE = frozenset({"user_message", "last_user_message"})
@@ -120,17 +120,17 @@ class Consequences:
         return places
 
 
-def _step_at(place: _Place) -> Step | None:
+def _step_at(place: _Place) -> FlowStep | None:
     flow, index = place
     return flow.steps[index] if index < len(flow.steps) else None
 
 
-def _may_be_action(step: Step | None) -> bool:
+def _may_be_action(step: FlowStep | None) -> bool:
     is_unknown_subflow = isinstance(step, steps.Do) and not isinstance(step.flow, str)
     return is_unknown_subflow or isinstance(step, steps.Execute)
 
 
-def _variables_read(step: Step | None) -> set[str]:
+def _variables_read(step: FlowStep | None) -> set[str]:
     match step:
         case steps.Assign(value=value):
             return value.variables

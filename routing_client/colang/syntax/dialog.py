@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from routing_client.colang.errors import ColangError, Location, Problem, excerpt
-from routing_client.colang.syntax.config import Config
+from routing_client.colang.syntax.config import DialogConfig
 from routing_client.colang.syntax.consequences import Consequences
 from routing_client.colang.syntax.files import YAML, find_files, read_text
 from routing_client.colang.syntax.library import BUILT_IN_RAILS, add_built_in
@@ -21,10 +21,10 @@ from routing_client.colang.syntax.script import (
     Execute,
     Fill,
     Flow,
+    FlowStep,
     Hear,
     Say,
     Script,
-    Step,
     When,
 )
 
@@ -34,7 +34,7 @@ _INTERNAL_EVENTS = ("BotIntent", "ContextUpdate", "UserIntent", "UserMessage")
 @dataclass
 class Dialog:
     script: Script = field(default_factory=Script)
-    config: Config = field(default_factory=Config)
+    config: DialogConfig = field(default_factory=DialogConfig)
     warnings: list[Problem] = field(default_factory=list)
     """What the files hold that has no effect."""
     knowledge: Path | None = None
@@ -99,7 +99,7 @@ class Dialog:
         return Consequences(self.script)
 
     @cached_property
-    def step_that_rewrites_input(self) -> Step | None:
+    def step_that_rewrites_input(self) -> FlowStep | None:
         steps = (
             s for flow in self.script.reachable_from(*self.config.input_rails) for s in flow.steps
         )

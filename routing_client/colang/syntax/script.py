@@ -18,19 +18,19 @@ END = sys.maxsize
 
 
 @dataclass
-class Step:
+class FlowStep:
     location: Location
 
 
 @dataclass
-class Hear(Step):
+class Hear(FlowStep):
     """`user intent`: wait for one of these."""
 
     intents: tuple[str, ...]
 
 
 @dataclass
-class Say(Step):
+class Say(FlowStep):
     """`bot form`. As a flow's first step, under `when` or as `bot ...`, it waits instead."""
 
     form: str
@@ -40,14 +40,14 @@ class Say(Step):
 
 
 @dataclass
-class Execute(Step):
+class Execute(FlowStep):
     action: str
     arguments: Arguments
     variable: str | None
 
 
 @dataclass
-class Fill(Step):
+class Fill(FlowStep):
     """`$variable = ...`: the model gives the value."""
 
     variable: str | None
@@ -55,35 +55,35 @@ class Fill(Step):
 
 
 @dataclass
-class CreateEvent(Step):
+class CreateEvent(FlowStep):
     name: str
     arguments: Arguments
 
 
 @dataclass
-class AwaitEvent(Step):
+class AwaitEvent(FlowStep):
     name: str
     arguments: Arguments
 
 
 @dataclass
-class AskModel(Step):
+class AskModel(FlowStep):
     """Let the model choose what the bot says next. No file holds this step."""
 
 
 @dataclass
-class Stop(Step):
+class Stop(FlowStep):
     pass
 
 
 @dataclass
-class Assign(Step):
+class Assign(FlowStep):
     variable: str
     value: Expression
 
 
 @dataclass
-class Jump(Step):
+class Jump(FlowStep):
     """Go on at `target`, unless the condition holds."""
 
     target: int = 0
@@ -91,18 +91,18 @@ class Jump(Step):
 
 
 @dataclass
-class When(Step):
+class When(FlowStep):
     """Wait for whichever of the steps at `branches` happens."""
 
     branches: list[int] = field(default_factory=list)
 
 
 @dataclass
-class Do(Step):
+class Do(FlowStep):
     flow: str | Expression
 
 
-S = TypeVar("S", bound=Step)
+S = TypeVar("S", bound=FlowStep)
 
 
 @dataclass(eq=False)
@@ -113,7 +113,7 @@ class Flow:
     is_extension: bool = False
     """An extension flow suspends the flows that it outranks. Any other flow ends them."""
     priority: float = 1.0
-    steps: list[Step] = field(default_factory=list)
+    steps: list[FlowStep] = field(default_factory=list)
     source: str = ""
     """Its statements, without comments."""
 
@@ -126,9 +126,9 @@ class Flow:
         return (step for step in self.steps if isinstance(step, kind))
 
     @cached_property
-    def openings(self) -> list[Step]:
+    def openings(self) -> list[FlowStep]:
         """The steps at which the flow can start, whichever way its conditions turn out."""
-        found: list[Step] = []
+        found: list[FlowStep] = []
         pending, seen = [0], set()
         while pending:
             index = pending.pop(0)

@@ -43,7 +43,7 @@ _LETTER = re.compile(r"\W*(?:answer\W+)?([a-z])(?:\W*$|[.:)\]*\"]+\s| [-(]|\s*\n
 
 
 @dataclass(frozen=True, slots=True)
-class _Choice:
+class _LetteredRoute:
     letter: str
     route: str
     description: str
@@ -181,7 +181,7 @@ class LLMBasedRouter:
 
 def _letter_choices(
     sticky: Mapping[str, str], non_sticky: Mapping[str, str], fallback: str
-) -> dict[str, _Choice]:
+) -> dict[str, _LetteredRoute]:
     entries: list[tuple[str, str, bool]] = []
     for is_sticky, table in ((True, sticky), (False, non_sticky)):
         if not isinstance(table, Mapping) or not all(
@@ -197,10 +197,10 @@ def _letter_choices(
     if fallback not in (*sticky, *non_sticky):
         entries.append((fallback, "Handles everything else.", False))
     lettered = zip(string.ascii_uppercase, entries, strict=False)
-    return {letter: _Choice(letter, *entry) for letter, entry in lettered}
+    return {letter: _LetteredRoute(letter, *entry) for letter, entry in lettered}
 
 
-def _compile(prompt: str, choices: list[_Choice]) -> "Template":
+def _compile(prompt: str, choices: list[_LetteredRoute]) -> "Template":
     with requires_extra("intents"):
         from jinja2 import StrictUndefined, TemplateError
         from jinja2.sandbox import SandboxedEnvironment

@@ -11,7 +11,7 @@ import pytest
 
 from routing_client import Budget, Completion, Message, ReasoningPart, Usage
 from routing_client.gateway import create_app
-from routing_client.integrations._transcripts import Transcript
+from routing_client.integrations._transcripts import CachedTranscript
 from tests.bots import client_for
 from tests.history.helpers import run_sql
 
@@ -256,7 +256,7 @@ async def test_no_text_is_kept_for_over_thirty_days(start, model, url, monkeypat
 async def test_an_erasure_empties_the_cache_of_transcripts(start):
     def cached():
         gc.collect()
-        transcripts = [each for each in gc.get_objects() if type(each) is Transcript]
+        transcripts = [each for each in gc.get_objects() if type(each) is CachedTranscript]
         return any("okapipox" in repr(each.known) for each in transcripts)
 
     worker = await start()

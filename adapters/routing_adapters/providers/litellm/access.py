@@ -15,28 +15,30 @@ _NO_KEY = "none"
 _AWS_IDENTITIES = ("aws_access_key_id", "aws_profile_name", "aws_role_name")
 
 
-class _Vendor(NamedTuple):
+class _VendorAccess(NamedTuple):
     hosts: str = "(?!)"
     """A pattern for the names of its own servers."""
     key_variables: tuple[str, ...] = ()
 
 
 _VENDORS = {
-    "anthropic": _Vendor(r"api\.anthropic\.com"),
-    "azure": _Vendor(r".+\.(openai|cognitiveservices)\.azure\.com"),
-    "azure_ai": _Vendor(r".+\.ai\.azure\.com"),
-    "bedrock": _Vendor(
+    "anthropic": _VendorAccess(r"api\.anthropic\.com"),
+    "azure": _VendorAccess(r".+\.(openai|cognitiveservices)\.azure\.com"),
+    "azure_ai": _VendorAccess(r".+\.ai\.azure\.com"),
+    "bedrock": _VendorAccess(
         r"(.+\.)?bedrock-runtime(-fips)?\.[a-z]+(-[a-z]+)+-\d(\.vpce)?\.amazonaws\.com"
     ),
-    "deepseek": _Vendor(r"api\.deepseek\.com", ("DEEPSEEK_API_KEY",)),
-    "gemini": _Vendor(r"generativelanguage\.googleapis\.com", ("GEMINI_API_KEY", "GOOGLE_API_KEY")),
-    "mistral": _Vendor(r".+\.mistral\.ai", ("MISTRAL_API_KEY",)),
-    "openai": _Vendor(r"(.+\.)?api\.openai\.com", ("OPENAI_API_KEY",)),
-    "vertex_ai": _Vendor(r"([\w-]+-)?aiplatform(\.[\w.-]+)?\.googleapis\.com"),
+    "deepseek": _VendorAccess(r"api\.deepseek\.com", ("DEEPSEEK_API_KEY",)),
+    "gemini": _VendorAccess(
+        r"generativelanguage\.googleapis\.com", ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    ),
+    "mistral": _VendorAccess(r".+\.mistral\.ai", ("MISTRAL_API_KEY",)),
+    "openai": _VendorAccess(r"(.+\.)?api\.openai\.com", ("OPENAI_API_KEY",)),
+    "vertex_ai": _VendorAccess(r"([\w-]+-)?aiplatform(\.[\w.-]+)?\.googleapis\.com"),
 }
 
 
-class Access:
+class RouteAccess:
     """A route's address, key and headers, as LiteLLM's arguments."""
 
     def __init__(
@@ -55,7 +57,9 @@ class Access:
         address = base_url or os.getenv(f"{prefix}_BASE_URL") or os.getenv(f"{prefix}_API_BASE")
         self._url = str(address).strip() if address else None
         self.endpoint = public_endpoint(self._url) if self._url else f"litellm://{model.provider}"
-        vendor = _VENDORS.get("vertex_ai" if model.is_on_vertex else model.provider, _Vendor())
+        vendor = _VENDORS.get(
+            "vertex_ai" if model.is_on_vertex else model.provider, _VendorAccess()
+        )
         self._is_vendors = not base_url or _is_among(self.endpoint, vendor.hosts)
         self._key = KeySource(api_key, api_key_env, vendor.key_variables * self._is_vendors)
         if model.is_on_vertex and not (self._is_vendors or params.get("vertex_credentials")):

@@ -11,7 +11,7 @@ from typing import Any
 from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
-from routing_adapters.providers.litellm.access import Access
+from routing_adapters.providers.litellm.access import RouteAccess
 from routing_adapters.providers.litellm.arguments import call_arguments
 from routing_adapters.providers.litellm.converse import RAW_REPLY, keep_raw_reply
 from routing_adapters.providers.litellm.failures import diagnose, forestall_resend
@@ -107,7 +107,7 @@ class LiteLLMAdapter:
         self._model = target = Model.parse(self.model)
         self._params = _checked_params(litellm_params, target)
         self._timeout = timeout or DEFAULT_TIMEOUT
-        self._access = Access(
+        self._access = RouteAccess(
             target,
             base_url=base_url,
             api_key=api_key,
@@ -131,7 +131,7 @@ class LiteLLMAdapter:
         family = replace(family, context_window=window or self._listing.context_window)
         self.profile = override_profile(family, profile)
         self._writer = MessageWriter(target, self.profile)
-        self._pools = ClientPool(partial(_Pool, self._timeout))
+        self._pools = ClientPool(partial(_RouteConnections, self._timeout))
 
     def __repr__(self) -> str:
         return f"LiteLLMAdapter({self.model!r}, base_url={self.endpoint!r})"
@@ -250,7 +250,7 @@ class LiteLLMAdapter:
                 raise diagnose(error, self.endpoint, streamed=streamed) from error
 
 
-class _Pool:
+class _RouteConnections:
     """A route's own connections. On them, LiteLLM repeats no failed connect or request."""
 
     def __init__(self, timeout: float) -> None:

@@ -41,12 +41,12 @@ async def fetch_openai_conversation(
     connection = _connect(base_url, api_key, client)
     async with aclosing(connection):
         with _translating_errors(connection, remote_id), await connection.client() as sdk:
-            store = _Store(sdk.with_options(max_retries=_RETRIES), connection.headers())
+            store = _OpenAIReader(sdk.with_options(max_retries=_RETRIES), connection.headers())
             read = store.conversation if remote_id.startswith("conv_") else store.chain
             return name_results(read_transcript(await read(remote_id), imported=True))
 
 
-class _Store:
+class _OpenAIReader:
     """Reads from OpenAI. Items come back as dicts, oldest first."""
 
     def __init__(self, sdk: Any, headers: Mapping[str, Any]) -> None:
