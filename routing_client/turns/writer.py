@@ -198,7 +198,8 @@ class TurnWriter(Writer):
 
     def _span_if_saved(self, count: int) -> tuple[int, int] | None:
         """Where the input is among the turn's log entries, once its last messages are saved."""
-        if self._input_span or not (self._has_added_input and self._question):
+        assert self._question is not None
+        if self._input_span or (self._question.input and not self._has_added_input):
             return self._input_span
         earlier = self._question.goes_on_from
         entries = len(earlier.messages if earlier else ()) + len(self._saved) + count
