@@ -42,7 +42,7 @@ def serve(
 ) -> None:
     """Serve the routes over HTTP, as Chat Completions, Responses and Anthropic Messages."""
     from routing_client.gateway import create_app
-    from routing_client.gateway.access import is_loopback
+    from routing_client.http.origins import is_loopback
 
     found = find_config(config)
     keys = _read_keys(found)

@@ -4,12 +4,12 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from ipaddress import ip_address
 
 from starlette.requests import Request
 
-from routing_client.gateway.errors import RequestRefused
-from routing_client.integrations._recall import Scope
+from routing_client.http.errors import RequestRefused
+from routing_client.http.origins import why_not_local
+from routing_client.transcripts.scope import Scope
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_session_id
 
@@ -18,7 +18,6 @@ KEY_METADATA = "key"
 
 _KEY_NAME = re.compile(r"[\w.@-]{1,64}")
 _SECRET = re.compile(r"[!-~]+")
-_HOST = re.compile(r"\[(.+)\](?::\d+)?|([^:]+)(?::\d+)?")
 _SESSION_HEADERS = (
     "x-session-id",
     "session-id",  # Codex, and pi with Responses
@@ -70,8 +69,9 @@ class Access:
                 raise ConfigurationError(f"The keys {other!r} and {name!r} have the same secret.")
 
     def admit(self, request: Request, *, needs_key: bool = True) -> Caller:
-        if not self._callers:
-            _check_local(request)
+        if not self._callers and (problem := why_not_local(request)):
+            remedy = "To serve such requests, give the gateway keys."
+            raise RequestRefused(403, "keys_required", f"{problem} {remedy}")
         if not (self._callers and needs_key):
             return Caller(None)
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
@@ -95,42 +95,6 @@ def session_name(request: Request) -> str | None:
         if value := headers.get(name.encode()):
             return str(value.decode(errors="backslashreplace"))
     return None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return host.lower() == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-
-
-def _check_local(request: Request) -> None:
-    """A web page can post to loopback, and by DNS rebinding can read the answer too."""
-    host, origin = request.headers.get("host", ""), request.headers.get("origin")
-    named, peer = _HOST.fullmatch(host), request.scope.get("client")
-    if not (named and (named[2] == "127.0.0.1" or is_loopback(named[1] or named[2]))):
-        problem = "`Host` header is not localhost or a loopback address"
-    elif origin is not None and origin.partition("://")[2] != host:
-        problem = "`Origin` header names another site"
-    elif peer and peer[0] != "127.0.0.1" and not is_loopback(peer[0]) and _is_address(peer[0]):
-        problem = "sender is on another machine"
-    else:
-        return
-    raise RequestRefused(
-        403,
-        "keys_required",
-        f"This request's {problem}. To serve such requests, give the gateway keys.",
-    )
-
-
-def _is_address(peer: str) -> bool:
-    """Test clients and Unix sockets give a name in place of an address."""
-    try:
-        ip_address(peer)
-    except ValueError:
-        return False
-    return True
 
 
 def _digest(secret: str) -> bytes:

@@ -16,10 +16,11 @@ from routing_adapters.wire.anthropic.answers import write_failure
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.gateway.access import Access
 from routing_client.gateway.endpoints import Endpoints, GatewayCall
-from routing_client.gateway.errors import RequestRefused, error_reply
-from routing_client.gateway.replies import HttpReply
-from routing_client.integrations._shared import AUTO
-from routing_history.adapting import is_extended, require_extended
+from routing_client.gateway.errors import error_reply
+from routing_client.http.errors import RequestRefused
+from routing_client.http.replies import HttpReply
+from routing_client.transcripts.settings import AUTO
+from routing_history.adapting import require_extended
 from routing_history.errors import ConfigurationError, HistoryError
 from routing_history.provider import Store
 
@@ -83,7 +84,7 @@ def create_app(
 
 async def _remove_expired(history: Store) -> None:
     """Writes remove expired text as they go, but an idle gateway makes none."""
-    while is_extended(history):
+    while True:
         try:
             await history.put_values({}, ttl=0)
         except HistoryError as error:

@@ -17,10 +17,10 @@ from routing_adapters.wire.responses import inbound as responses
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.gateway.access import Caller, session_name
 from routing_client.gateway.exchanges import ConversationExchange, TranscriptExchange
-from routing_client.gateway.replies import HttpReply
 from routing_client.gateway.requests import is_side_call, read_body
 from routing_client.gateway.stored_responses import ResponseStore, StoredExchange
-from routing_client.integrations._shared import AUTO, read_route
+from routing_client.http.replies import HttpReply
+from routing_client.transcripts.settings import AUTO, read_route
 from routing_history.errors import InvalidInputError
 from routing_history.sessions import Commit, RouteChange
 

@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from routing_adapters import errors
 from routing_adapters.wire.inward import Failure
 from routing_client.core.errors import BudgetExceededError, UnknownRouteError
-from routing_client.integrations._errors import nearest
+from routing_client.http.errors import MESSAGE_LENGTH, RequestRefused
+from routing_client.transcripts.errors import nearest
 from routing_history.errors import (
     HistoryError,
     InvalidInputError,
@@ -19,7 +20,6 @@ from routing_history.errors import (
 
 logger = logging.getLogger("routing_client.gateway")
 
-_MESSAGE_LENGTH = 2_000  # A message may quote the request.
 _STATUSES: dict[type[RoutingClientError], tuple[int, str | None]] = {
     InvalidInputError: (400, None),
     UnknownRouteError: (404, "model_not_found"),
@@ -41,14 +41,6 @@ _STATUSES: dict[type[RoutingClientError], tuple[int, str | None]] = {
 _LASTING = ("insufficient_quota", "provider_authentication_failed")
 
 
-class RequestRefused(Exception):
-    """The gateway's own refusal of a request, before any route has seen it."""
-
-    def __init__(self, status: int, code: str, message: str) -> None:
-        super().__init__(message)
-        self.failure = Failure(status, code, message[:_MESSAGE_LENGTH])
-
-
 @dataclass(frozen=True, slots=True)
 class ErrorReply:
     failure: Failure
@@ -63,7 +55,7 @@ def error_reply(error: Exception) -> ErrorReply:
     status, code = (
         nearest(_STATUSES, error) if isinstance(error, RoutingClientError) else (500, None)
     )
-    message, headers = str(error)[:_MESSAGE_LENGTH], {}
+    message, headers = str(error)[:MESSAGE_LENGTH], {}
     if status == 500 or isinstance(error, HistoryError):
         _log(error)
         message = f"The gateway failed with {type(error).__name__}. Its log has the details."

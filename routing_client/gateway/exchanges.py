@@ -10,8 +10,8 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
 from routing_client.core.streaming import ResponseStream
 from routing_client.gateway.requests import restricted
-from routing_client.integrations._exchange import Exchange
-from routing_client.integrations._recall import Scope
+from routing_client.transcripts.exchange import Exchange
+from routing_client.transcripts.scope import Scope
 from routing_history.messages import Message
 from routing_history.sessions import Commit
 

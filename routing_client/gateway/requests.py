@@ -8,18 +8,15 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic_core import from_json
 from starlette.requests import Request
 
 from routing_adapters.wire import Json
 from routing_adapters.wire.inward import InboundRequest
-from routing_client.gateway.errors import RequestRefused
-from routing_client.integrations._shared import BOOKKEEPING, PORTABLE, refuse_service_history
+from routing_client.http.bodies import read_json
+from routing_client.transcripts.settings import BOOKKEEPING, PORTABLE, refuse_service_history
 from routing_history.errors import InvalidInputError
-from routing_history.limits import MIB
 from routing_history.messages import Message
 
-MAX_BODY_BYTES = 64 * MIB
 MAX_ITEMS = 50_000
 MAX_TOOLS = 2_000
 
@@ -35,21 +32,7 @@ _CODEX_SIDE_CALL = re.compile(r'"request_kind"\s*:\s*"(?!turn")')
 
 
 async def read_body(request: Request) -> Json:
-    if request.headers.get("content-encoding", "identity") != "identity":
-        raise RequestRefused(415, "unsupported_encoding", "Send the body without compression.")
-    declared = request.headers.get("content-length", "")
-    _check_size(int(declared) if declared.isdecimal() and len(declared) < 100 else 0)
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        _check_size(size := size + len(chunk))
-        chunks.append(chunk)
-    try:
-        raw = b"".join(chunks).removeprefix(b"\xef\xbb\xbf")
-        body = from_json(raw or b"{}", allow_inf_nan=False, cache_strings="keys")
-    except ValueError as error:  # Also for nesting past 200 levels.
-        raise InvalidInputError(f"The body cannot be read as JSON in UTF-8: {error}.") from None
-    if not isinstance(body, dict):
-        raise InvalidInputError("The body must be a JSON object.")
+    body = await read_json(request)
     for name, most in (("messages", MAX_ITEMS), ("input", MAX_ITEMS), ("tools", MAX_TOOLS)):
         if isinstance(listed := body.get(name), list) and len(listed) > most:
             raise InvalidInputError(f"`{name}` has {len(listed):,} entries, of at most {most:,}.")
@@ -86,13 +69,6 @@ def is_side_call(http: Request, request: InboundRequest) -> bool:
     if len(request.items) > 2:  # The opening of an ordinary chat may have asked for a title too.
         prompts = [m.text for m in request.read_item(request.items[0]) if m.role == "system"]
     return any(_SIDE_PROMPT.search(p, 0, _OPENING) for p in (request.instructions or "", *prompts))
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        limit = f"{MAX_BODY_BYTES // MIB} MiB"
-        remedy = "Shrink its attachments, or leave out older messages."
-        raise RequestRefused(413, "request_too_large", f"The body is over {limit}. {remedy}")
 
 
 @cache

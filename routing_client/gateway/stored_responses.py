@@ -19,9 +19,10 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.inputs import CheckedMessages
 from routing_client.core.response import ChatResponse
 from routing_client.gateway.access import Caller
-from routing_client.gateway.errors import RequestRefused
 from routing_client.gateway.exchanges import TranscriptExchange
-from routing_client.integrations._recall import LIFETIME, Scope
+from routing_client.http.errors import RequestRefused
+from routing_client.transcripts.recall import LIFETIME
+from routing_client.transcripts.scope import Scope
 from routing_history.adapting import is_extended, require_extended
 from routing_history.erasures import after_erasure
 from routing_history.forks import fork_safe
@@ -97,6 +98,7 @@ class ResponseStore:
     async def add(
         self,
         caller: Caller,
+        scope: Scope,
         session: str | None,
         body: Json,
         messages: list[Message],
@@ -119,12 +121,8 @@ class ResponseStore:
                 if messages[: len(start)] == start:
                     stored.earlier = [*previous.earlier, previous.body["id"]]
                     stored.since, stored.messages = previous.since, messages[len(start) :]
-        await self._history.put_values(
-            {_key(caller, body["id"]): stored.model_dump_json()},
-            ttl=stored.since + LIFETIME - time.time(),
-            session_id=caller.scope(session).session_id,
-            owner=caller.owner,
-        )
+        values = {_key(caller, body["id"]): stored.model_dump_json()}
+        await scope.put(self._history, values, ttl=stored.since + LIFETIME - time.time())
         with self._lock:
             replaced = self._conversations.pop(stored.earlier[-1], None) if stored.earlier else None
             size, added = (
@@ -204,7 +202,12 @@ class StoredExchange(TranscriptExchange):
             if self.request.instructions and messages[0].role == "system":
                 del messages[0]  # Instructions hold for one response.
             await self._store.add(
-                self._caller, self._session, writer.response, messages, self._previous_id
+                self._caller,
+                self._scope,
+                self._session,
+                writer.response,
+                messages,
+                self._previous_id,
             )
 
 

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_client.core.errors import UnknownRouteError
+from routing_client.transcripts.errors import nearest
 from routing_history.errors import ConfigurationError, InvalidInputError, RoutingClientError
-
-T = TypeVar("T")
 
 Translation = Callable[[RoutingClientError], Exception]
 """Makes the framework's error for one of ours."""
@@ -37,14 +36,11 @@ def by_class(kinds: Mapping[type[RoutingClientError], type[Exception]]) -> Trans
     return lambda error: nearest(kinds, error)(str(error))
 
 
-def nearest(table: Mapping[type[RoutingClientError], T], error: RoutingClientError) -> T:
-    """The entry of the error's class, or else of its nearest base."""
-    return next(table[base] for base in type(error).__mro__ if base in table)
-
-
 def _new(ours: type, theirs: type, *args: object) -> Exception:
     dual = _dual_class(ours, theirs)
-    return dual.__new__(dual, *args)
+    error = dual.__new__(dual)
+    error.args = args  # A `TimeoutError` takes these only in its constructor.
+    return error
 
 
 def _unpickled(ours: type, module: str, name: str, *args: object) -> Exception:

@@ -21,7 +21,7 @@ def read_timeout(given: object) -> float | None:
 
 
 async def within(seconds: float | None, step: Awaitable[T]) -> T:
-    """Wait for a whole reply, or for a stream's next update."""
+    """Wait for a stream's next update. For a whole reply, `dispatch` takes the limit itself."""
     try:
         async with asyncio.timeout(seconds) as limit:
             return await step

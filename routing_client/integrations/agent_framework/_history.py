@@ -6,11 +6,11 @@ from typing import Any
 import agent_framework as af
 
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.integrations._envelopes import enveloped
 from routing_client.integrations._errors import raised_as
-from routing_client.integrations._shared import incarnation_of, is_erased
 from routing_client.integrations.agent_framework._errors import history_error
 from routing_client.integrations.agent_framework._messages import read_messages, write_message
+from routing_client.transcripts.envelopes import enveloped
+from routing_client.transcripts.scope import incarnation_of, is_erased
 
 _INCARNATION = "routing_client_incarnation"
 

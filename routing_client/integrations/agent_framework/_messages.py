@@ -12,8 +12,8 @@ from routing_adapters.wire.chat.messages import from_openai
 from routing_adapters.wire.media import media_from_url, media_url
 from routing_adapters.wire.responses.transcripts import name_results
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.integrations._envelopes import Enveloped, unpack
-from routing_client.integrations._transcripts import read_cached
+from routing_client.transcripts.cache import read_cached
+from routing_client.transcripts.envelopes import Enveloped, unpack
 from routing_history.errors import InvalidInputError
 from routing_history.messages import (
     MediaPart,

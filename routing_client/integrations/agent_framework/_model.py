@@ -9,12 +9,13 @@ from agent_framework.observability import ChatTelemetryLayer
 
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
-from routing_client.integrations._envelopes import Enveloped, shown_message
 from routing_client.integrations._errors import raised_as
-from routing_client.integrations._shared import read_route, refuse_service_history, route_metadata
 from routing_client.integrations.agent_framework._errors import chat_error
 from routing_client.integrations.agent_framework._messages import read_transcript, write_reply
 from routing_client.integrations.agent_framework._options import read_call
+from routing_client.transcripts.envelopes import Enveloped, shown_message
+from routing_client.transcripts.metadata import route_metadata
+from routing_client.transcripts.settings import read_route, refuse_service_history
 from routing_history.usage import Usage
 
 _SESSION_ID = "routing_session_id"

@@ -5,7 +5,7 @@ from typing import Any
 
 import agent_framework as af
 
-from routing_client.integrations._shared import (
+from routing_client.transcripts.settings import (
     read_options,
     read_output_type,
     refuse_service_history,

@@ -11,11 +11,11 @@ from routing_adapters.protocol import OutputSchema
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.core.tools import ToolLike
-from routing_client.integrations._dropped import DroppedReplies
 from routing_client.integrations._errors import raised_as
 from routing_client.integrations._timeout import within
 from routing_client.integrations.langchain._errors import model_error
 from routing_client.integrations.langchain._messages import write_message
+from routing_client.transcripts.recall import DroppedReplies
 from routing_history.messages import Message
 
 
@@ -72,7 +72,7 @@ class LangChainCall:
         return {name: getattr(self, name) for name in names}
 
     async def _dispatch(self, **changes: Any) -> ChatResponse:
-        return await within(self.timeout, self.client.dispatch(**self._arguments | changes))
+        return await self.client.dispatch(**self._arguments | changes, timeout=self.timeout)
 
     async def _restore_dropped(self) -> None:
         self._dropped = DroppedReplies(self.client, self.session_id)

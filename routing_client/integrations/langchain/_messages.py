@@ -21,8 +21,9 @@ from routing_adapters.wire.chat.messages import ENVELOPE_KEY, from_openai, seal
 from routing_adapters.wire.media import media_from_url
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse, ChatUpdate
-from routing_client.integrations._shared import AUTO, route_metadata
-from routing_client.integrations._transcripts import read_cached
+from routing_client.transcripts.cache import read_cached
+from routing_client.transcripts.metadata import route_metadata
+from routing_client.transcripts.settings import AUTO
 from routing_history.errors import InvalidInputError
 from routing_history.messages import MediaPart, Message, TextPart
 from routing_history.usage import Usage

@@ -26,12 +26,6 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.blocking import iterate_blocking, run_blocking
 from routing_client.core.response import ChatResponse
 from routing_client.integrations._errors import raised_as
-from routing_client.integrations._shared import (
-    AUTO,
-    read_options,
-    read_route,
-    refuse_service_history,
-)
 from routing_client.integrations._timeout import read_timeout
 from routing_client.integrations.langchain._calls import LangChainCall
 from routing_client.integrations.langchain._errors import model_error
@@ -41,6 +35,12 @@ from routing_client.integrations.langchain._messages import (
     write_message,
 )
 from routing_client.integrations.langchain._structured import AnswerParser, read_schema
+from routing_client.transcripts.settings import (
+    AUTO,
+    read_options,
+    read_route,
+    refuse_service_history,
+)
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 

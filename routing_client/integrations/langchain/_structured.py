@@ -10,7 +10,8 @@ from langchain_core.outputs import Generation
 from langchain_core.utils.function_calling import convert_to_json_schema
 
 from routing_adapters.protocol import OutputSchema
-from routing_client.integrations._shared import AUTO, read_output_type, stands_in_for_json
+from routing_client.transcripts.metadata import stands_in_for_json
+from routing_client.transcripts.settings import AUTO, read_output_type
 
 
 def read_schema(schema: Any) -> OutputSchema | None:

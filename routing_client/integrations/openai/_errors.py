@@ -5,7 +5,8 @@ import openai
 
 from routing_adapters import errors
 from routing_client.core.errors import UnknownRouteError
-from routing_client.integrations._errors import MISTAKES, nearest
+from routing_client.integrations._errors import MISTAKES
+from routing_client.transcripts.errors import nearest
 from routing_history.errors import RoutingClientError
 
 # The codes are OpenAI's, since callers compare them.

@@ -1,28 +1,26 @@
 """The SDK's HTTP requests, answered without a socket."""
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import httpx2
 import openai
 
 from routing_adapters import errors
+from routing_adapters.wire import Json
 from routing_adapters.wire.chat.inbound import read_request
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.blocking import iterate_blocking, run_blocking
 from routing_client.integrations._errors import raised_as
-from routing_client.integrations._exchange import Exchange
-from routing_client.integrations._recall import Scope
-from routing_client.integrations._shared import refuse_service_history
-from routing_client.integrations._timeout import within
+from routing_client.integrations._timeout import read_timeout, within
 from routing_client.integrations.openai._errors import sdk_error, status_error
+from routing_client.transcripts.exchange import Exchange
+from routing_client.transcripts.scope import Scope
+from routing_client.transcripts.settings import refuse_service_history
 from routing_history.limits import check_session_id
-
-T = TypeVar("T")
 
 _SSE = {"content-type": "text/event-stream"}
 
@@ -37,14 +35,14 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         exchange = self._read(request)
         if not exchange.request.stream:
-            return httpx2.Response(200, json=run_blocking(_wait(exchange.whole(), request)))
+            return httpx2.Response(200, json=run_blocking(_whole(exchange, request)))
         events = iterate_blocking(_events(exchange, request))
         return httpx2.Response(200, headers=_SSE, stream=_BlockingEvents(next(events), events))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         exchange = self._read(request)
         if not exchange.request.stream:
-            return httpx2.Response(200, json=await _wait(exchange.whole(), request))
+            return httpx2.Response(200, json=await _whole(exchange, request))
         events = _events(exchange, request)
         return httpx2.Response(200, headers=_SSE, stream=_AsyncEvents(await anext(events), events))
 
@@ -52,7 +50,8 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         with raised_as(partial(sdk_error, request)):
             _check_endpoint(request)
             inbound = read_request(json.loads(request.content), with_envelope=True)
-            return Exchange(self._client, inbound, Scope(self._session_id))
+            timeout = None if inbound.stream else _timeout_of(request)
+            return Exchange(self._client, inbound, Scope(self._session_id), timeout=timeout)
 
 
 @dataclass
@@ -84,16 +83,22 @@ class _AsyncEvents(httpx2.AsyncByteStream):
         await self.rest.aclose()
 
 
-async def _events(exchange: Exchange, request: httpx2.Request) -> AsyncGenerator[bytes, None]:
-    async with aclosing(exchange.events()) as chunks:
-        while chunk := await _wait(anext(chunks, None), request):
-            yield chunk
-
-
-async def _wait(step: Awaitable[T], request: httpx2.Request) -> T:
-    """Wait for as long as the SDK would wait for a server's next bytes."""
+async def _whole(exchange: Exchange, request: httpx2.Request) -> Json:
     with raised_as(partial(sdk_error, request)):
-        return await within(request.extensions.get("timeout", {}).get("read"), step)
+        return await exchange.whole()
+
+
+async def _events(exchange: Exchange, request: httpx2.Request) -> AsyncGenerator[bytes, None]:
+    with raised_as(partial(sdk_error, request)):
+        timeout = _timeout_of(request)
+        async with aclosing(exchange.events()) as chunks:
+            while chunk := await within(timeout, anext(chunks, None)):
+                yield chunk
+
+
+def _timeout_of(request: httpx2.Request) -> float | None:
+    """How long the SDK would wait for a server's next bytes."""
+    return read_timeout(request.extensions.get("timeout", {}).get("read"))
 
 
 def _check_endpoint(request: httpx2.Request) -> None:

@@ -9,9 +9,9 @@ from agents.memory.session_settings import resolve_session_limit
 
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.integrations._errors import MISTAKES, by_class, raised_as
-from routing_client.integrations._shared import incarnation_of, is_erased
 from routing_client.integrations.openai_agents._reading import is_input, read_items
 from routing_client.integrations.openai_agents._writing import write_log
+from routing_client.transcripts.scope import incarnation_of, is_erased
 from routing_history.errors import RoutingClientError
 from routing_history.limits import check_session_id
 from routing_history.messages import Message

@@ -20,17 +20,14 @@ from routing_adapters.wire.responses.answers import ItemEvents, reasoning_item, 
 from routing_adapters.wire.responses.call_ids import CallIds
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
-from routing_client.integrations._dropped import DroppedReplies
-from routing_client.integrations._envelopes import Enveloped, shown_message
 from routing_client.integrations._errors import raised_as
-from routing_client.integrations._shared import (
-    refuse_service_history,
-    route_metadata,
-    stands_in_for_json,
-)
 from routing_client.integrations.openai_agents import _options, _writing
 from routing_client.integrations.openai_agents._history import sdk_error, store_refusal
 from routing_client.integrations.openai_agents._reading import read_transcript
+from routing_client.transcripts.envelopes import Enveloped, shown_message
+from routing_client.transcripts.metadata import route_metadata, stands_in_for_json
+from routing_client.transcripts.recall import DroppedReplies
+from routing_client.transcripts.settings import refuse_service_history
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 

@@ -8,7 +8,7 @@ from agents import AgentOutputSchemaBase, FunctionTool, Handoff, ModelSettings, 
 
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema, ToolDeclaration
-from routing_client.integrations._shared import read_options, refuse_service_history
+from routing_client.transcripts.settings import read_options, refuse_service_history
 from routing_history.errors import InvalidInputError
 
 # The runner applies `retry` and `timeout` itself.

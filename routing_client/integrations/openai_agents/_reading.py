@@ -17,8 +17,8 @@ from routing_adapters.wire.responses.transcripts import (
 )
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.inputs import CheckedMessages
-from routing_client.integrations._envelopes import unpack
-from routing_client.integrations._transcripts import read_cached
+from routing_client.transcripts.cache import read_cached
+from routing_client.transcripts.envelopes import unpack
 from routing_history.messages import (
     Message,
 )

@@ -8,7 +8,7 @@ from routing_adapters.wire import Json
 from routing_adapters.wire.media import media_filename, media_url
 from routing_adapters.wire.responses.answers import call_item, message_item
 from routing_adapters.wire.responses.call_ids import CallIds
-from routing_client.integrations._envelopes import Enveloped, enveloped
+from routing_client.transcripts.envelopes import Enveloped, enveloped
 from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart
 
 # OpenAI's own model classes remove this id, and `provider_data`, before they send an item.

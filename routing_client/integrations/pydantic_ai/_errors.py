@@ -5,8 +5,9 @@ from typing import Any
 from pydantic_ai import exceptions as theirs
 
 from routing_adapters import errors
-from routing_client.integrations._errors import MISTAKES, nearest
-from routing_client.integrations._shared import AUTO
+from routing_client.integrations._errors import MISTAKES
+from routing_client.transcripts.errors import nearest
+from routing_client.transcripts.settings import AUTO
 from routing_history.errors import RoutingClientError
 
 _CATEGORIES: dict[type[RoutingClientError], Any] = {

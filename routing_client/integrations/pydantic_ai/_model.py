@@ -25,14 +25,7 @@ from routing_adapters.protocol import OutputSchema, ToolDeclaration
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.core.streaming import ResponseStream
-from routing_client.integrations._dropped import DroppedReplies
 from routing_client.integrations._errors import raised_as
-from routing_client.integrations._shared import (
-    AUTO,
-    read_options,
-    refuse_service_history,
-    stands_in_for_json,
-)
 from routing_client.integrations._timeout import read_timeout, within
 from routing_client.integrations.pydantic_ai._errors import model_error
 from routing_client.integrations.pydantic_ai._internals import (
@@ -44,6 +37,9 @@ from routing_client.integrations.pydantic_ai._messages import (
     read_messages,
     write_response,
 )
+from routing_client.transcripts.metadata import stands_in_for_json
+from routing_client.transcripts.recall import DroppedReplies
+from routing_client.transcripts.settings import AUTO, read_options, refuse_service_history
 from routing_history.limits import check_session_id
 
 # All that some route can do. The handoff fits each request to the route that answers it.
@@ -103,7 +99,7 @@ class RoutingModel(FeedbackRenderingModel):
         with raised_as(model_error):
             arguments, dropped = await self._arguments(messages, settings or {}, parameters)
             timeout = read_timeout((settings or {}).get("timeout"))
-            reply = await within(timeout, self._client.dispatch(**arguments))
+            reply = await self._client.dispatch(**arguments, timeout=timeout)
             await self._raise_if_declined(dropped, arguments, parameters, reply)
         return write_response(reply)
 

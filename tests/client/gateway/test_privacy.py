@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import httpx2
 import pytest
 
-from routing_client import Budget, Completion, Message, ReasoningPart, Usage
+from routing_client import Budget, Completion, Message, ReasoningPart, SqlHistoryProvider, Usage
 from routing_client.gateway import create_app
-from routing_client.integrations._transcripts import CachedTranscript
+from routing_client.transcripts.cache import CachedTranscript
 from tests.bots import client_for
 from tests.history.helpers import run_sql
 
@@ -66,7 +66,7 @@ async def start(model, url):
     async with AsyncExitStack() as stack:
 
         async def start_worker(keys=("team", "other"), **settings):
-            client = client_for({"a": model}, history=url, **settings)
+            client = client_for({"a": model}, **{"history": url} | settings)
             app = create_app(client, keys={key: f"{key}-secret" for key in keys} or None)
             await stack.enter_async_context(app.router.lifespan_context(app))
             http = httpx2.AsyncClient(
@@ -183,6 +183,48 @@ async def test_nothing_is_stored_under_a_session_erased_during_the_call(
     await worker.post(f"/s/s{RESPONSES}", input="zebrafever")
     assert len(await worker.client.list_sessions()) == comes_back
     assert run_sql(url, "SELECT body FROM routing_client_values") == []
+
+
+@pytest.mark.parametrize("path", [CHAT, MESSAGES, RESPONSES])
+@pytest.mark.parametrize("erased", ["team", "everything", "other"])
+async def test_a_call_with_no_session_stores_nothing_once_its_key_is_erased(
+    start, model, url, path, erased
+):
+    worker, other, model.thoughts = await start(), await start(), ["zebrafever"]
+
+    async def erase():
+        which = (
+            {"before": datetime.now(UTC)} if erased == "everything" else {"where": {"key": erased}}
+        )
+        await other.client.delete_sessions(**which)
+
+    model.meanwhile.append(erase)
+    await worker.post(path, **{"input" if path == RESPONSES else "messages": [user("Valid?")]})
+    stored = repr(run_sql(url, "SELECT body FROM routing_client_values"))
+    assert ("zebrafever" in stored) == (erased == "other")
+
+    later = await worker.post(RESPONSES, input="Hi")
+    await other.post(RESPONSES, input="And?", previous_response_id=later["id"])
+
+
+async def test_text_that_lands_just_after_its_keys_erasure_is_taken_back(start, url, tmp_path):
+    class Overtaken(SqlHistoryProvider):
+        async def put_values(self, values, **settings):
+            if "zebrafever" in repr(values):
+                await other.client.delete_sessions(where={"key": "team"})
+            await super().put_values(values, **settings)
+
+    worker, other = await start(history=Overtaken(url)), await start()
+    response = await worker.post(RESPONSES, input="zebrafever")
+    await worker.post(RESPONSES, input="?", previous_response_id=response["id"], status=404)
+    assert not any(b"zebrafever" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+async def test_a_reply_names_its_turn_if_it_has_a_session(start):
+    worker = await start()
+    replies = [await worker.post(path, messages=[user("Hi")]) for path in (f"/s/s{CHAT}", CHAT)]
+    [turn] = await worker.client.get_turns("team:s")
+    assert [reply["routing"]["turn_id"] for reply in replies] == [turn.id, None]
 
 
 async def test_a_call_counts_for_its_key_although_its_session_is_erased(start, model):

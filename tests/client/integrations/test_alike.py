@@ -90,7 +90,7 @@ async def test_the_metadata_has_the_same_keys(ask):
         "failed_routes": [],
         "sources": [],
     }
-    assert expected.items() <= routing.items() and "cost" in routing
+    assert expected.items() <= routing.items() and {"cost", "turn_id"} <= routing.keys()
 
 
 @in_each

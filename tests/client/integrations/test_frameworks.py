@@ -245,8 +245,25 @@ async def test_a_failure_is_the_frameworks_own_error(chat_on, client, referee, s
 async def test_a_timeout_ends_the_wait(chat_on, sync, timeout):
     chat = chat_on(client_for({"slow": Endless()}), sync=sync)
 
-    with pytest.raises(ProviderTimeoutError, match=r"`timeout` of 0\.02 s"):
+    with pytest.raises(ProviderTimeoutError, match=r" 0\.02 s.*`timeout`|`timeout` of 0\.02 s"):
         await chat.say("Hi", settings={"timeout": timeout})
+
+
+async def test_a_call_that_times_out_is_a_failed_turn(framework, tmp_path):
+    client = client_for({"slow": Endless()})
+
+    with pytest.raises(ProviderTimeoutError):
+        await framework(client, "s", tmp_path).say("Hi", settings={"timeout": 0.3})
+
+    [turn] = await client.get_turns("s")
+    assert (turn.status, turn.error) == ("failed", "TurnTimeoutError")
+    assert [(each.route, each.error) for each in turn.attempts] == [("slow", "TurnTimeoutError")]
+
+
+async def test_the_metadata_names_the_turns_record(chat_on, client):
+    answer = await chat_on(client).say("Hi")
+
+    assert [turn.id for turn in await client.get_turns("s")] == [answer.routing["turn_id"]]
 
 
 async def test_a_cut_stream_is_an_error_and_no_second_answer(framework, referee, tmp_path):

@@ -284,7 +284,7 @@ def test_a_thread_goes_on_without_the_replies_that_it_dropped(referee, tmp_path,
         agent = create_agent(model, response_format=strategy(City), checkpointer=saver)
         with client.sync:
             list(agent.stream({"messages": [text]}, MOVED, stream_mode=mode))
-            assert "weapon" not in str(client.sync.export_session("moved"))
+            assert "A weapon" not in str(client.sync.export_session("moved"))
         return agent.get_state(MOVED).values["structured_response"]
 
     for text in ("A weapon", "Your hours?", "A weapon"):

@@ -1,4 +1,4 @@
-"""What every integration needs: settings on the way in, and metadata on the way out."""
+"""A caller's settings, as a route, options and an output type."""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -13,9 +13,8 @@ from routing_adapters.providers.service_state import service_managed_field
 from routing_adapters.wire.chat.inbound import read_response_format
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.errors import UnknownRouteError
-from routing_client.core.response import ChatResponse
 from routing_client.core.tools import describe_problems
-from routing_history.errors import HistoryError, InvalidInputError
+from routing_history.errors import InvalidInputError
 
 logger = logging.getLogger(__name__)
 
@@ -31,44 +30,6 @@ PORTABLE = frozenset({*ChatOptions.model_fields, *_SYNONYMS, "reasoning"} - {"ex
 """The settings that mean the same on every route."""
 BOOKKEEPING = ("user", "metadata", "safety_identifier", "prompt_cache_key")
 """The settings that do not change an answer, so leaving them out needs no report."""
-
-
-def route_metadata(reply: ChatResponse) -> dict[str, Any]:
-    """Who answered and why, as JSON. `route` is None for a responder."""
-    message = reply.messages[-1]
-    return {
-        "route": reply.route,
-        "model": message.origin.model if message.origin else "",
-        "decided_by": reply.decision.by,
-        "decision": str(reply.decision),
-        "refused": message.refused,
-        "failed_routes": list(dict.fromkeys(a.route for a in reply.attempts if a.error)),
-        "sources": [passage.source for passage in reply.sources],
-        "cost": reply.usage.cost,
-    }
-
-
-async def incarnation_of(
-    client: RoutePersistingRoutingChatClient, session_id: str | None
-) -> str | None:
-    """What tells a session from an erased one of the same id. None if it does not exist."""
-    head = None if session_id is None else await client._store.load_head(session_id)
-    return head.version.incarnation if head else None
-
-
-async def is_erased(
-    client: RoutePersistingRoutingChatClient, session_id: str | None, incarnation: str | None
-) -> bool:
-    """Whether a session that had this incarnation is gone, or has been made anew."""
-    try:
-        return incarnation is not None and incarnation != await incarnation_of(client, session_id)
-    except HistoryError:  # The write that follows decides what a failing store costs.
-        return False
-
-
-def stands_in_for_json(route: str | None, text: str) -> bool:
-    """Whether this is a responder's prose, which is a refusal to a caller who asked for JSON."""
-    return route is None and not text.lstrip().startswith("{")
 
 
 def read_route(client: RoutePersistingRoutingChatClient, model: str | None) -> str | None:

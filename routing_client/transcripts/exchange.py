@@ -11,20 +11,13 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.inputs import CheckedMessages, read_messages
 from routing_client.core.response import ChatResponse
 from routing_client.core.streaming import ResponseStream
-from routing_client.integrations._envelopes import shown_message
-from routing_client.integrations._recall import Context, Recall, Scope, digest
-from routing_client.integrations._shared import (
-    AUTO,
-    incarnation_of,
-    is_erased,
-    read_options,
-    read_route,
-    route_metadata,
-    stands_in_for_json,
-)
-from routing_client.integrations._transcripts import fingerprints_of, put_back, take
+from routing_client.transcripts.cache import fingerprints_of, put_back, take
+from routing_client.transcripts.envelopes import shown_message
+from routing_client.transcripts.metadata import route_metadata, stands_in_for_json
+from routing_client.transcripts.recall import Context, Recall, digest
+from routing_client.transcripts.scope import Scope, incarnation_of, is_erased
+from routing_client.transcripts.settings import AUTO, read_options, read_route
 from routing_history.messages import Message
-from routing_history.sessions import Commit
 
 
 class Exchange:
@@ -110,7 +103,9 @@ class Exchange:
         return self._recall.messages
 
     async def _open_session(self) -> str | None:
-        """The session's incarnation, if it exists."""
+        """The session's incarnation, if it exists. With no session, a marker takes its place."""
+        if self._scope.session_id is None:
+            self._scope = await self._scope.marked(self._client._store)
         return await incarnation_of(self._client, self._scope.session_id)
 
     def _setup(self) -> list[object]:
@@ -120,9 +115,8 @@ class Exchange:
 
     async def _keep_unless_erased(self, reply: ChatResponse) -> None:
         """Runs before the caller has the end of the answer, since its next call may need this."""
-        if self._incarnation is None and self._scope.session_id is not None:
-            # A responder's answer makes no session, and a reply is kept only in one that exists.
-            await self._client._store.commit(Commit(session_id=self._scope.session_id))
+        if await self._scope.has_lost_marker(self._client._store):
+            return
         if not await is_erased(self._client, self._scope.session_id, self._incarnation):
             await self._keep(reply)
 

@@ -1,6 +1,6 @@
-"""Replies kept in the store, for callers who send back only a reply's text and calls.
+"""Replies kept in the store, for callers who send back only a part of a reply, or none of it.
 
-That drops the envelope, and with it signatures, a dialog's state and the mark on a refusal.
+Text and calls alone lack the envelope: signatures, a dialog's state and the mark on a refusal.
 
 A reply's exact key is made of all that the model was given. In a session it also has a loose key,
 made of the last prompt alone, which holds when the transcript is trimmed. A key that two different
@@ -11,17 +11,24 @@ import hashlib
 import json
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from pydantic import JsonValue
 
 from routing_adapters.wire.chat.messages import seal
-from routing_client.core.inputs import CheckedMessages
-from routing_client.integrations._envelopes import restored
+from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.inputs import CheckedMessages, unanswered_input
+from routing_client.core.response import ChatResponse
+from routing_client.sessions.archive import archive_if_many, with_archived
+from routing_client.transcripts.envelopes import restored
+from routing_client.transcripts.scope import Scope
 from routing_history.adapting import is_extended
-from routing_history.errors import HistoryError
+from routing_history.errors import HistoryError, SessionConflictError
 from routing_history.messages import Message
 from routing_history.provider import Store
+from routing_history.sessions import Commit, SessionHead
 
 logger = logging.getLogger(__name__)
 
@@ -30,14 +37,7 @@ LIFETIME = 30 * 24 * 3600.0
 
 _UNIQUE_ID_LENGTH = 16  # Shorter call ids, such as call_0, come again in other replies.
 _LAST_WRITER = ":last"
-
-
-@dataclass(frozen=True, slots=True)
-class Scope:
-    """Whose replies these are. They are erased with that session, or with that owner's."""
-
-    session_id: str | None
-    owner: tuple[str, str] | None = None
+_DROPPED = "dropped_reply:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +93,7 @@ class Recall:
         self.messages += self.sent[self._end.index :]
         keys = self._read_to_end()
         missing = [key for each in keys.values() if each[0] not in known for key in each]
-        if missing and is_extended(self.history):
+        if missing:
             known |= await self.history.get_values(missing)
         for index, each in keys.items():
             if envelope := next((known[key] for key in each if key in known), None):
@@ -102,18 +102,16 @@ class Recall:
 
     async def keep(self, reply: Message, shown: Message) -> None:
         """Keep the reply to this transcript, of which the caller is given `shown`."""
-        history, keys = self.history, self._keys(shown, self._end)
+        keys = self._keys(shown, self._end)
         envelope = seal(reply) if _needs_envelope(reply) else None
         # With no session, even a plain reply is written: its caller must not get another's.
-        if self.context.scope.session_id and not (envelope and is_extended(history)):
+        if self.context.scope.session_id and not (envelope and is_extended(self.history)):
             self._unstored = {keys[0]: envelope}
-        elif is_extended(history):
-            try:
-                await self._store(
-                    history, keys[:1] if self.context.is_side_call else keys, envelope
-                )
-            except HistoryError as error:  # The answer is paid for, and is of use without this.
-                logger.warning("A reply's reasoning could not be stored: %s", error)
+            return
+        try:
+            await self._store(keys[:1] if self.context.is_side_call else keys, envelope)
+        except HistoryError as error:  # The answer is paid for, and is of use without this.
+            logger.warning("A reply's reasoning could not be stored: %s", error)
 
     def _holds_for(self, later: "Recall") -> bool:
         # With no session, only the store knows whether a reply has been erased or voided since.
@@ -156,26 +154,79 @@ class Recall:
         whose = repr((scope.session_id, scope.owner, *users))
         return digest(whose, place.prompt, reply.text.strip(), *ids)
 
-    async def _store(self, history: Store, keys: list[str], envelope: str | None) -> None:
+    async def _store(self, keys: list[str], envelope: str | None) -> None:
         """Store a reply under each key that has no other, and void the rest.
 
         A writer signs first and checks last, so of two at the same moment at least one notices.
         """
         if envelope is not None:
             signatures = {key + _LAST_WRITER: digest(envelope) for key in keys}
-            await self._put(history, signatures)
-            found = await history.get_values(keys)
+            await self._put(signatures)
+            found = await self.history.get_values(keys)
             ours = [key for key in keys if found.get(key, envelope) == envelope]
-            await self._put(history, dict.fromkeys(ours, envelope))
-            last = await history.get_values(list(signatures))
+            await self._put(dict.fromkeys(ours, envelope))
+            last = await self.history.get_values(list(signatures))
             ours = [key for key in ours if last.get(key + _LAST_WRITER) == digest(envelope)]
             keys = [key for key in keys if key not in ours]
-        await self._put(history, {key + end: None for key in keys for end in ("", _LAST_WRITER)})
+        await self._put({key + end: None for key in keys for end in ("", _LAST_WRITER)})
 
-    async def _put(self, history: Store, values: Mapping[str, JsonValue]) -> None:
+    async def _put(self, values: Mapping[str, JsonValue]) -> None:
         if values:
-            session_id, owner = self.context.scope.session_id, self.context.scope.owner
-            await history.put_values(values, ttl=LIFETIME, session_id=session_id, owner=owner)
+            await self.context.scope.put(self.history, values, LIFETIME)
+
+
+class DroppedReplies:
+    """A session's replies that a framework has dropped, as one model call finds and adds to them.
+
+    A framework raises on a reply that cannot fill its schema, and keeps the input alone. That input
+    would then be part of every later turn's. These replies last as long as their session, since
+    they keep refused messages from the models.
+    """
+
+    def __init__(self, client: RoutePersistingRoutingChatClient, session_id: str | None) -> None:
+        self._history, self._session_id = client._store, session_id
+        self._found: SessionHead | None = None
+
+    async def restore(self, messages: list[Message], *, may_drop: bool) -> list[Message]:
+        """The messages, with each dropped reply after the input that it answered.
+
+        `may_drop` says that the coming call asks for structured output.
+        """
+        roles = [message.role for message in messages if message.role != "system"]
+        has_gap = ("user", "user") in pairwise(roles)
+        if self._session_id is not None and (has_gap or may_drop):
+            self._found = await self._history.load_head(self._session_id)
+        if not (has_gap and self._found):
+            return messages
+        notes = await with_archived(self._history, self._found.notes)
+        if not any(key.startswith(_DROPPED) for key in notes):
+            return messages
+        whole: list[Message] = []
+        for message in messages:
+            asked = unanswered_input(whole) if message.role == "user" else []
+            if asked and isinstance(sealed := notes.get(_dropped_key(asked)), str):
+                whole.append(Message.model_validate_json(sealed))
+            whole.append(message)
+        return whole
+
+    async def keep(self, messages: Sequence[Message], reply: ChatResponse) -> None:
+        """Keep a refusal or a responder's answer to a call that asked for structured output."""
+        message = reply.messages[-1]
+        if self._session_id is None or not (reply.route is None or message.refused):
+            return
+        commit = Commit(
+            session_id=self._session_id,
+            notes={_dropped_key(unanswered_input(messages)): seal(message)},
+            expected=self._found.version if self._found else None,
+            keep_if_late=True,
+        )
+        with suppress(SessionConflictError):  # It was erased during the call.
+            await archive_if_many(self._history, await self._history.commit(commit), _DROPPED)
+
+
+def _dropped_key(asked: list[Message]) -> str:
+    """A digest, so that the user's words stay in the framework's store alone."""
+    return _DROPPED + hashlib.sha256("".join(map(seal, asked)).encode()).hexdigest()
 
 
 def digest(*texts: str) -> str:

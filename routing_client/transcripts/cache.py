@@ -35,7 +35,7 @@ class CachedTranscript:
     known: dict[Hashable, Sequence[Message]] = field(default_factory=dict)
     size: int = _BYTES_PER_TRANSCRIPT
     recall: Any = None
-    """Where `_recall.py` keeps its place."""
+    """Where `recall.py` keeps its place."""
 
     def read(
         self,

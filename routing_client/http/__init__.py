@@ -1,0 +1,1 @@
+"""What the servers share: origins, body limits, refusals and streamed replies."""

@@ -1,0 +1,1 @@
+"""Conversations that a caller holds: what the gateway and the integrations share."""
