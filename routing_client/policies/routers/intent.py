@@ -91,7 +91,7 @@ class IntentBasedRouter:
         try:
             prediction, is_follow_up = await self._predict(request)
         except ProviderError as error:
-            raise Undecided(f"the classifier failed: {error}") from error
+            raise Undecided(f"the classifier failed with {type(error).__name__}", error) from error
         choice = self._choose(request, prediction)
         if not is_follow_up:
             return choice

@@ -136,7 +136,7 @@ class LLMBasedRouter:
             raise
         except Exception as error:  # The user's own adapter may report an outage as anything.
             raise Undecided(
-                f"the router's model failed with {type(error).__name__}: {error}"
+                f"the router's model failed with {type(error).__name__}", error
             ) from error
         if answer.finish_reason in ("content_filter", "error"):
             raise Undecided(f"the router's model stopped with {answer.finish_reason!r}")
@@ -144,7 +144,7 @@ class LLMBasedRouter:
         if (letter := _LETTER.match(said)) and (choice := self._choices.get(letter[1].upper())):
             reason = f"the router's model answered {choice.letter}"
             return RouteChoice(choice.route, choice.sticky, reason=reason)
-        raise Undecided(f"the router's model answered {said!r}, which is not one of its letters")
+        raise Undecided("the router's model answered with none of its letters", repr(said))
 
     async def _ask(
         self, request: RoutingRequest, model: ChatAdapter | str, prompt: str

@@ -15,10 +15,14 @@ logger = logging.getLogger(__name__)
 class Undecided(Exception):
     """A router could not judge this message. The cause may pass, so it moves no session."""
 
+    def __init__(self, reason: str, detail: object = "") -> None:
+        """The reason is stored with the turn, so another party's words go in `detail`."""
+        super().__init__(without_credentials(f"{reason}: {detail}" if detail else reason))
+        self.reason = reason
+
     def for_one_turn(self, route: str) -> RouteChoice:
-        reason = without_credentials(str(self))
-        logger.warning("Route %r answers this turn, since %s", route, reason)
-        return RouteChoice(route, reason=reason)
+        logger.warning("Route %r answers this turn, since %s", route, str(self))
+        return RouteChoice(route, reason=self.reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +50,7 @@ class Release:
         try:
             choice = await decide(request)
         except Undecided as cause:
-            logger.warning(
-                "The session stays on %r, since %s", route, without_credentials(str(cause))
-            )
+            logger.warning("The session stays on %r, since %s", route, str(cause))
             return None
         if not is_stale and (choice.route == route or not is_clear(choice)):
             return None

@@ -54,7 +54,7 @@ def test_an_answer_without_the_vectors_is_an_error(endpoint, answer):
         OpenAIEmbedder("mini", base_url=endpoint.url).embed(["hi"])
 
 
-def test_the_router_falls_back_for_one_turn_while_the_endpoint_fails(endpoint, tmp_path):
+def test_the_router_falls_back_for_one_turn_while_the_endpoint_fails(endpoint, tmp_path, caplog):
     embedder = OpenAIEmbedder("mini", base_url=endpoint.url)
     classifier = IntentClassifier(TWO_INTENTS, embedder=embedder, cache_dir=tmp_path)
     router = IntentBasedRouter(classifier, sticky={"cards": ["lost_card"]}, fallback="other")
@@ -63,7 +63,8 @@ def test_the_router_falls_back_for_one_turn_while_the_endpoint_fails(endpoint, t
         during = client.get_response("I lost my card", session_id="s")
         after = client.get_response("I lost my card", session_id="s")
     assert (during.route, after.route) == ("other", "cards")
-    assert "no such model" in during.decision.reason
+    assert during.decision.reason.startswith("the classifier failed with ")
+    assert "no such model" in caplog.text and "no such model" not in during.decision.reason
 
 
 def test_a_failing_endpoint_releases_no_session(endpoint, tmp_path):

@@ -134,10 +134,14 @@ async def test_a_failure_releases_no_session(failure, release):
     assert routes == ["pay", "pay", "cards"]
 
 
-async def test_a_failure_s_reason_holds_no_credentials(caplog):
-    client = routed_by(Judge(OSError("https://ada:hunter2-x9@judge.example/v1 is down")))
-    reason = (await client.get_response("x", session_id="s")).decision.reason
-    assert "is down" in reason and "hunter2" not in reason + caplog.text
+@pytest.mark.parametrize("kind", [OSError, OverloadedError, lambda text: (text, "stop")])
+async def test_a_failure_s_text_is_logged_without_credentials_and_never_stored(caplog, kind):
+    client = routed_by(Judge(kind("https://ada:hunter2-x9@judge.example/v1 is down")))
+    await client.get_response("x", session_id="s")
+    [turn] = await client.get_turns("s")
+    assert turn.decision.reason.startswith("the router's model ")
+    assert "is down" not in turn.model_dump_json()
+    assert "is down" in caplog.text and "hunter2" not in caplog.text
 
 
 async def test_a_model_that_must_reason_gets_room_for_it():
@@ -174,7 +178,7 @@ async def test_a_failure_to_load_is_an_outage():
     client = routed_by(SlowToLoad(failure=OSError("the download broke off")))
     decision = (await client.get_response("x", session_id="s")).decision
     assert (decision.route, decision.sticky) == ("help", False)
-    assert "the download broke off" in decision.reason
+    assert decision.reason == "the router's model failed with OSError"
 
 
 async def test_the_model_may_be_a_route_or_a_model_string(referee, monkeypatch):
