@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 CONVERSATION = [
     "Which wine goes well with salmon?",
     "Could I reserve a table?",
-    "There are four of us",
+    "There will be 5 of us",
     "Wait, when do you close?",
     "On Saturday",
     "Yes please",

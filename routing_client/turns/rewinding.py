@@ -165,9 +165,13 @@ def _report(
         text += ", and it failed." if result.is_error else ", and it ran."
         text += _GAVE + _quote(result.text) if with_result else ""
     report = Message.tool(call.id, text, name=call.name or None)
-    # What only one route could see stays with that route.
-    own = {"private": True, "origin": source.origin} if source.private else {}
-    return report.model_copy(update=own)
+    if not source.private:
+        return report
+    # What only one route could see stays with that route. No model is sent the state, from which
+    # a dialog takes the result in place of running the same call again.
+    kept = source.state.get("kept") if result and isinstance(source.state, dict) else None
+    state = {"call": call.model_dump(mode="json", exclude_none=True), "kept": kept}
+    return report.model_copy(update={"private": True, "origin": source.origin, "state": state})
 
 
 def _without_result(report: Message) -> Message:

@@ -28,6 +28,10 @@ class Outcome(NamedTuple):
     value: Any = None
     """The result as JSON data, which is all that a variable can keep."""
 
+    @classmethod
+    def of(cls, call: ToolCallPart, value: Any) -> "Outcome":
+        return cls(Message.tool(call.id, values.as_text(value), name=call.name), value)
+
     @property
     def failed(self) -> bool:
         return self.message.tool_results[0].is_error
@@ -80,6 +84,9 @@ class Actions:
     def blocks(self, step: Execute) -> bool:
         return not is_async(self._functions[_identifier(step.action)])
 
+    def takes_context(self, step: Execute) -> bool:
+        return "context" in _with_context(self._functions[_identifier(step.action)], {}, {})
+
     async def run(self, step: Execute, call: ToolCallPart, context: Mapping[str, Any]) -> Outcome:
         function = self._functions[_identifier(step.action)]
         given = copy.deepcopy(_with_context(function, call.arguments, context))
@@ -91,7 +98,7 @@ class Actions:
             logger.error("%s: the action %s failed\n%s", step.location, step.action, trace)
             problem = without_credentials(f"{type(error).__name__}: {error}")
             return Outcome(error_result(call, problem))
-        return Outcome(Message.tool(call.id, values.as_text(value), name=call.name), value)
+        return Outcome.of(call, value)
 
 
 def _identifier(name: str) -> str:

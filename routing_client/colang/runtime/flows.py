@@ -104,6 +104,12 @@ class Flows:
         return [intent for run in active for intent in _awaited_intents(run) if intent != ANY]
 
     @property
+    def await_else(self) -> bool:
+        """Whether a `when` has a branch for the intents that it does not name."""
+        active = (run for run in self._runs if not run.suspended_by)
+        return any(isinstance(r.step, steps.When) and ANY in _awaited_intents(r) for r in active)
+
+    @property
     def questions(self) -> set[str]:
         """The bot's forms in the flows that wait for the user."""
         frames = (frame for run in self._runs if not run.suspended_by for frame in run.frames)

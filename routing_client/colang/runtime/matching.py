@@ -26,7 +26,7 @@ ANSWERS = [(text, text in _YES) for text in (*_YES, *_NOT_YES)]
 """Ways to answer a question, each with whether it is a yes."""
 # A question mark or a row of dots changes what is meant, so those stay.
 _END_MARKS = re.compile(r"^¡|(?<![.。])[.。!]$|!{2,9}$")
-_LETTERS_OF_A_BARE_YES = 3
+_NUMBER = re.compile(r"\d+")
 
 
 def verbatim(text: str) -> str:
@@ -45,17 +45,20 @@ async def resembles_yes(text: str, question: str, answers: SimilarityIndex[bool]
     return yes >= max(_LIKE_A_YES, other + _LEAD_OF_A_YES)
 
 
-async def may_stand_for_yes(dialog: Dialog, intent: str, answers: SimilarityIndex[bool]) -> bool:
-    """A guess that only adds caution, for an intent that its flow does not show to be a yes."""
-    if stance := _stance_of_intent(dialog, intent):
-        return stance == "yes"
-    examples = examples_of(dialog, intent)
-    if any(character.isdigit() for text in examples for character in text):
-        return False
-    # Most languages have a very short yes, which shows even if the embedder does not know it.
-    if any(len(verbatim(text)) <= _LETTERS_OF_A_BARE_YES for text in examples):
-        return True
-    return any([await resembles_yes(text, "", answers) for text in (intent, *examples[:5])])
+def intent_by_pattern(dialog: Dialog, text: str) -> str | None:
+    """The only intent with an example that is this text but for its numbers, if those vary."""
+    if not _NUMBER.search(text):
+        return None
+    pattern = _NUMBER.split(verbatim(text))
+    fitting = [
+        intent
+        for intent in dialog.script.user_messages
+        if any(_NUMBER.split(verbatim(each)) == pattern for each in examples_of(dialog, intent))
+    ]
+    if len(fitting) != 1:
+        return None
+    numbers = {tuple(_NUMBER.findall(each)) for each in examples_of(dialog, fitting[0])}
+    return fitting[0] if len(numbers - {()}) > 1 else None
 
 
 def examples_of(dialog: Dialog, intent: str) -> Sequence[str]:

@@ -57,11 +57,11 @@ Answer with the form alone, on one line.{_HISTORY}""",
 The assistant said: {{{{ question }}}}
 The user replied: {{{{ user_message }}}}
 
-What does the reply do?
-A: It refuses, denies or objects.
+Compare the reply with these examples: {{{{ examples }}}}
+A: It refuses, denies or objects, and they do not.
 B: It hesitates, or puts the decision off.
-C: It asks a question, sets a condition or wants a change.
-{AGREES}: It gives, without reservation, an answer like these: {{{{ examples }}}}
+C: It adds a doubt, a condition or a wish for a change.
+{AGREES}: It says what they say, without reservation. A name, a number or a date may differ.
 E: Something else.
 
 Answer with one letter.""",

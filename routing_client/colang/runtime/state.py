@@ -22,6 +22,16 @@ class Entry(Value):
     text: str = ""
 
 
+class Returned(Value):
+    """What an action gave, so that it need not run again."""
+
+    value: JsonValue = None
+    variables: str | None = None
+    """For an action that takes `context`, a digest of the dialog's own variables."""
+    message: str | None = None
+    """For such an action, a digest of the user's message."""
+
+
 class State(Value):
     """The running flows and the variables, with the forms of one turn."""
 
@@ -36,6 +46,10 @@ class State(Value):
     """The user's message, if an input rail rewrote it."""
     done: tuple[Entry, ...] = ()
     """What the turn did. While it is `unfinished`, the user has not seen the bot's messages."""
+    guess: Entry | None = None
+    """The user's message with the intent that the bot has asked them to confirm."""
+    kept: Returned | None = None
+    """On an action's result. If that is taken back, its report keeps this field."""
 
     @classmethod
     def of(cls, message: Message) -> "State | None":

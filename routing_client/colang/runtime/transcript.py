@@ -28,6 +28,13 @@ class DialogHistory:
     """Whether anyone has replied since that state was saved."""
     records: Sequence[Message]
     """What the dialog has recorded since the user spoke, if this turn is being answered again."""
+    messages: Sequence[Message]
+    is_own: Callable[[Message], bool]
+
+    @property
+    def guess(self) -> Entry | None:
+        """The reading of the message before, if the bot has just asked the user to confirm it."""
+        return None if self.answered else self.state.guess
 
     @property
     def is_begun(self) -> bool:
@@ -52,6 +59,8 @@ class DialogHistory:
             state=own_state(messages) or State(colang=1),
             answered=any(_is_reply(message) and not message.tool_calls for message in since),
             records=[m for m in current if m.role != "user" and is_own(m)],
+            messages=messages,
+            is_own=is_own,
         )
 
 

@@ -9,13 +9,15 @@ from routing_adapters.errors import ProviderError
 from routing_adapters.protocol import FinishReason
 from routing_client.colang.errors import ColangError
 from routing_client.colang.limits import MAX_ACTS
-from routing_client.colang.runtime.actions import Actions
+from routing_client.colang.runtime.actions import Actions, Outcome
 from routing_client.colang.runtime.flows import Event, Flows, Frame, Run, event_of
 from routing_client.colang.runtime.generation import DialogModel
+from routing_client.colang.runtime.matching import examples_of
 from routing_client.colang.runtime.recorder import Recorder
-from routing_client.colang.runtime.state import Entry, State
+from routing_client.colang.runtime.state import Entry, Returned, State
+from routing_client.colang.runtime.taken_back import TakenBack, seen_in_context
 from routing_client.colang.runtime.transcript import as_colang
-from routing_client.colang.runtime.understanding import Understanding
+from routing_client.colang.runtime.understanding import Understanding, confirms_guess
 from routing_client.colang.syntax import script as steps
 from routing_client.colang.syntax.values import as_text
 from routing_history.messages import Message, Passage, ToolCallPart
@@ -23,12 +25,16 @@ from routing_history.messages import Message, Passage, ToolCallPart
 _REMOVE_LAST = "(remove last message)"
 _ACTION_FAILED = "inform internal error occurred"
 _UNCLEAR = "ask to clarify"
+_GUESS = "ask to confirm guess"
+_HAS_RUN = "inform action already started"
 # Colang files use these forms without defining them.
 STOCK_MESSAGES = {
     "refuse to respond": "I'm sorry, I can't respond to that.",
     "inform answer unknown": "I don't know the answer to that.",
     "remove last message": _REMOVE_LAST,
     _UNCLEAR: "Sorry, I'm not sure that I understood.",
+    _GUESS: 'If you meant something like "{example}", reply OK. If not, please put it another way.',
+    _HAS_RUN: "I had already started that before the conversation changed, so I won't repeat it.",
     _ACTION_FAILED: "I'm sorry, an internal error has occurred.",
 }
 _NOTHING_TO_SAY = "I'm not sure what to say."
@@ -58,6 +64,7 @@ class DialogTurn:
         self._conversation = conversation = model.conversation
         self._actions = actions
         self._recorder = Recorder(model.context, conversation.records)
+        self._taken_back = TakenBack(self._dialog, conversation)
         self._passes_on = passes_on
         spoken = [entry.text for entry in conversation.earlier if entry.by == "bot"]
         given = {
@@ -77,6 +84,7 @@ class DialogTurn:
         if conversation.answered and not self._flows.actor:
             self._saved = self._saved.model_copy(update={"unfinished": None})
         self._entries = [Entry(by="user", text=conversation.text)]
+        self._guess: Entry | None = None
         self._serving: str | None = None
         self._acted_for: str | None = None
         self._rail: Literal["input", "retrieval", "output"] | None = None
@@ -128,7 +136,8 @@ class DialogTurn:
 
     def reply(self) -> Message:
         state = self._state(spoken=True).to_json()
-        reply = Message.assistant(self._said, state=state, finished=not self._flows.await_user)
+        waits = self._flows.await_user or self._guess is not None
+        reply = Message.assistant(self._said, state=state, finished=not waits)
         return reply.model_copy(update={"refused": self._rail == "input"})
 
     async def run(self) -> None:
@@ -191,9 +200,15 @@ class DialogTurn:
         await self._run_rails("retrieval", self._dialog.config.retrieval_rails)
         self._model.passages = as_text(self._variables["relevant_chunks"] or "")
 
-    def _ask_again(self) -> None:
+    def _ask_again(self, guess: str | None) -> None:
         """The flows stay as they are, so the next message answers the same question."""
         self._speak(_UNCLEAR, self._scripted(_UNCLEAR) or "")
+        if guess:
+            self._guess = self._entries[0].model_copy(update={"form": guess})
+            self._speak(
+                _GUESS, self._scripted(_GUESS, example=examples_of(self._dialog, guess)[0]) or ""
+            )
+            return
         forms = self._flows.questions
         asked = (
             e for e in reversed(self._conversation.earlier) if e.by == "bot" and e.form in forms
@@ -202,16 +217,16 @@ class DialogTurn:
             self._add_message(question.form, question.text)
 
     async def _converse(self) -> None:
+        if (guess := self._conversation.guess) and confirms_guess(self._entries[0].text):
+            self._hear(guess.text, guess.form)
         await self._retrieve()
         if not self._dialog.intents:
             if not self._passes_on:
                 await self._utter(None, await self._model.general_reply(self._entries))
             return
-        intent = await Understanding(
-            self._model, self._entries, self._flows.expected_intents
-        ).intent()
-        if intent is None:
-            self._ask_again()
+        understanding = Understanding(self._model, self._entries, self._flows)
+        if (intent := self.intent or await understanding.intent()) is None:
+            self._ask_again(understanding.guess)
             return
         self._entries[0] = self._entries[0].model_copy(update={"form": intent})
         unfinished = self._saved.unfinished
@@ -223,10 +238,8 @@ class DialogTurn:
         else:
             if unfinished:
                 await self._follow_flows(unfinished)
-                leads_on = (
-                    self._dialog.consequences.acting_intents | self._dialog.consequences.go_aheads
-                )
-                if intent in leads_on and intent in self._flows.expected_intents:
+                deciding = self._dialog.consequences.deciding_intents
+                if intent in deciding and intent in self._flows.expected_intents:
                     return  # The message cannot answer a question that is only now being asked.
             self._flows.notify(Event("user", intent))
         await self._follow_flows(intent)
@@ -291,10 +304,11 @@ class DialogTurn:
             await self._utter(form, text)
         self._notify(Event("bot", form))
 
-    def _scripted(self, form: str) -> str | None:
+    def _scripted(self, form: str, **extra: str) -> str | None:
         if utterances := self._dialog.script.bot_messages.get(form):
-            return random.choice(utterances).render(self._variables)
-        return STOCK_MESSAGES.get(form)
+            return random.choice(utterances).render(self._variables | extra)
+        stock = STOCK_MESSAGES.get(form)
+        return stock.format(**extra) if stock and extra else stock
 
     async def _utter(self, form: str | None, text: str) -> None:
         """Say a text that the script does not define, if the output rails let it through."""
@@ -351,13 +365,10 @@ class DialogTurn:
         if is_recallable and (earlier := self._recorder.recall(call)):
             self._variables |= {step.variable: earlier.value} if step.variable else {}
             return
-        if not self._rail:
-            self._acted_for = self._serving
-        # This state omits the acting flow, so that the action is not repeated after a crash.
-        await self._record(Message.assistant(call), self._checkpoint(in_action=True))
-        running = self._actions.run(step, call, self._variables)
-        blocks = self._actions.blocks(step)
-        outcome = await (self._recorder.wait_for_thread(running) if blocks else running)
+        seen = Returned()
+        if self._actions.takes_context(step):
+            seen = seen_in_context(self.own_variables, self._entries[0].text)
+        outcome = await self._run_once(step, call, seen)
         if outcome.failed:
             await self._record(outcome.message, None)
             self._stop_with_error()
@@ -372,9 +383,30 @@ class DialogTurn:
             self._entries.append(Entry(by="action", form=step.action, text=text[:_MAX_RESULT_NOW]))
         try:
             self._notify(done)
-            checkpoint = self._checkpoint(in_action=False)
+            if checkpoint := self._checkpoint(in_action=False):
+                # No more of the result is kept than the state holds anyway.
+                value = outcome.value if step.variable else text[:_MAX_RESULT_LATER]
+                kept = seen.model_copy(update={"value": value})
+                checkpoint = checkpoint.model_copy(update={"kept": kept})
         finally:
             await self._record(outcome.message, checkpoint)
+
+    async def _run_once(self, step: steps.Execute, call: ToolCallPart, seen: Returned) -> Outcome:
+        """If this call has run and was taken back, its record returns to the log instead."""
+        report = None if self._rail else self._taken_back.claim(call, seen)
+        if report and (report.kept is None or report.kept.message != seen.message):
+            self._speak(_HAS_RUN, self._scripted(_HAS_RUN) or "")
+            raise _FlowsStopped
+        if not self._rail:
+            self._acted_for = self._serving
+        call = report.call if report else call
+        # This state omits the acting flow, so that the action is not repeated after a crash.
+        await self._record(Message.assistant(call), self._checkpoint(in_action=True))
+        if report and report.kept:
+            return Outcome.of(call, report.kept.value)
+        running = self._actions.run(step, call, self._variables)
+        blocks = self._actions.blocks(step)
+        return await (self._recorder.wait_for_thread(running) if blocks else running)
 
     def _stop_with_error(self) -> NoReturn:
         self._speak(_ACTION_FAILED, self._scripted(_ACTION_FAILED) or "")
@@ -402,6 +434,7 @@ class DialogTurn:
             variables=self.own_variables,
             unfinished=None if spoken else self._acted_for,
             intent=heard.form,
+            guess=self._guess,
             heard=heard.text if heard.text != self._conversation.text else None,
             done=tuple(
                 entry

@@ -1,7 +1,8 @@
-"""The intent of a user's message, and the proof that an agreement needs before an action.
+"""The intent of a user's message, and the proof that it needs if an action rests on it.
 
-An embedding puts "that is right" beside "that is not right". So nearness may suggest an
-agreement, but only an example word for word, a plain yes or the model can establish one.
+An embedding puts "that is right" beside "that is not right", and no flow shows whether it asks for
+a yes or for a name. So once a bot has spoken, nearness only suggests such an intent. An example
+word for word, a plain yes, the model or the user's own OK must establish it.
 """
 
 import logging
@@ -9,32 +10,49 @@ from collections.abc import Sequence
 
 from routing_adapters.errors import ProviderError
 from routing_client.colang.runtime import matching
+from routing_client.colang.runtime.flows import Flows
 from routing_client.colang.runtime.generation import DialogModel
 from routing_client.colang.runtime.state import Entry
+from routing_client.colang.syntax.script import ANY
 from routing_client.policies.wording import is_plain_yes, stance_of
 
 logger = logging.getLogger(__name__)
 
 
-class Understanding:
-    """Reads one message, while the flows wait for the `expected` intents."""
+def confirms_guess(text: str) -> bool:
+    return matching.verbatim(text) == "ok" or is_plain_yes(text)
 
-    def __init__(self, model: DialogModel, turn: Sequence[Entry], expected: Sequence[str]) -> None:
-        self._model, self._turn, self._expected = model, turn, expected
+
+class Understanding:
+    """Reads one message, given what the flows wait for."""
+
+    def __init__(self, model: DialogModel, turn: Sequence[Entry], flows: Flows) -> None:
+        self._model, self._turn = model, turn
+        self._expected, self._awaits_else = flows.expected_intents, flows.await_else
         self._dialog, self._examples = model.dialog, model.examples
         self._acting = model.dialog.consequences.acting_intents
         self._text = turn[0].text
         self._question = "".join(entry.text for entry in model.conversation.earlier[-1:])
         example = self._examples.verbatim.get(matching.verbatim(self._text))
         self._verbatim_intent = example.form if example else None
+        self.guess: str | None = None
+        """If no intent is established, the one that the user may be asked to confirm."""
 
     async def intent(self) -> str | None:
         """None if an action could follow, and the message is not clearly what it waits for."""
         config = self._dialog.config
         if config.embeddings_only and not config.single_call:
-            return self._verbatim_intent or await self._by_nearness()
+            intent = self._verbatim_intent or await self._by_nearness()
+        else:
+            intent = await self._by_model()
+        asked = self._model.conversation.guess
+        if asked and intent and intent != asked.form and self._needs_proof(intent):
+            return None  # A "Ja" to the bot's guess must not be taken for a yes to something else.
+        return intent
+
+    async def _by_model(self) -> str | None:
         intent = await self._model.user_intent(self._turn, self._expected)
-        if not await self._needs_proof(intent):
+        if not self._needs_proof(intent):
             return intent
         if self._verbatim_intent:
             return self._verbatim_intent
@@ -45,46 +63,63 @@ class Understanding:
         agreement = matching.intent_for(dialog, "yes", expected)
         if agreement and is_plain_yes(text, self._question):
             return agreement
+        if (numbered := matching.intent_by_pattern(dialog, text)) and self._is_value(numbered):
+            return numbered
         if agreement and await matching.resembles_yes(text, self._question, self._examples.answers):
             return await self._proven(agreement)
         nearest, threshold = (
             await self._examples.user.search(text),
             self._model.similarity_threshold,
         )
-        waits_to_act = bool(self._acting.intersection(expected))
+        waits_to_act = [intent for intent in expected if intent in self._acting]
         if nearest and nearest[0][1] >= (threshold or 0):
             intent = str(nearest[0][0].form)
             if stance_of(text) == "unsure" and matching.intent_for(dialog, "no", [intent]):
                 return None if waits_to_act else intent  # A maybe should not cancel, either.
-            if await self._needs_proof(intent):
+            is_clear = matching.is_clear_match(dialog, text, nearest)
+            if not is_clear and self._is_value(intent) and self._needs_proof(intent):
+                return self._refusal() or await self._proven(intent)
+            opens_to_act = intent in self._acting and intent in dialog.opening_intents
+            if is_clear or intent in expected or not opens_to_act:
                 return await self._proven(intent)
-            acts = intent in self._acting and intent in (*expected, *dialog.opening_intents)
-            if not acts or matching.is_clear_match(dialog, text, nearest):
-                return intent
-            if intent in expected:
-                return self._refusal()
         elif threshold is None and waits_to_act:
-            return None  # The embedder cannot read it.
-        if dialog.config.fallback_intent:
-            return dialog.config.fallback_intent
+            return await self._proven(waits_to_act[0])  # The embedder cannot read it.
+        fallback = dialog.config.fallback_intent
+        if fallback and not self._needs_proof(fallback):
+            return fallback
         intent = await self._model.user_intent(self._turn, expected)
-        return await self._second_opinion(intent) if await self._needs_proof(intent) else intent
+        if fallback and (intent == fallback or intent not in dialog.intents):
+            return fallback
+        return await self._second_opinion(intent) if self._needs_proof(intent) else intent
 
-    async def _needs_proof(self, intent: str) -> bool:
-        """Whether this intent, here, would be the user's agreement to an action."""
+    def _needs_proof(self, intent: str) -> bool:
+        """Whether an action may rest on this intent, as the answer to something that a bot said."""
+        deciding = self._dialog.consequences.deciding_intents
         if intent in self._expected:
-            if intent in self._dialog.consequences.go_aheads:
-                return True
-            may_act = bool(self._acting)  # Perhaps in another flow, by way of a variable.
-        else:  # One flow may ask, and another open with the yes.
-            opens = intent in self._dialog.opening_intents
-            may_act = opens and intent in self._acting and bool(self._question)
-        answers = self._examples.answers
-        return may_act and await matching.may_stand_for_yes(self._dialog, intent, answers)
+            return intent in deciding
+        if self._awaits_else and ANY in deciding:
+            return True
+        if intent not in self._dialog.opening_intents:
+            return False
+        # One flow may ask and another open with the yes. So may another route ask.
+        conversation = self._model.conversation
+        if conversation.answered:
+            return intent in self._acting
+        return intent in deciding and bool(conversation.earlier)
+
+    def _is_value(self, intent: str) -> bool:
+        return intent in self._expected and intent not in self._dialog.consequences.go_aheads
+
+    def _doubt(self, intent: str) -> None:
+        """A go-ahead is first asked for again, since it can be given in an example's words."""
+        conversation = self._model.conversation
+        missed_before = conversation.state.intent is None and not conversation.answered
+        if missed_before or self._is_value(intent) or intent not in self._expected:
+            self.guess = intent
 
     async def _proven(self, suggested: str) -> str | None:
         """What becomes of an intent that nearness suggests."""
-        if not await self._needs_proof(suggested):
+        if not self._needs_proof(suggested):
             return suggested
         if matching.contradicts(self._dialog, suggested, self._text):
             return self._refusal()
@@ -92,14 +127,16 @@ class Understanding:
             return suggested
         try:
             intent = await self._model.user_intent(self._turn, self._expected)
-            if await self._needs_proof(intent):
+            if self._needs_proof(intent):
                 return await self._second_opinion(intent)
         except ProviderError as error:
             logger.warning("The dialog asks again, as its model failed: %s", type(error).__name__)
-            return None
-        has_flow = intent in (*self._expected, *self._dialog.opening_intents)
-        is_astray = not has_flow or intent in self._acting
-        return None if is_astray and suggested in self._expected else intent
+        else:
+            has_flow = intent in (*self._expected, *self._dialog.opening_intents)
+            if suggested not in self._expected or (has_flow and intent not in self._acting):
+                return intent
+        self._doubt(suggested)
+        return None
 
     async def _second_opinion(self, intent: str) -> str | None:
         """`embeddings_only` is for small models, which copy the intent of the nearest example."""
@@ -108,7 +145,10 @@ class Understanding:
         examples = matching.examples_of(self._dialog, intent)
         agrees = await self._model.agrees(self._turn, self._question, examples)
         if agrees is None:  # Its answer was unreadable, so the message's words must vouch for it.
-            agrees = stance_of(self._text, self._question) == "yes"
+            is_yes = matching.intent_for(self._dialog, "yes", [intent]) is not None
+            agrees = is_yes and stance_of(self._text, self._question) == "yes"
+        if not agrees:
+            self._doubt(intent)
         return intent if agrees else None
 
     def _refusal(self) -> str | None:
@@ -116,4 +156,5 @@ class Understanding:
         if stance_of(self._text) != "no":
             return None
         others = [intent for intent in self._dialog.opening_intents if intent not in self._acting]
-        return matching.intent_for(self._dialog, "no", [*self._expected, *others])
+        harmless = [each for each in (*self._expected, *others) if not self._needs_proof(each)]
+        return matching.intent_for(self._dialog, "no", harmless)

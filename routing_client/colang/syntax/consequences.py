@@ -25,6 +25,16 @@ class Consequences:
         }
 
     @cached_property
+    def deciding_intents(self) -> set[str]:
+        """Those on which an action may rest, with no later go-ahead in between."""
+        return {
+            intent
+            for place, hear in self._hears
+            if self._leads_to_action(place) or self._steers_other_flow(place)
+            for intent in hear.intents
+        }
+
+    @cached_property
     def go_aheads(self) -> set[str]:
         """The awaited intents that lead to an action and give it no value, as a yes does."""
         return {
@@ -34,6 +44,21 @@ class Consequences:
             if not self._gives_value((flow, index)) and self._leads_to_action((flow, index))
             for intent in hear.intents
         }
+
+    def may_run(self, action: str, start: _Place) -> bool:
+        """Whether a flow that stands here may yet come to this action."""
+        pending, seen = [start], {start}
+        while pending:
+            flow, index = pending.pop()
+            step = _step_at((flow, index))
+            if step.action == action if isinstance(step, steps.Execute) else _may_be_action(step):
+                return True
+            onward = (
+                [(flow, index + 1)] if isinstance(step, steps.Hear) else self._next(flow, index)
+            )
+            pending += set(onward) - seen
+            seen.update(onward)
+        return False
 
     @cached_property
     def _hears(self) -> list[tuple[_Place, steps.Hear]]:
@@ -59,6 +84,20 @@ class Consequences:
                     seen.add(place)
                     pending.append(place)
         return False
+
+    def _steers_other_flow(self, hear: _Place) -> bool:
+        """As `$agreed = True` does, if a flow with an action reads that."""
+        flags = {
+            step.variable
+            for step in map(_step_at, self._after(hear))
+            if isinstance(step, steps.Assign) and not step.value.variables & _MESSAGE
+        }
+        return any(
+            flags & _variables_read(step) and self._leads_to_action((flow, index - 1))
+            for flow in self.script.flows
+            if flags and flow is not hear[0]
+            for index, step in enumerate(flow.steps)
+        )
 
     def _gives_value(self, hear: _Place) -> bool:
         """Whether the flow reads the message, and every action gets something taken from it."""
@@ -134,6 +173,8 @@ def _variables_read(step: FlowStep | None) -> set[str]:
     match step:
         case steps.Assign(value=value):
             return value.variables
+        case steps.Jump(unless=unless) if unless:
+            return unless.variables
         case steps.Execute(arguments=arguments):
             return {name for value in arguments.named.values() for name in value.variables}
     return set()

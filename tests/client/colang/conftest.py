@@ -115,3 +115,13 @@ def chat():
         return Chat(routes if isinstance(routes, dict) else {"script": routes}, **settings)
 
     return chat
+
+
+@pytest.fixture(params=["route", "responder"])
+def placed(request, chat):
+    def placed(script):
+        if request.param == "route":
+            return chat(script)
+        return chat({"open": FunctionAdapter(lambda messages: "open")}, responders=[script])
+
+    return placed

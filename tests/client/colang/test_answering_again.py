@@ -2,7 +2,7 @@
 
 import pytest
 
-from routing_client import FunctionAdapter, OverloadedError
+from routing_client import OverloadedError
 from tests.bots import Bot, client_for
 
 PAYMENT = """
@@ -45,16 +45,6 @@ def actions(ran):
     return [charge, scan]
 
 
-@pytest.fixture(params=["route", "responder"])
-def placed(request, chat):
-    def placed(script):
-        if request.param == "route":
-            return chat(script)
-        return chat({"open": FunctionAdapter(Bot("open"))}, responders=[script])
-
-    return placed
-
-
 async def test_regenerate_writes_a_new_reply_and_runs_no_action(
     dialog, placed, model, actions, ran
 ):
@@ -76,6 +66,19 @@ async def test_a_call_with_no_input_ends_a_turn_that_broke_off(dialog, placed, m
     with pytest.raises(OverloadedError):
         await bot.reply("pay")
     assert (await bot.reply(None)).text == "One moment.\nPaid."
+    assert ran == ["scan", 1]
+
+
+@pytest.mark.parametrize("again", ["pay", None])
+async def test_a_failed_turn_that_is_sent_again_by_its_id_runs_no_action(
+    dialog, placed, model, actions, ran, again
+):
+    bot = placed(dialog(PAYMENT + GUARD, RAILS, actions=actions))
+    model.answers = ["pay", OverloadedError("busy"), OverloadedError("busy"), "Paid."]
+    with pytest.raises(OverloadedError):
+        await bot.reply("pay", turn_id="t")
+    for _ in range(2):
+        assert (await bot.reply(again, turn_id="t")).text == "One moment.\nPaid."
     assert ran == ["scan", 1]
 
 

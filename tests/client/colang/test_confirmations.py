@@ -1,4 +1,4 @@
-"""A step that leads to an action needs a clear match."""
+"""Nearness alone never runs an action that follows a question."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ async def at_the_question(llm, **settings):
     client = client_for(
         {"a": ColangAdapter(BOOKING, llm=FunctionAdapter(llm), actions=actions, **settings)}
     )
-    for text in ("Can I make a reservation?", "We are five people", "Tomorrow"):
+    for text in ("Can I make a reservation?", "There will be 5 of us", "Tomorrow"):
         reply = await client.get_response(text, session_id="s")
     assert reply.text.endswith("Shall I book it?")
     return client, booked
@@ -78,7 +78,7 @@ GERMAN = """
 define user bestellen
   "Ich möchte einen Tisch reservieren"
 define user zustimmen
-  "Ja"
+  "Einverstanden"
   "Ja bitte, buchen Sie"
   "Das stimmt"
 define user ablehnen
@@ -107,6 +107,13 @@ ENDINGS = {
     "in another flow": "define flow\n  user zustimmen\n  execute book\n  bot fertig",
     "by an event": "  user zustimmen\n  create event Go\ndefine flow\n  event Go\n  execute book",
     "after a value": "  user zustimmen\n  user name nennen\n  execute book(note=$user_message)",
+    "read, and then a value": "  user zustimmen\n  $x = $user_message\n"
+    "  user name nennen\n  execute book(note=$user_message)",
+    "in another flow, after a value": "define flow\n  user zustimmen\n"
+    "  user name nennen\n  execute book(note=$user_message)",
+    "by a flag, for a value": "  user zustimmen\n  $ok = True\n"
+    "define flow\n  user name nennen\n  if $ok\n    execute book",
+    "under else": "  when user ablehnen\n    stop\n  else\n    execute book",
 }
 NOT_A_YES = ["Das stimmt nicht", "Ja bitte, buchen Sie nicht", "Ja?", "Ja...", "Das stimmt?"]
 
@@ -138,8 +145,8 @@ async def test_nearness_is_no_agreement_even_if_the_model_copies_it(asked, endin
     say, booked = await asked(Bot("zustimmen"), ending)
     assert (await say(text)).startswith("Sorry, I'm not sure")
     assert booked == []
-    await say(" JA! ")
-    if ending == "after a value":
+    await say(" EINVERSTANDEN! ")
+    if ending.endswith("a value"):
         await say("Ich heiße Ada")
     assert booked == [True]
 
@@ -177,3 +184,110 @@ async def test_below_the_threshold_an_agreement_needs_the_same_proof(asked):
 async def test_a_model_cannot_take_another_intent_s_example_for_a_yes(asked):
     say, booked = await asked(Bot("bestellen", "zustimmen"), embeddings_only=False)
     assert (await say("Nein."), booked) == ("Nichts gebucht.", [])
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+async def test_a_no_books_nothing_however_often_it_is_said_while_the_model_is_down(asked, ending):
+    say, booked = await asked(Bot(OverloadedError("busy")), ending)
+    for _ in range(3):
+        assert (await say("Das stimmt nicht")).startswith("Sorry, I'm not sure")
+    assert booked == []
+
+
+async def test_another_route_s_question_needs_the_same_proof(write, real_embeddings):
+    booked = []
+    dialog = ColangAdapter(
+        write(GERMAN + ENDINGS["in another flow"]),
+        llm=FunctionAdapter(Bot("zustimmen")),
+        actions={"book": lambda: booked.append(True)},
+        embeddings_only=True,
+    )
+    client = client_for({"open": Bot("Soll ich buchen?"), "a": dialog})
+    await client.get_response("Hallo", session_id="s", route="open")
+    await client.get_response("Das stimmt nicht", session_id="s", route="a")
+    assert booked == []
+
+
+NAME = """
+    define user start
+      "start"
+    define user give name
+      "my name is Ada"
+      "I am guest 12"
+      "I am guest 7"
+    define user agree
+      "Einverstanden"
+    define bot ask
+      "Who are you?"
+    define bot done
+      "Saved."
+    define flow
+      user start
+      bot ask
+      when user give name
+        execute save(name=$user_message)
+      else when user agree
+        execute save(name="anonymous")
+      bot done
+"""
+GUESS = 'If you meant something like "my name is Ada", reply OK.'
+
+
+@pytest.fixture
+def asked_for_name(dialog, chat):
+    async def asked_for_name(llm, source=NAME, save=None):
+        saved = []
+        actions = {"save": save or (lambda name: saved.append(name))}
+        bot = chat(dialog(source, llm=FunctionAdapter(llm), actions=actions, embeddings_only=True))
+        await bot.reply("start")
+        return bot, saved
+
+    return asked_for_name
+
+
+async def test_the_model_can_vouch_for_a_value(asked_for_name):
+    bot, saved = await asked_for_name(Bot("give name", "D"))
+    assert (await bot.texts("my name is Bob"), saved) == (["Saved."], ["my name is Bob"])
+
+
+@pytest.mark.parametrize("answer", [OverloadedError("busy"), "no idea", "give name"])
+@pytest.mark.parametrize("text", ["my name is Bob", "👤"])
+async def test_with_no_model_the_user_can_vouch_for_a_value(asked_for_name, answer, text):
+    bot, saved = await asked_for_name(Bot(answer))
+    assert GUESS in (await bot.reply(text)).text and saved == []
+    assert (await bot.texts("OK"), saved) == (["Saved."], [text])
+
+
+async def test_a_value_that_an_action_takes_from_its_context_can_be_given_too(asked_for_name):
+    saved = []
+    source = NAME.replace("(name=$user_message)", "").replace('(name="anonymous")', "")
+    bot, _ = await asked_for_name(
+        Bot("no idea"), source, lambda context: saved.append(context["user_message"])
+    )
+    first, second, _ = await bot.texts("my name is Bob", "my name is Bob", "ok")
+    assert first.endswith("Who are you?") and GUESS in second
+    assert saved == ["my name is Bob"]
+
+
+async def test_an_example_with_another_number_needs_no_model(asked_for_name):
+    bot, saved = await asked_for_name(llm := Bot("no idea"))
+    await bot.reply("I am guest 345")
+    assert (saved, llm.seen) == (["I am guest 345"], [])
+
+
+async def test_a_number_that_the_examples_do_not_vary_is_no_blank(asked_for_name):
+    bot, saved = await asked_for_name(Bot("no idea"), NAME.replace("guest 12", "guest 7"))
+    await bot.reply("I am guest 345")
+    assert saved == []
+
+
+async def test_an_answer_to_the_guess_starts_no_other_action(asked_for_name):
+    bot, saved = await asked_for_name(Bot("no idea"))
+    *_, last = await bot.texts("my name is Bob", "Einverstanden")
+    assert last.endswith("Who are you?") and saved == []
+
+
+async def test_the_guess_can_be_worded_by_the_script(asked_for_name):
+    source = NAME + '    define bot ask to confirm guess\n      "Wie $example? Dann: OK"'
+    bot, _ = await asked_for_name(Bot("no idea"), source)
+    assert (await bot.reply("my name is Bob")).text.endswith("Wie my name is Ada? Dann: OK")

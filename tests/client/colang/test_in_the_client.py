@@ -230,7 +230,7 @@ async def test_from_routing_toml(write, tmp_path, table):
 
 async def test_the_coexistence_example_books_without_a_model(real_embeddings):
     config = Path(__file__).parents[3] / "examples" / "coexistence" / "routing.toml"
-    said = ["Could I reserve a table?", "Four of us", "When do you close?", "On Saturday", "Yes"]
+    said = ["Could I reserve a table?", "4", "When do you close?", "On Saturday", "Yes"]
     async with RoutePersistingRoutingChatClient.from_config(config) as client:
         replies = [await client.get_response(text, session_id="s") for text in said]
         session = await client.get_session("s")
