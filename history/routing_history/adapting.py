@@ -9,7 +9,7 @@ from typing import Any, cast
 from pydantic import JsonValue
 
 from routing_history import holders
-from routing_history.errors import ConfigurationError, SessionConflictError
+from routing_history.errors import ConfigurationError, InvalidInputError, SessionConflictError
 from routing_history.messages import Value
 from routing_history.provider import (
     BeforeWaiting,
@@ -23,6 +23,7 @@ from routing_history.turns import TurnRecord
 from routing_history.usage import NOBODY, Spending, UsageRecord
 
 _TURN = "latest_turn"
+_MOST_IDS = 20
 _EXTENDED_METHODS = [name for name in vars(ExtendedHistoryProvider) if not name.startswith("_")]
 _NEEDED_FOR = {
     "find_heads": "Filtering, searching or ordering a list",
@@ -56,6 +57,8 @@ class _NotedTurn(Value):
     holder: str = ""
     positions: list[tuple[int, int]] = []  # noqa: RUF012
     """The ranges of the log that it wrote."""
+    earlier_ids: list[str] = []  # noqa: RUF012
+    """Those of the last turns before it, so that a late copy of one does not run again."""
 
 
 class AdaptedStore:
@@ -90,6 +93,11 @@ class AdaptedStore:
 
     async def find_turn(self, session_id: str, turn_id: str | None = None) -> TurnRecord | None:
         noted = _noted_turn(await self.provider.load_head(session_id))
+        if noted and turn_id in noted.earlier_ids:
+            raise InvalidInputError(
+                f"Turn {turn_id!r} has been sent before, and this store keeps only the latest "
+                "turn's record. Read its reply with `get_messages`, or use a new `turn_id`."
+            )
         return noted.record if noted and turn_id in (None, noted.record.id) else None
 
     async def commit(self, commit: Commit) -> SessionHead:
@@ -164,9 +172,7 @@ def _translated(commit: Commit, head: SessionHead | None) -> Commit:
     retracted, notes, turn = commit.retracted(count), dict(commit.notes), commit.turn
     stored = _noted_turn(head)
     same = stored if stored and turn and stored.record.id == turn.id else None
-    # A turn that has lost the session must not push out the record of a later one.
-    is_outdated = turn and turn.replay and stored and not commit.may_overwrite(stored.record)
-    if turn and not is_outdated:
+    if turn and not (stored and _must_stay(stored.record, turn, commit)):
         positions = same.positions if same and not retracted else []
         if commit.messages:
             positions = [*positions, (count - retracted, count - retracted + len(commit.messages))]
@@ -175,13 +181,24 @@ def _translated(commit: Commit, head: SessionHead | None) -> Commit:
             gone = sum(end - start for start, end in same.positions)
             replay = turn.replay.model_copy(update={"input_span": (span[0] - gone, span[1] - gone)})
             turn = turn.model_copy(update={"replay": replay})
+        ids = [*stored.earlier_ids, *([] if same else [stored.record.id])] if stored else []
         noted = _NotedTurn(
-            record=turn.without_logged_input(), holder=turn.holder, positions=positions
+            record=turn.without_logged_input(),
+            holder=turn.holder,
+            positions=positions,
+            earlier_ids=ids[-_MOST_IDS:],
         )
         notes[_TURN] = noted.model_dump(mode="json", exclude_none=True)
     elif stored and any(end > count - retracted for _, end in stored.positions):
         notes[_TURN] = None  # Its positions would name other messages.
     return replace(commit, retract=retracted, notes=notes, turn=None)
+
+
+def _must_stay(stored: TurnRecord, new: TurnRecord, commit: Commit) -> bool:
+    """Neither a turn that has lost the session nor a `dispatch` may push out a question."""
+    if new.replay:
+        return not commit.may_overwrite(stored)
+    return stored.replay is not None and stored.finish_reason is None
 
 
 def _noted_turn(session: SessionHead | SessionRecord | None) -> _NotedTurn | None:

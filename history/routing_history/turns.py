@@ -17,7 +17,7 @@ class Decision:
     """Why a turn went where it did. After a failover, `route` is still the one first chosen."""
 
     by: Literal["call", "session", "router", "default", "tool_results", "responder", "hook"]
-    route: str | None
+    route: str | None = None
     sticky: bool = False
     intent: str | None = None
     score: float | None = None
@@ -61,8 +61,8 @@ class AttemptRecord(Value):
 class Replay(Value):
     """What the client needs to give a turn's reply again, or to go on from where it ended."""
 
-    position: int
-    """How many messages the session had when the question was first asked."""
+    position: int | None = None
+    """How many messages the session had when it was asked, unless it ended before it opened."""
     regenerate: bool = False
     replace_from: int | None = None
     verdicts: dict[str, bool] = Field(default_factory=dict)
@@ -99,7 +99,10 @@ class TurnRecord(Value):
     holder: str = Field(default="", exclude=True, repr=False)
     """Who was last running it, as `hold_session` names them."""
 
+    @property
+    def has_logged_input(self) -> bool:
+        return bool(self.input and self.replay and self.replay.input_span)
+
     def without_logged_input(self) -> "TurnRecord":
         """The record as it is stored, without a second copy of what the log has."""
-        is_logged = self.input and self.replay and self.replay.input_span
-        return self.model_copy(update={"input": []}) if is_logged else self
+        return self.model_copy(update={"input": []}) if self.has_logged_input else self

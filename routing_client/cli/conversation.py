@@ -139,7 +139,7 @@ class Conversation:
         note(f"Session {self.session_id!r}, new, on {self.position()}.")
 
     def _retry(self, route: str | None = None) -> None:
-        if not self.message_count():
+        if not (self.message_count() or self.client.get_turns(self.session_id)):
             raise InvalidInputError("There is no answer to retry yet. Send a message.")
         self._answer(None, route)
 

@@ -6,10 +6,10 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from routing_client.calls.route_memory import notes_past
 from routing_client.core.inputs import Input, read_messages
 from routing_client.core.streaming import stopped_turns_saved
 from routing_client.sessions import transfer
+from routing_client.sessions.archive import with_archived
 from routing_client.sessions.listing import find_page, read_filter, read_moment
 from routing_client.sessions.turns import read_session, read_turns
 from routing_client.turns.approvals import passed_over_by, pending_calls
@@ -197,10 +197,8 @@ class SessionMethods:
         check_session_id(new_session_id)
         if keep is not None:
             _check_count("keep", keep, least=0)
-        fork = (await self._record(session_id)).forked(new_session_id, keep)
-        void = notes_past(fork.notes, len(fork.log))
-        notes = {key: note for key, note in fork.notes.items() if key not in void}
-        return await self._create(transfer.as_copy(fork.model_copy(update={"notes": notes})))
+        record = await self._record(session_id)
+        return await self._create(transfer.forked(record, new_session_id, keep))
 
     async def delete_session(self, session_id: str, *, keep_usage: bool = False) -> bool:
         """Erase a session, and say whether there was one. A turn that is under way ends first.
@@ -288,7 +286,8 @@ class SessionMethods:
         check_session_id(session_id)
         await stopped_turns_saved()
         if record := await read_session(self._store, session_id):
-            return record
+            notes = await with_archived(self._store, record.notes)
+            return record.model_copy(update={"notes": notes})
         raise SessionNotFoundError(session_id)
 
     async def _import(self, record: SessionRecord) -> SessionInfo:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import chain, repeat
+from itertools import takewhile
 from typing import Any, Literal
 
 from routing_adapters.handoff.visibility import public_parts
@@ -10,7 +10,7 @@ from routing_adapters.wire.chat.messages import to_openai
 from routing_client.calls.route_memory import notes_past
 from routing_client.core.inputs import read_messages
 from routing_client.turns.approvals import PENDING, passed_over, pending_calls
-from routing_client.turns.rewinding import UNREPORTED
+from routing_client.turns.rewinding import UNREPORTED, notes_for_retracting
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 from routing_history.messages import Message
@@ -70,6 +70,17 @@ def record_of(session_id: str, messages: Sequence[Message]) -> SessionRecord:
     return SessionRecord(id=session_id, created_at=now, updated_at=now, log=log)
 
 
+def forked(record: SessionRecord, new_id: str, keep: int | None) -> SessionRecord:
+    fork, messages = record.forked(new_id, keep), record.messages
+    cut = len(fork.log)
+    # A fork that ends inside a turn can be answered with no new message, so it must know what a
+    # dialog has already done in that turn.
+    acted = takewhile(lambda message: message.private, messages[cut:])
+    changes = notes_for_retracting(fork.notes, [*messages[:cut], *acted], cut)
+    notes = {key: note for key, note in (fork.notes | changes).items() if note is not None}
+    return as_copy(fork.model_copy(update={"notes": notes}))
+
+
 def as_copy(record: SessionRecord) -> SessionRecord:
     """A call that waits for approval stays with the original, so that it cannot run in both."""
     waiting = pending_calls(record.notes, record.messages)
@@ -83,15 +94,19 @@ async def screened_record(
     record: SessionRecord, screen: Callable[[list[Message]], Awaitable[list[Message]]]
 ) -> SessionRecord:
     """The record as the hooks leave it. They see what was retracted apart from the rest."""
-    retracted = [entry for entry in record.log if entry.retracted_at]
-    live = [entry for entry in record.log if not entry.retracted_at]
-    log: list[LogEntry] = []
-    for entries in (retracted, live):
-        passed = await screen([entry.message for entry in entries])
-        stamps = chain(entries, repeat(entries[-1])) if entries else ()
-        log += [e.model_copy(update={"message": m}) for e, m in zip(stamps, passed, strict=False)]
+    log = list(record.log)
+    for is_live in (False, True):
+        places = [n for n, entry in enumerate(log) if (entry.retracted_at is None) == is_live]
+        passed = await screen([log[n].message for n in places])
+        if len(passed) == len(places):
+            for n, message in zip(places, passed, strict=True):
+                log[n] = log[n].model_copy(update={"message": message})
+        else:  # They can no longer be matched with their entries, and so with their turns.
+            like = log[places[-1]]
+            log = [entry for entry in log if (entry.retracted_at is None) != is_live]
+            log += [like.model_copy(update={"message": m, "turn_id": None}) for m in passed]
     turns = [turn.model_copy(update={"input": await screen(turn.input)}) for turn in record.turns]
-    if log == retracted + live and turns == list(record.turns):
+    if log == list(record.log) and turns == list(record.turns):
         return record
     # A summary or a report may hold what the hooks took out.
     void = {*notes_past(record.notes, 0), UNREPORTED}

@@ -4,9 +4,9 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from routing_client.turns.conversation import Writer
+from routing_client.turns.base_writer import Writer
 from routing_client.turns.hooks import HookRunner
-from routing_client.turns.running import RunningWork
+from routing_client.turns.time_limits import RunningWork
 from routing_history.messages import Message, Origin
 
 

@@ -7,7 +7,7 @@ from routing_client.calls.scope import Detour
 from routing_client.core.budget import Budget, Spender
 from routing_client.core.errors import BudgetExceededError, UnknownMemberError
 from routing_client.core.routes import Route, RouteTable
-from routing_client.turns.conversation import Writer
+from routing_client.turns.base_writer import Writer
 from routing_history.errors import ConfigurationError
 from routing_history.provider import Store
 

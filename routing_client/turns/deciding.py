@@ -22,7 +22,7 @@ from routing_client.core.contracts import (
 from routing_client.core.inputs import unanswered_input
 from routing_client.core.response import Decision
 from routing_client.core.routes import origin_of
-from routing_client.turns.conversation import Question
+from routing_client.turns.base_writer import Question
 from routing_client.turns.turn import Choice, Turn
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_message
@@ -109,13 +109,20 @@ def likely_route(turn: Turn) -> str | None:
     """The route that will answer unless a responder does, or None if a router is to choose."""
     head, setup = turn.writer.head, turn.setup
     default = None if setup.router else setup.calls.routes.default
-    return turn.request.route or (head and head.route) or default
+    return _named_route(turn) or (head and head.route) or default
+
+
+def _named_route(turn: Turn) -> str | None:
+    """The route that the call names, or that it named when it was first sent."""
+    is_same = turn.earlier and turn.earlier.record.id == turn.request.turn_id
+    first = turn.earlier.record.decision if turn.earlier and is_same else None
+    return turn.request.route or (first.route if first and first.by == "call" else None)
 
 
 async def _choose_route(turn: Turn) -> Decision:
     routes, router = turn.setup.calls.routes, turn.setup.router
-    if turn.request.route is not None:
-        return Decision("call", turn.request.route)
+    if named := _named_route(turn):
+        return Decision("call", named)
     stored = routes.stored_route(turn.writer.head)
     if (
         not turn.writer.new_input

@@ -14,7 +14,7 @@ from routing_client.core.response import ChatResponse, Decision
 from routing_client.turns.approvals import open_calls
 from routing_client.turns.deciding import note_outcome
 from routing_client.turns.reply import reply_to
-from routing_client.turns.running import uninterrupted
+from routing_client.turns.time_limits import uninterrupted
 from routing_client.turns.turn import Choice, Turn
 from routing_history.errors import HistoryError, RoutingClientError, SessionConflictError
 from routing_history.messages import Message, ToolCallPart

@@ -19,7 +19,7 @@ from routing_client.core.hooks import (
 from routing_client.core.inputs import read_messages
 from routing_client.core.response import Attempt
 from routing_client.core.tools import result_of
-from routing_client.turns.conversation import Writer
+from routing_client.turns.base_writer import Writer
 from routing_history.errors import ConfigurationError, RoutingClientError
 from routing_history.limits import check_message
 from routing_history.messages import Message, Origin, Part, Passage, ToolCallPart, ToolResultPart

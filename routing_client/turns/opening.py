@@ -1,23 +1,26 @@
 """The start of a turn: its time limit, its place in the session's queue, and the loading."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import UTC, datetime
 
 from routing_client.calls.spec import CallSpec
 from routing_client.core import telemetry
 from routing_client.core.streaming import UpdateQueue
-from routing_client.turns.conversation import DispatchWriter, Writer
+from routing_client.turns.base_writer import DispatchWriter, Writer, new_turn_id
 from routing_client.turns.hooks import HookError
 from routing_client.turns.queue import exclusive
 from routing_client.turns.request import DispatchRequest, TurnRequest
 from routing_client.turns.resending import find_earlier_turn
-from routing_client.turns.running import TimeLimit
+from routing_client.turns.time_limits import TimeLimit, uninterrupted
 from routing_client.turns.turn import Setup, Turn
 from routing_client.turns.writer import TurnWriter
-from routing_history.errors import InvalidInputError, SessionConflictError
+from routing_history.errors import HistoryError, InvalidInputError, SessionConflictError
 from routing_history.messages import Message
 from routing_history.provider import Store
 from routing_history.sessions import Commit, SessionHead, Snapshot
+from routing_history.turns import Replay, TurnRecord
 
 
 @asynccontextmanager
@@ -26,16 +29,48 @@ async def open_turn(
 ) -> AsyncIterator[Turn]:
     store, session_id = setup.store, request.session_id
     async with TimeLimit(request.timeout, setup.running) as limit, AsyncExitStack() as stack:
-        earlier = None
         if isinstance(request, DispatchRequest) or session_id is None:
             writer = await _writer_for_dispatch(setup, request, updates)
-        else:
+            with telemetry.turn_span(session_id):
+                yield Turn(setup, request, writer, updates=updates, time_limit=limit)
+            return
+        turn = None
+        try:
             holder, session = await _queue_and_load(stack, store, session_id)
             _check_owner(request, session.head)
             earlier = await find_earlier_turn(store, request, session)
             writer = TurnWriter(store, request, session, setup.budgets, updates, holder)
-        stack.enter_context(telemetry.turn_span(session_id))
-        yield Turn(setup, request, writer, earlier=earlier, updates=updates, time_limit=limit)
+            turn = Turn(setup, request, writer, earlier=earlier, updates=updates, time_limit=limit)
+            with telemetry.turn_span(session_id):
+                yield turn
+        except (InvalidInputError, HistoryError, SessionConflictError):
+            raise
+        except (Exception, asyncio.CancelledError) as error:
+            if request.input and not (turn and (turn.writer.turn_id or turn.earlier)):
+                cause = limit.cause_of(error)
+                await uninterrupted(_record_unopened(setup, request, session_id, cause))
+            raise
+
+
+async def _record_unopened(
+    setup: Setup, request: TurnRequest, session_id: str, error: BaseException
+) -> None:
+    """Record a turn that ended in the queue or in a hook, so that `regenerate` knows of it."""
+    is_stopped, now = isinstance(error, asyncio.CancelledError), datetime.now(UTC)
+    record = TurnRecord(
+        id=request.turn_id or new_turn_id(),
+        status="stopped" if is_stopped else "failed",
+        input=[] if setup.screens_input else request.input,
+        error=None if is_stopped else type(error).__name__,
+        started_at=now,
+        ended_at=now,
+        replay=Replay(replace_from=request.replace_from),
+    )
+    with suppress(HistoryError, SessionConflictError):  # The caller needs the turn's own error.
+        if head := await setup.store.load_head(session_id):
+            await setup.store.commit(
+                Commit(session_id=session_id, turn=record, expected=head.version, keep_if_late=True)
+            )
 
 
 async def _queue_and_load(
@@ -83,7 +118,7 @@ async def screened(
     setup: Setup, session_id: str, session: Snapshot, messages: list[Message]
 ) -> list[Message]:
     """Messages that are to be stored outside a turn, as the hooks leave them."""
-    if not (messages and setup.hooks.keys() & {"on_input", "on_tool_result"}):
+    if not (messages and setup.screens_input):
         return messages
     request = TurnRequest(spec=CallSpec(), input=messages, session_id=session_id)
     turn = Turn(setup, request, Writer(setup.store, request, session, setup.budgets))

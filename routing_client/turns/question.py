@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from routing_client.core.inputs import unanswered_input
 from routing_client.turns import approvals
-from routing_client.turns.conversation import Question
+from routing_client.turns.base_writer import Question
 from routing_client.turns.deciding import likely_route
 from routing_client.turns.rewinding import Rewind, for_editing, for_regenerating
 from routing_client.turns.turn import Turn
@@ -54,20 +54,23 @@ def _earlier_question(turn: Turn) -> Question:
     """The question of a turn that did not finish, to go on with or to ask in a new turn."""
     request, earlier = turn.request, turn.earlier
     assert earlier is not None
+    replay = earlier.replay
+    if replay.position is None:
+        replay = replay.model_copy(update={"position": len(turn.writer.messages)})
     if earlier.record.id != request.turn_id:
         changes = {"regenerate": bool(request.regenerate), "verdicts": {}}
-        return Question(earlier.record.input, {}, earlier.replay.model_copy(update=changes))
+        return Question(earlier.record.input, {}, replay.model_copy(update=changes))
     waiting = {call.id for call in turn.writer.pending_calls}
-    verdicts = request.approvals or earlier.replay.verdicts
+    verdicts = request.approvals or replay.verdicts
     unsettled = {call_id: verdict for call_id, verdict in verdicts.items() if call_id in waiting}
-    return Question(earlier.record.input, unsettled, earlier.replay, goes_on_from=earlier)
+    return Question(earlier.record.input, unsettled, replay, goes_on_from=earlier)
 
 
 def _rewind(turn: Turn, question: Question) -> Rewind | None:
     replay, notes, tools = question.replay, turn.writer.notes, turn.request.spec.tools
     messages: Sequence[Message] = turn.writer.messages
     if replay.replace_from is not None:
-        return for_editing(notes, messages, replay.replace_from, replay.position, tools)
+        return for_editing(notes, messages, replay.replace_from, replay.position or 0, tools)
     if replay.regenerate and not question.input:
         return for_regenerating(notes, messages, tools)
     return None

@@ -45,6 +45,12 @@ async def find_earlier_turn(
     latest = await store.find_turn(session_id)
     if latest and latest.replay is None and (stored := await store.read_record(session_id)):
         latest = _latest_own(stored)
+    if latest and _lost_its_question(latest) and request.regenerate:
+        raise InvalidInputError(
+            f"The last question of session {session_id!r} was not stored, because its turn ended "
+            "before the hooks had passed it. Send it again. To answer an earlier one again, use "
+            "`replace_from`."
+        )
     is_unanswered = latest and latest.input and latest.finish_reason is None
     if latest and latest.replay and is_unanswered and _is_last(latest.replay, session.messages):
         return EarlierTurn(latest, latest.replay)
@@ -55,10 +61,10 @@ def _same_turn(
     session: SessionRecord, request: TurnRequest, messages: Sequence[Message]
 ) -> EarlierTurn | None:
     record = next((turn for turn in session.turns_with_input() if turn.id == request.turn_id), None)
-    if record is None:
+    if record is None or (_lost_its_question(record) and request.input):
         return None
     replay = record.replay
-    if replay is None or not _asks_the_same(request, record, replay):
+    if replay is None or _lost_its_question(record) or not _asks_the_same(request, record, replay):
         raise InvalidInputError(
             f"Turn {record.id!r} of session {session.id!r} was sent with another input. Give each "
             "new request a `turn_id` of its own."
@@ -72,6 +78,10 @@ def _same_turn(
             "Send its input again under a new `turn_id`."
         )
     return earlier
+
+
+def _lost_its_question(record: TurnRecord) -> bool:
+    return record.replay is not None and record.replay.position is None and not record.input
 
 
 def _asks_the_same(request: TurnRequest, record: TurnRecord, replay: Replay) -> bool:
@@ -92,8 +102,15 @@ def _latest_own(session: SessionRecord) -> TurnRecord | None:
 
 def _is_last(replay: Replay, messages: Sequence[Message], input: Sequence[Message] = ()) -> bool:
     """Whether nothing has been taken back since the turn began, and no user has added anything."""
+    if replay.position is None:
+        return True  # It ended in the queue, behind all that the log has.
     if replay.input_span and (replay.regenerate or replay.replace_from is not None):
         return True  # It has replaced what `position` counted.
-    said = [message for message in messages[replay.position :] if message.role == "user"]
+    since = messages[replay.position :]
+    if replay.replace_from is not None and any(
+        m.role != "tool" and not m.tool_calls for m in since
+    ):
+        return False  # The edit would take back what somebody has added since.
+    said = [message for message in since if message.role == "user"]
     own = [message for message in input if message.role == "user"] if replay.input_span else []
     return len(messages) >= replay.position and said == own

@@ -12,7 +12,7 @@ from routing_client.core.response import ChatUpdate
 from routing_client.core.tool_arguments import ToolContext
 from routing_client.core.tools import error_result
 from routing_client.turns import approvals
-from routing_client.turns.conversation import Question
+from routing_client.turns.base_writer import Question
 from routing_client.turns.turn import Turn
 from routing_history.errors import HistoryError, SessionConflictError
 from routing_history.messages import Message, ToolCallPart

@@ -17,12 +17,12 @@ from routing_client.core.contracts import Responder, Router
 from routing_client.core.response import Decision
 from routing_client.core.streaming import UpdateQueue
 from routing_client.turns.actions import ActionLog
+from routing_client.turns.base_writer import Writer
 from routing_client.turns.budgets import BudgetCheck
-from routing_client.turns.conversation import Writer
 from routing_client.turns.hooks import HOOK_ORIGIN, HookError, HookMethods, HookRunner
 from routing_client.turns.request import TurnRequest
 from routing_client.turns.resending import EarlierTurn
-from routing_client.turns.running import RunningWork, TimeLimit
+from routing_client.turns.time_limits import RunningWork, TimeLimit
 from routing_history.messages import Passage
 from routing_history.provider import Store
 
@@ -39,6 +39,11 @@ class Setup:
     hooks: HookMethods
     budgets: Sequence[Budget]
     running: RunningWork = field(default_factory=RunningWork)
+
+    @property
+    def screens_input(self) -> bool:
+        """Whether a hook must pass new messages before they may be stored."""
+        return "on_input" in self.hooks or "on_tool_result" in self.hooks
 
 
 @dataclass(frozen=True, slots=True)

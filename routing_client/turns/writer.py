@@ -22,10 +22,10 @@ from typing import Any
 from routing_client.core.budget import Budget
 from routing_client.core.streaming import UpdateQueue
 from routing_client.turns import approvals
-from routing_client.turns.conversation import Outcome, Question, Writer, new_turn_id
+from routing_client.turns.base_writer import Outcome, Question, Writer, new_turn_id
 from routing_client.turns.request import TurnRequest
 from routing_client.turns.rewinding import UNREPORTED, Rewind, unreported
-from routing_client.turns.running import uninterrupted
+from routing_client.turns.time_limits import uninterrupted
 from routing_history.errors import HistoryError, SessionConflictError
 from routing_history.messages import Message, ToolCallPart
 from routing_history.provider import Store

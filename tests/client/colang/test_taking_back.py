@@ -117,3 +117,10 @@ async def test_an_edit_that_fails_and_is_sent_again_does_not_run_it(booked, mode
         await bot.reply("sure", replace_from=YES, turn_id="t")
     assert (await bot.reply("sure", replace_from=YES, turn_id="t")).text == "Done again."
     assert days == ["friday"]
+
+
+async def test_a_fork_that_ends_at_the_yes_does_not_run_it_again(booked):
+    bot, days = await booked()
+    await bot.client.fork_session("s", "fork", keep=YES + 1)
+    assert (await bot.client.get_response(session_id="fork")).text == "Booked: 101."
+    assert days == ["friday"]

@@ -80,3 +80,14 @@ async def test_the_notes_that_a_release_wrote_hold_before_and_after_they_move():
     await refuse(client, "One more weapon")
     assert notes.keys().isdisjoint((await history.load_head("s")).notes)
     assert await shown_to_model(client) == "Oslo"
+
+
+async def test_a_fork_and_an_export_keep_every_refusal():
+    client, elsewhere = guarded(InMemoryHistoryProvider()), guarded(InMemoryHistoryProvider())
+    await refuse_all(client)
+    await client.fork_session("s", "fork")
+    await elsewhere.import_session(await client.export_session("s"))
+    await client.delete_session("s")
+
+    assert await shown_to_model(client, "fork") == "Oslo"
+    assert await shown_to_model(elsewhere) == "Oslo"

@@ -15,6 +15,7 @@ from routing_client import (
     Completion,
     ConfigurationError,
     Delta,
+    FunctionAdapter,
     HistoryError,
     Hooks,
     InMemoryHistoryProvider,
@@ -27,6 +28,10 @@ from routing_client import (
     TurnTimeoutError,
     Usage,
 )
+from routing_client.calls.failover import call_model
+from routing_client.calls.scope import CallScope, CallSetup, ConversationView
+from routing_client.calls.spec import CallSpec
+from routing_client.core.routes import RouteTable
 from tests.bots import Bot, answer, calling, client_for, texts
 from tests.client.turns.own_store import ExtendedStore, PlainStore
 from tests.routes import route_for
@@ -404,3 +409,112 @@ async def test_a_users_extended_store_shares_a_budget_too():
 def test_an_unknown_argument_is_refused():
     with pytest.raises(TypeError, match="no argument 'regenerate'"):
         client_for({"a": Bot()}).sync.dispatch("Hi", regenerate=True)
+
+
+@pytest.mark.parametrize("ending", ["stopped", "failed"])
+async def test_a_question_that_ends_in_the_queue_is_not_lost(start, ending):
+    entered, leave = asyncio.Event(), asyncio.Event()
+
+    async def slow(messages):
+        entered.set()
+        await leave.wait()
+        return f"On {messages[-1].text}"
+
+    client = start({"a": slow})
+    first = asyncio.create_task(client.get_response("one", session_id="s"))
+    await entered.wait()
+    second = client.get_response("two", session_id="s", timeout=0.05 if ending == "failed" else 9)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(second, 0.05 if ending == "stopped" else 9)
+    leave.set()
+    await first
+    assert await statuses(client) == ["completed", ending]
+    await client.get_response(session_id="s", regenerate=True)
+    assert texts(await client.get_messages("s")) == ["one", "On one", "two", "On two"]
+
+
+async def test_regenerate_spares_the_answer_before_a_question_that_no_hook_has_passed(start):
+    class Guard(Hooks):
+        is_down = False
+
+        def on_input(self, event):
+            if self.is_down:
+                raise OverloadedError("The guard's model is down.")
+
+    client = start({"a": Bot("first", "second")}, hooks=[guard := Guard()])
+    await client.get_response("one", session_id="s")
+    guard.is_down = True
+    with pytest.raises(OverloadedError):
+        await client.get_response("unchecked", session_id="s", turn_id="t")
+    guard.is_down = False
+    with pytest.raises(InvalidInputError, match="Send it again"):
+        await client.get_response(session_id="s", regenerate=True)
+    assert "unchecked" not in str(await client.export_session("s"))
+    await client.get_response("unchecked", session_id="s", turn_id="t")
+    assert await statuses(client) == ["completed"] * 2
+
+
+async def test_a_turn_that_no_route_answered_can_be_read_and_moved(any_store):
+    class Canned(Hooks):
+        def on_input(self, event):
+            is_new = event.messages[-1].role == "user"
+            return [*event.messages, Message.assistant("No.")] if is_new else None
+
+    async with client_for({"a": Bot()}, history=any_store, hooks=[Canned()]) as client:
+        for _ in range(2):
+            await client.get_response("Hi", session_id="s")
+        await client.import_session(await client.export_session("s"), "copy")
+        assert (await client.get_turns("copy"))[-1].decision.by == "hook"
+
+
+async def test_a_dispatch_does_not_push_out_a_failed_question(any_store):
+    async with client_for({"a": Bot(DOWN, "ok")}, history=any_store) as client:
+        with pytest.raises(AuthenticationError):
+            await client.get_response("one", session_id="s")
+        await client.dispatch("other", session_id="s")
+        await client.get_response(session_id="s", regenerate=True)
+        assert texts(await client.get_messages("s")) == ["one", "ok"]
+
+
+async def test_a_users_store_does_not_answer_an_older_turn_twice():
+    client = client_for({"a": Bot()}, history=PlainStore())
+    for name in "ab":
+        await client.get_response("Hi", session_id="s", turn_id=name)
+    with pytest.raises(InvalidInputError, match="sent before"):
+        await client.get_response("Hi", session_id="s", turn_id="a")
+
+
+async def test_a_failed_edit_does_not_take_back_what_was_added_since():
+    client = client_for({"a": Bot("one", DOWN, "more")})
+    await client.get_response("first", session_id="s")
+    with pytest.raises(AuthenticationError):
+        await client.get_response("edited", session_id="s", replace_from=0)
+    await client.add_messages("s", Message.assistant("A person writes."))
+    await client.get_response(session_id="s")
+    assert texts(await client.get_messages("s")) == ["first", "one", "A person writes.", "more"]
+
+
+async def test_a_turn_that_is_sent_again_by_its_id_keeps_its_route():
+    client = client_for({"public": Bot(), "private": Bot(DOWN, "ok")})
+    with pytest.raises(AuthenticationError):
+        await client.get_response("Hi", session_id="s", route="private", turn_id="t")
+    assert (await client.get_response(session_id="s", turn_id="t")).route == "private"
+
+
+async def test_an_import_through_hooks_keeps_each_turns_input():
+    class Shout(Hooks):
+        def on_input(self, event):
+            return [Message.user(m.text.upper()) if m.role == "user" else m for m in event.messages]
+
+    old, new = client_for({"a": Bot()}), client_for({"a": Bot()}, hooks=[Shout()])
+    await old.get_response("one", session_id="s")
+    await old.get_response(session_id="s", regenerate=True)
+    await new.import_session(await old.export_session("s"))
+    assert [texts(turn.input) for turn in await new.get_turns("s")] == [["ONE"], []]
+
+
+def test_a_model_call_needs_no_store():
+    setup = CallSetup(routes=RouteTable({"a": FunctionAdapter(Bot())}, None, {}, lambda _: None))
+    scope = CallScope(setup=setup, view=lambda: ConversationView(messages=[Message.user("Hi")]))
+    result = asyncio.run(call_model(scope, CallSpec(), setup.routes.get("a")))
+    assert (result.completion.message.text, len(scope.log.attempts)) == ("ok", 1)

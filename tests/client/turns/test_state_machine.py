@@ -38,13 +38,17 @@ class World:
         self.trouble, self.hanging = [], asyncio.Event()
 
     async def work(self, context: ToolContext, job: str) -> str:
-        self.runs[context.session_id, context.call_id, job] += 1
+        if context.call_id != "call_0":  # The client's own ids are distinct across sessions.
+            self.runs[context.call_id,] += 1
         self.runs[context.session_id, job] += 1
         return f"finished {job}"
 
     async def complete(self, request):
         question = next(m.text for m in reversed(request.messages) if m.text.startswith("Q"))
         self.questions[request.session_id].append(question)
+        turns = await self.clients[0].get_turns(request.session_id)
+        assert [turn.status for turn in turns].count("running") == 1
+        await asyncio.sleep(0)
         trouble = self.trouble.pop(0) if self.trouble else None
         if trouble == "fail":
             raise AuthenticationError("down")
@@ -87,7 +91,10 @@ class World:
         client, choose = self.random.choice(self.clients), self.random.choice
         session = choose(sorted(self.questions))
         question = f"Q job{number}! {choose(['none', 'plain', 'work'])}"
-        match choose(["send", "resend", "regenerate", "edit", "approve"] * 3 + ["fork", "delete"]):
+        match choose(
+            ["send", "resend", "regenerate", "edit", "approve"] * 3
+            + ["twice", "fork", "fork", "delete"]
+        ):
             case "send":
                 await self.send(session, number, input=question)
             case "edit":
@@ -95,7 +102,17 @@ class World:
                 position = choose([n for n, m in enumerate(log) if m.role == "user"] or [0])
                 await self.send(session, number, input=question, replace_from=position)
             case "regenerate":
+                asked = self.questions[session]
+                latest = (await client.get_turns(session))[-1:]
                 await self.send(session, number, regenerate=True)
+                assert not (latest and latest[0].input) or asked[-1] == latest[0].input[0].text
+            case "twice":
+                self.trouble, turn = [], {"session_id": session, "turn_id": f"t{number}"}
+                copies = (
+                    each.get_response(question, tools=self.tools, **turn) for each in self.clients
+                )
+                first, second = await asyncio.gather(*copies)
+                assert first.messages == second.messages
             case "approve" if self.calls:
                 asked_in, call_id = choose(self.calls[-2:])
                 session = choose([session, asked_in]) if asked_in in self.questions else session
@@ -108,6 +125,7 @@ class World:
                 with suppress(SessionNotFoundError):
                     await client.fork_session(session, f"fork{number}")
                     self.questions[f"fork{number}"] = []
+                    assert await client.pending_calls(f"fork{number}") == []
             case "delete":
                 await client.delete_session(session)
                 del self.questions[session]
