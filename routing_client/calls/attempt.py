@@ -6,8 +6,7 @@ import time
 from collections.abc import Collection, Mapping
 from contextlib import aclosing, nullcontext, suppress
 from dataclasses import replace
-
-from tenacity import RetryCallState, Retrying, retry_if_exception
+from itertools import count
 
 from routing_adapters.errors import (
     ContextOverflowError,
@@ -71,33 +70,24 @@ async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion
         fallback_is_due = call.has_fallback and time.perf_counter() >= deadline
         return _is_transient(call, error) and call.may_repeat(error) and not fallback_is_due
 
-    def wait(state: RetryCallState) -> float:
-        error = state.outcome and state.outcome.exception()
-        asked = error.retry_after if isinstance(error, ProviderError) else None
-        return policy.delay(state.attempt_number, asked)
-
-    pauses: list[float] = []
-    # The blocking form costs a third of the async one, so it only notes each pause.
-    for retry in Retrying(
-        sleep=pauses.append,
-        retry=retry_if_exception(is_worth_a_retry),
-        stop=lambda state: state.attempt_number > policy.retries,
-        wait=wait,
-        reraise=True,
-    ):
-        if pauses:
-            await asyncio.sleep(pauses.pop())
+    for number in count(1):
         # A failed request or a summary may have spent a budget since the call began.
         cheaper = check_budgets and await check_budgets(call.route, call.callers)
         if cheaper and call.route not in (cheaper, *cheaper.members):
             raise StepDown(cheaper)
-        with retry:
+        try:
             async with _RunningAttempt(call, request) as attempt:
                 if call.has_fallback:  # Loading an SDK or a model must not use up the patience.
                     loading_since = time.perf_counter()
                     await warm_up(call.route.adapter)
                     deadline += time.perf_counter() - loading_since
                 completion = await attempt.send()
+            break
+        except ProviderError as error:
+            if not is_worth_a_retry(error) or number > policy.retries:
+                raise
+            pause = policy.delay(number, error.retry_after)
+        await asyncio.sleep(pause)
     return completion
 
 

@@ -43,12 +43,16 @@ async def was_cut(answer: RouteAnswer) -> bool:
     if not read or call.route.profile.verbatim:  # Code that reads any history has no window.
         return False
     limit.note_count(read)
-    if read >= plan.uncorrected_tokens * _MARGIN:  # The usual case, and the quicker test.
+    size = plan.uncorrected_tokens
+    if read >= size * _MARGIN:  # The usual case, and the quicker test.
+        return False
+    may_be_rewritten = call.scope.hooks is not None and "on_request" in call.scope.hooks
+    is_short = size <= _SMALLEST_DEFAULT_WINDOW and not may_be_rewritten
+    if is_short and read < _SMALLEST_WINDOW and not limit.window:  # As below, without counting.
         return False
     exceeds = partial(surely_exceeds, answer.request)
     if not exceeds(read / _MARGIN):
         return False
-    may_be_rewritten = call.scope.hooks is not None and "on_request" in call.scope.hooks
     if limit.window:
         is_explained = may_be_rewritten and read < limit.window * _FULL
         return not is_explained and exceeds(limit.window)

@@ -16,7 +16,6 @@ question in its record alone.
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from routing_client.core.budget import Budget
@@ -108,8 +107,8 @@ class TurnWriter(Writer):
         self.turn_id = self._request.turn_id or new_turn_id()
         self._question, self._input_span = question, question.replay.input_span
         self.input = question.input
-        opening = self._record_only(None)
-        self.latest_head = await self._store.commit(replace(opening, is_durable=False))
+        opening = self._with_record(None, is_durable=False)
+        self.latest_head = await self._store.commit(opening)
         self._version, self._saved_usage = self.latest_head.version, len(opening.usage)
 
     async def save(self, *, is_exclusive: bool = False) -> None:
@@ -136,7 +135,7 @@ class TurnWriter(Writer):
     async def abandon(self, outcome: Outcome) -> None:
         async with self._saving:
             if self._question:
-                commit = replace(self._record_only(outcome), keep_if_late=True)
+                commit = self._with_record(outcome, keep_if_late=True)
                 with suppress(SessionConflictError):  # The session was erased meanwhile.
                     await self._store.commit(commit)
                     self._saved_usage += len(commit.usage)
@@ -171,7 +170,7 @@ class TurnWriter(Writer):
                 changes = {"messages": self._appendable()}
                 span = self._span_if_saved(len(self._unsaved))
             changes = {"notes": dict(self._unsaved_notes), "route": self.route_change} | changes
-            commit = replace(self._record_only(outcome, span), is_exclusive=is_exclusive, **changes)
+            commit = self._with_record(outcome, span, is_exclusive=is_exclusive, **changes)
             self.latest_head = head = await self._store.commit(commit)
             if self._version == commit.expected:
                 self._version = head.version
@@ -206,10 +205,10 @@ class TurnWriter(Writer):
         end = entries - len(super().output)
         return end - len(self._question.input), end
 
-    def _record_only(
-        self, outcome: Outcome | None, input_span: tuple[int, int] | None = None
+    def _with_record(
+        self, outcome: Outcome | None, input_span: tuple[int, int] | None = None, **changes: Any
     ) -> Commit:
-        """A commit of the record and the usage, with no message."""
+        """A commit of the record, the usage and these changes."""
         assert self.session_id is not None and self._question is not None
         question, outcome = self._question, dict(outcome or {})
         progress = {"input_span": input_span or self._input_span}
@@ -228,6 +227,7 @@ class TurnWriter(Writer):
             turn_id=self.turn_id,
             turn=record,
             expected=self._version,
+            **changes,
         )
 
     def _new_metadata(self) -> Mapping[str, str]:

@@ -244,8 +244,12 @@ def join_url(base_url: str, path: str) -> Any:
 async def send(
     http: Any, url: Any, body: bytes | LargeBody, headers: Mapping[str, str], *, stream: bool
 ) -> Any:
-    """The successful response to a POST."""
-    request = http.build_request("POST", url, content=body, headers=headers)
+    """The successful response to a POST. `headers` replace the client's by lower-case name."""
+    import httpx2
+
+    # `build_request` would compare each header with every other.
+    headers = {**dict(http.headers.items()), **headers}
+    request = httpx2.Request("POST", url, content=body, headers=headers, cookies=http.cookies)
     response = await http.send(request, stream=stream)
     if not response.is_success:
         with suppress(Exception):  # The status names the cause, even if the body breaks off.

@@ -50,6 +50,7 @@ def no_progress() -> ProviderTimeoutError:
 async def _bounded(
     response: Any, chunks: AsyncGenerator[bytes, None], timeout: float | None
 ) -> AsyncGenerator[bytes, None]:
+    vars(response).pop("aiter_bytes", None)  # That cycle would keep the request's body in memory.
     is_error = not response.is_success
     room = MAX_ERROR_BYTES if is_error else MAX_REPLY_BYTES
     async with aclosing(chunks):
