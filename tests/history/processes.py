@@ -9,6 +9,7 @@ import signal
 from sqlalchemy import Engine, Pool, event
 
 from routing_client import FunctionAdapter, RoutePersistingRoutingChatClient, SessionConflictError
+from routing_history import holders
 from routing_history.sql import SqlHistoryProvider
 from tests.routes import route_for
 
@@ -46,9 +47,10 @@ def client_on(url, bot=count_messages):
 
 
 class WithoutLeases(SqlHistoryProvider):
-    """It waits for no other process, like release 0.1 or a holder whose lease has expired."""
+    """It waits for no other process, as if each holder's lease had expired."""
 
-    hold_session = None
+    def hold_session(self, *_):
+        return holders.holding()
 
 
 async def take_turn(url, text):
@@ -116,11 +118,28 @@ class RemoteReferee:
 
 async def crash_at_step(last_step, url, session_id, dialect, base_url, pipe):
     """Stream a turn with tools, report what has happened, and get SIGKILL at the given step."""
-    steps = itertools.count()
+    steps = itertools.repeat(None)
 
-    def step(*_):
+    def step():
         if next(steps) == last_step:
             os.kill(os.getpid(), signal.SIGKILL)
+
+    class Store(SqlHistoryProvider):
+        async def commit(self, commit):
+            head = await super().commit(commit)
+            pipe.send(("committed", None))
+            step()  # The rows are committed, and the client has not heard.
+            return head
+
+    # The rows are written, and not yet committed.
+    if url.startswith("sqlite"):
+        event.listen(Pool, "connect", lambda new, _: new.set_trace_callback(step_at_commit))
+    else:
+        event.listen(Engine, "commit", lambda _: step())
+
+    def step_at_commit(statement):
+        if statement == "COMMIT":
+            step()
 
     async def book(what: str) -> str:
         pipe.send(("started", what))
@@ -128,10 +147,9 @@ async def crash_at_step(last_step, url, session_id, dialect, base_url, pipe):
         return f"booked {what}"
 
     route = route_for(RemoteReferee(base_url), dialect)
-    async with RoutePersistingRoutingChatClient({dialect: route}, history=url) as client:
+    async with RoutePersistingRoutingChatClient({dialect: route}, history=Store(url)) as client:
         await client.get_response("I'm Ada.", session_id=session_id)
-        event.listen(Engine, "commit", step)  # The rows are written, and not yet committed.
-        event.listen(Pool, "checkin", step)  # They are committed, and the client has not heard.
+        steps = itertools.count()
         async for update in client.get_streaming_response(
             "Book it all.", session_id=session_id, tools=[book]
         ):

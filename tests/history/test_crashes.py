@@ -64,8 +64,11 @@ async def test_after_kill_9_at_any_step_nothing_is_lost_and_every_route_goes_on(
             texts = [message.text for message in stored]
             assert texts == WHOLE[: len(texts)]
             calls = [call.arguments["what"] for each in stored for call in each.tool_calls]
+            asked = [turn.input[0].text for turn in await client.get_turns(f"step {step}")]
+            is_opened = reports.count(("committed", None)) > 2
+            assert asked == ["I'm Ada.", "Book it all."][: 1 + is_opened]
             for happening, what in reports:
-                assert what in (calls if happening == "started" else texts)
+                assert what is None or what in (calls if happening == "started" else texts)
             if len(texts) not in lengths:
                 lengths.add(len(texts))
                 await check_that_every_route_goes_on(client, f"step {step}", referee)

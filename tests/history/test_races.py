@@ -10,6 +10,7 @@ from routing_client import (
     RoutePersistingRoutingChatClient,
     SessionConflictError,
 )
+from tests.bots import calling
 from tests.history import processes
 from tests.history.helpers import application_engine, write_locked
 from tests.history.processes import client_on, elsewhere
@@ -147,13 +148,23 @@ async def test_no_connection_is_held_while_a_model_thinks(url, open_store):
 
 
 async def test_a_locked_database_gives_the_reply_back_and_recovers(url, open_store):
-    async with client_on(open_store(url, timeout=0.2)) as client:
-        await client.get_response("first", session_id="s")
-        with write_locked(url), pytest.raises(HistoryError, match="lock") as raised:
-            await client.get_response("second", session_id="s")
-        assert raised.value.reply.text == "saw 3"
-        await client.get_response("second", session_id="s")
-        assert await texts(client) == ["first", "saw 1", "second", "saw 3"]
+    outage, asked = ExitStack(), []
+
+    def bot(messages):
+        asked.append(messages[-1].text)
+        if asked == ["first"]:
+            outage.enter_context(write_locked(url))
+        return "answer"
+
+    async with client_on(open_store(url, timeout=0.2), bot) as client:
+        with outage:
+            with pytest.raises(HistoryError, match="lock") as in_mid_turn:
+                await client.get_response("first", session_id="s")
+            with pytest.raises(HistoryError, match="lock") as at_the_start:
+                await client.get_response("second", session_id="s")
+        assert (in_mid_turn.value.reply.text, at_the_start.value.reply) == ("answer", None)
+        await client.get_response(session_id="s", regenerate=True)
+        assert (asked, await texts(client)) == (["first", "first"], ["first", "answer"])
 
 
 async def test_a_server_that_goes_down_gives_the_reply_back_and_recovers(postgres, postgres_url):
@@ -176,17 +187,19 @@ async def test_a_server_that_goes_down_gives_the_reply_back_and_recovers(postgre
             assert await texts(client) == ["first", "answer", "third", "answer"]
 
 
-async def test_no_tool_runs_while_its_call_cannot_be_saved(url, open_store, referee):
+async def test_no_tool_runs_while_its_call_cannot_be_saved(url, open_store):
     paid = []
 
     def pay() -> None:
         paid.append(True)
 
-    async with referee_client(referee, open_store(url, timeout=0.2)) as client:
-        await client.get_response("first", session_id="s")
-        referee.script(Reply(calls=[("pay", {})]))
-        with write_locked(url), pytest.raises(HistoryError):
-            await client.get_response("second", session_id="s", tools=[pay])
+    def bot(messages):
+        outage.enter_context(write_locked(url))
+        return calling(("pay", {}))
+
+    async with client_on(open_store(url, timeout=0.2), bot) as client:
+        with ExitStack() as outage, pytest.raises(HistoryError):
+            await client.get_response("Pay.", session_id="s", tools=[pay])
     assert paid == []
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import namedtuple
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, Delete, Dialect, Engine, Insert, Select, TextClause, Update
@@ -16,12 +16,19 @@ from routing_history.sql import migrations
 
 Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete | TextClause
 Values = Mapping[str, Any]
+WriteMode = Literal["synced", "unsynced", "in_place"]
+"""An unsynced write survives its process, but perhaps not a power cut. One in place is unsynced
+too, and is made on an event loop, which a database allows if its reads never wait."""
 
 LOCKED = "Another connection has held a lock for too long. End its transaction and try again."
 FULL = "Free some disk space and try again."
 READ_ONLY = "It is read-only. Give this process write access and try again."
 DAMAGED = "Restore it from a backup."
 _SCHEMA_LOCK = ""  # No session has this id.
+
+
+class WouldWait(Exception):
+    """A write in place was not begun, because it would have waited for a lock or for the disk."""
 
 
 class _PreparedStatement:
@@ -94,7 +101,7 @@ class Database(ABC):
         self.is_prepared = False
         self._engine = engine
         self._owned = owned
-        self._statements: dict[Statement, _PreparedStatement] = {}
+        self._statements: dict[tuple[object, ...], _PreparedStatement] = {}
         self._calls: list[None] = []
         """One item for each call that is using a connection."""
         forks.before_fork(self._prepare_for_fork)
@@ -130,18 +137,15 @@ class Database(ABC):
             yield connection
 
     @contextmanager
-    def writing(self, *session_ids: str, durable: bool = True) -> Iterator[Connection]:
-        """A transaction during which nobody else can write to these sessions.
-
-        One that is not `durable` survives this process, but is not synced to the disk.
-        """
+    def writing(self, *session_ids: str, mode: WriteMode = "synced") -> Iterator[Connection]:
+        """A transaction during which nobody else can write to these sessions."""
         with self.connect() as connection:
-            self._begin_write(connection, session_ids, durable)
+            self._begin_write(connection, session_ids, mode)
             yield connection
             connection.commit()
 
     def run(self, connection: Connection, statement: Statement, *each: Values) -> Sequence[Any]:
-        """Run a frequent statement, once for each set of values. It always takes the same names."""
+        """Run a frequent statement, once for each set of values."""
         if not self._owned:  # The application's engine may have listeners and logging.
             result = connection.execute(statement, each)
             return result.all() if result.returns_rows else ()
@@ -178,9 +182,9 @@ class Database(ABC):
         """
 
     def _prepared(self, statement: Statement, values: Values) -> _PreparedStatement:
-        if (prepared := self._statements.get(statement)) is None:
+        if (prepared := self._statements.get(key := (statement, *values))) is None:
             prepared = _PreparedStatement(statement, list(values), self._engine.dialect)
-            self._statements[statement] = prepared
+            self._statements[key] = prepared
         return prepared
 
     def _prepare_for_fork(self) -> None:
@@ -201,7 +205,7 @@ class Database(ABC):
             self._set_up(connection)
         if not is_current:
             with self._check_out() as connection:
-                self._begin_write(connection, [_SCHEMA_LOCK], durable=True)
+                self._begin_write(connection, [_SCHEMA_LOCK], "synced")
                 if not migrations.is_current(connection, self.name):
                     migrations.upgrade(connection)
                 connection.commit()
@@ -222,7 +226,9 @@ class Database(ABC):
     def _begin_read(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    def _begin_write(self, connection: Connection, locks: Sequence[str], durable: bool) -> None: ...
+    def _begin_write(
+        self, connection: Connection, locks: Sequence[str], mode: WriteMode
+    ) -> None: ...
 
     @abstractmethod
     def _remedy(self, error: BaseException) -> str: ...

@@ -19,7 +19,15 @@ from sqlalchemy.exc import DisconnectionError, SQLAlchemyError
 
 from routing_history.errors import HistoryError
 from routing_history.extras import requires_extra
-from routing_history.sql.database import FULL, LOCKED, READ_ONLY, Database, Values, driver_of
+from routing_history.sql.database import (
+    FULL,
+    LOCKED,
+    READ_ONLY,
+    Database,
+    Values,
+    WriteMode,
+    driver_of,
+)
 
 _CONNECTIONS = 10
 _LOCK_SPACE = 1919907188
@@ -116,12 +124,12 @@ class PostgresDatabase(Database):
     def _begin_read(self, connection: Connection) -> None:
         self._begin(connection, "REPEATABLE READ", [])
 
-    def _begin_write(self, connection: Connection, locks: Sequence[str], durable: bool) -> None:
+    def _begin_write(self, connection: Connection, locks: Sequence[str], mode: WriteMode) -> None:
         keys = sorted(zlib.crc32(lock.encode()) >> 1 for lock in locks)
         statements = [
             f"SET LOCAL lock_timeout = {math.ceil(self.timeout * 1000)}",
             f"SET LOCAL idle_in_transaction_session_timeout = '{_MAX_IDLE_IN_TRANSACTION}'",
-            *([] if durable else ["SET LOCAL synchronous_commit = off"]),
+            *([] if mode == "synced" else ["SET LOCAL synchronous_commit = off"]),
             # Unlike a row lock, this covers a session that does not exist yet.
             *(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {key})" for key in keys),
         ]

@@ -115,8 +115,12 @@ class SqlHistoryProvider:
         return await self._workers.read(self._store.load_head, session_id)
 
     async def commit(self, commit: Commit) -> SessionHead:
+        if not commit.is_durable and self._workers.may_write_in_place():
+            head = self._store.commit_in_place(commit)
+            if head is not None:
+                return head
         head = await self._workers.write(self._store.commit, commit)
-        if next(self._commits) % _COMMITS_PER_INDEXING == 0:
+        if commit.is_durable and next(self._commits) % _COMMITS_PER_INDEXING == 0:
             # Nobody waits for this, and the next search makes up for a failure.
             self._workers.start(self._catalog.index_batch, writes=True)
             self._workers.start(self._values.remove_expired, writes=True)

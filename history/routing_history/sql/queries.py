@@ -33,7 +33,8 @@ RETRACT = update(messages).where(_in_log, messages.c.position.in_(_last_live))
 TURNS = select(turns).where(turns.c.session_key == _session).order_by(turns.c.key)
 _of_session = select(turns).join(sessions).where(sessions.c.id == bindparam("id"))
 TURN = _of_session.where(turns.c.id == bindparam("turn"))
-LATEST_TURN = _of_session.order_by(turns.c.key.desc()).limit(1)
+_latest = _of_session.with_only_columns(func.max(turns.c.key)).correlate(None).scalar_subquery()
+LATEST_TURN = select(turns).where(turns.c.key == _latest)
 # The condition is `Commit.may_overwrite`.
 SAVE_TURN = text(
     "INSERT INTO routing_client_turns AS turn (session_key, id, holder, status, body)"

@@ -52,13 +52,9 @@ TIMESTAMP = _UtcTime().with_variant(_Microseconds(), "sqlite")
 
 def encode_message(message: Message) -> str:
     """JSON without the fields that are at their defaults."""
-    return encode_json(_message_fields(message))
-
-
-def _message_fields(message: Message) -> dict[str, Any]:
     fields = message.model_dump(exclude_defaults=True)
     _restore_types(message.parts, fields.get("parts", ()))
-    return fields
+    return encode_json(fields)
 
 
 def head_columns(head: SessionHead) -> dict[str, Any]:
@@ -134,16 +130,11 @@ def usage_from(row: AnyRow) -> UsageRecord:
 
 
 def turn_columns(turn: TurnRecord) -> dict[str, Any]:
-    stored = turn.without_logged_input()
-    fields = stored.model_dump(exclude={"id", "status", "input"}, exclude_defaults=True)
-    if stored.input:
-        fields["input"] = list(map(_message_fields, stored.input))
-    return {
-        "id": turn.id,
-        "holder": turn.holder,
-        "status": turn.status,
-        "body": encode_json(fields),
-    }
+    if turn.input and not turn.has_logged_input:  # Its parts need their types, which are defaults.
+        body = turn.model_dump_json(exclude={"id", "status"})
+    else:
+        body = turn.model_dump_json(exclude={"id", "status", "input"}, exclude_defaults=True)
+    return {"id": turn.id, "holder": turn.holder, "status": turn.status, "body": body}
 
 
 def turn_from(row: AnyRow) -> TurnRecord:

@@ -12,15 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    QueuePool,
-    StaticPool,
-    create_engine,
-    event,
-)
+from sqlalchemy import URL, Connection, Engine, Pool, StaticPool, create_engine, event
 from tenacity import Retrying, retry_if_exception, retry_if_result, stop_after_delay, wait_random
 
 from routing_history import forks
@@ -33,6 +25,7 @@ from routing_history.sql.database import (
     READ_ONLY,
     Database,
     Values,
+    WriteMode,
     driver_of,
 )
 
@@ -40,7 +33,7 @@ _logger = logging.getLogger(__name__)
 
 _READERS = 3
 _MAX_WAIT_FOR_LEASES = 1.0
-_OWNER_ONLY = 0o600
+OWNER_ONLY = 0o600
 _CHECKPOINT_WAIT_MS = 100
 """A checkpoint keeps writers out while it waits for readers, so it waits briefly and often."""
 _MAX_REWRITTEN_BYTES = 16 * MIB
@@ -73,7 +66,7 @@ class SqliteDatabase(Database):
 
     def __init__(self, engine: Engine, *, owned: bool, timeout: float) -> None:
         super().__init__(engine, owned=owned, timeout=timeout)
-        self._file = _file_of(engine.url)
+        self._file = file_of(engine.url)
         self.name = f"sqlite:///{self._file or ':memory:'}"
         self.location = self._file or engine
         self.lives_in_connection = self._file is None
@@ -83,20 +76,10 @@ class SqliteDatabase(Database):
         self._leases: sqlite3.Connection | None = None
 
     @classmethod
-    def from_url(cls, url: URL, timeout: float) -> Self:
-        timeout = float(url.normalized_query.get("timeout", [timeout])[0])
-        file = _file_of(url)
-        if file and not _is_uri(url):
-            url = url.set(database=str(file))
-        engine = create_engine(
-            url.set(drivername="sqlite"),
-            connect_args={"timeout": timeout, "check_same_thread": False},
-            poolclass=QueuePool if file else StaticPool,
-            hide_parameters=True,
-        )
-        event.listen(engine, "connect", _configure)
+    def in_memory(cls, url: URL, timeout: float) -> Self:
+        engine = own_engine(url, timeout, StaticPool)
         database = cls(engine, owned=True, timeout=timeout)
-        weakref.finalize(database, engine.dispose)  # Nothing else closes a database in memory.
+        weakref.finalize(database, engine.dispose)  # Nothing else closes it.
         return database
 
     def clear_deleted(self) -> None:
@@ -165,14 +148,8 @@ class SqliteDatabase(Database):
 
     def _prepare(self) -> None:
         if self._file:
-            if self._owned and self._engine.url.query.get("mode", "rwc") == "rwc":
-                _create_private(self._file)
             _free_side_files(self._file)
         super()._prepare()
-        if self._owned:
-            with self._engine.connect() as connection:
-                journal = connection.exec_driver_sql("PRAGMA journal_mode").scalar()
-            self.reads_never_wait = journal == "wal"
 
     def _set_up(self, connection: Connection) -> None:
         if getattr(driver_of(connection), "autocommit", None) is True:
@@ -180,27 +157,28 @@ class SqliteDatabase(Database):
                 "This engine connects with sqlite3's `autocommit=True`, which ignores commits. "
                 'Use `isolation_level="AUTOCOMMIT"` instead, or give a URL.'
             )
-        if not self._owned:
-            return
-        retrying = _retry_while_busy(self.timeout)
-        try:
-            retrying(driver_of(connection).executescript, "PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_READONLY:  # It can still be read as it is.
-                raise
 
     def _begin_read(self, connection: Connection) -> None:
         _begin(connection, "BEGIN")
 
-    def _begin_write(self, connection: Connection, locks: Sequence[str], durable: bool) -> None:
-        if self.reads_never_wait:  # The engine is ours, and in WAL mode NORMAL cannot corrupt it.
-            driver_of(connection).execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+    def _begin_write(self, connection: Connection, locks: Sequence[str], mode: WriteMode) -> None:
         _begin(connection, "BEGIN IMMEDIATE")
 
     def _remedy(self, error: BaseException) -> str:
-        if self._file and _code(error) == sqlite3.SQLITE_CANTOPEN:
+        if self._file and code_of(error) == sqlite3.SQLITE_CANTOPEN:
             return _why_not_opened(self._file)
-        return _REMEDIES.get(_code(error), "Check the file and try again.")
+        return _REMEDIES.get(code_of(error), "Check the file and try again.")
+
+
+def own_engine(url: URL, timeout: float, pool: type[Pool]) -> Engine:
+    engine = create_engine(
+        url.set(drivername="sqlite"),
+        connect_args={"timeout": timeout, "check_same_thread": False},
+        poolclass=pool,
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _configure)
+    return engine
 
 
 def _configure(driver: sqlite3.Connection, _: object) -> None:
@@ -228,15 +206,8 @@ def _rewrite_if_small(driver: sqlite3.Connection) -> None:
         if driver.execute(_IS_SMALL_AND_OURS).fetchall()[0][0]:
             driver.execute("VACUUM")
     except sqlite3.OperationalError as error:
-        if _code(error) != sqlite3.SQLITE_FULL:  # Erasing must work on a full disk too.
+        if code_of(error) != sqlite3.SQLITE_FULL:  # Erasing must work on a full disk too.
             raise
-
-
-def _create_private(file: Path) -> None:
-    """SQLite gives its side files the same mode. It also reports why a file cannot be made."""
-    # Closing a file drops the process's locks on it, so no other thread may connect meanwhile.
-    with forks.gate, suppress(OSError):
-        file.touch(_OWNER_ONLY, exist_ok=False)
 
 
 def _begin(connection: Connection, statement: str) -> None:
@@ -252,7 +223,7 @@ def _open_leases(database: Path, timeout: float) -> sqlite3.Connection:
     file = Path(f"{database}-leases")
     with suppress(FileExistsError):
         # Like SQLite's own side files, it is open to whoever the database is open to.
-        file.touch(_OWNER_ONLY, exist_ok=False)
+        file.touch(OWNER_ONLY, exist_ok=False)
         owner = database.stat()
         file.chmod(stat.S_IMODE(owner.st_mode) | stat.S_IWUSR)
         with suppress(PermissionError, AttributeError):
@@ -260,36 +231,36 @@ def _open_leases(database: Path, timeout: float) -> sqlite3.Connection:
     wait = min(timeout, _MAX_WAIT_FOR_LEASES)
     driver = sqlite3.connect(file, wait, isolation_level=None, check_same_thread=False)
     try:
-        _retry_while_busy(wait)(driver.executescript, _LEASES)
+        retry_while_busy(wait)(driver.executescript, _LEASES)
     except sqlite3.Error:
         driver.close()
         raise
     return driver
 
 
-def _retry_while_busy(timeout: float) -> Retrying:
+def retry_while_busy(timeout: float) -> Retrying:
     """SQLite does not wait for the lock that a change of journal needs."""
     return Retrying(
-        retry=retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
+        retry=retry_if_exception(lambda error: code_of(error) == sqlite3.SQLITE_BUSY),
         wait=wait_random(0.005, 0.05),
         stop=stop_after_delay(timeout),
         reraise=True,
     )
 
 
-def _code(error: BaseException) -> int:
+def code_of(error: BaseException) -> int:
     """The primary result code, without the extended code's detail."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _is_uri(url: URL) -> bool:
+def is_uri(url: URL) -> bool:
     return "uri" in url.query and (url.database or "").startswith("file:")
 
 
-def _file_of(url: URL) -> Path | None:
+def file_of(url: URL) -> Path | None:
     """None for a database in memory."""
     path = url.database or ""
-    if _is_uri(url):
+    if is_uri(url):
         path = "" if url.query.get("mode") == "memory" else unquote(urlsplit(path).path)
     return None if path in ("", ":memory:") else Path(path).expanduser().resolve()
 

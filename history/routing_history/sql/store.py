@@ -8,18 +8,19 @@ from typing import cast
 from sqlalchemy import Connection
 
 from routing_history.errors import HistoryError, SessionExistsError
-from routing_history.limits import check_description, check_names
+from routing_history.limits import check_description, check_names, message_size
 from routing_history.record import LogEntry, SessionRecord
 from routing_history.sessions import Commit, Owner, SessionHead, Snapshot
 from routing_history.sql import queries, rows
 from routing_history.sql.cache import LogState, Transcript, TranscriptCache
-from routing_history.sql.database import DAMAGED, Database
+from routing_history.sql.database import DAMAGED, Database, WouldWait, WriteMode
 from routing_history.sql.rows import AnyRow
 from routing_history.turns import TurnRecord
 from routing_history.usage import Spending, UsageRecord
 
 _SHARDS = 8
 """An owner's counter is split over this many rows, so that its sessions seldom wait for one."""
+_MAX_MESSAGES_IN_PLACE, _MAX_BYTES_IN_PLACE = 16, 32 * 1024
 
 
 class SessionStore:
@@ -58,8 +59,23 @@ class SessionStore:
             return rows.head_from(row) if row else None
 
     def commit(self, commit: Commit) -> SessionHead:
+        return self._commit(commit, "synced" if commit.is_durable else "unsynced")
+
+    def commit_in_place(self, commit: Commit) -> SessionHead | None:
+        """An unsynced commit, or None if it is too large for an event loop or would wait."""
+        messages = (*commit.messages, *(commit.turn.input if commit.turn else ()))
+        if len(messages) > _MAX_MESSAGES_IN_PLACE:
+            return None
+        if sum(map(message_size, messages)) > _MAX_BYTES_IN_PLACE:
+            return None
+        try:
+            return self._commit(commit, "in_place")
+        except WouldWait:
+            return None
+
+    def _commit(self, commit: Commit, mode: WriteMode) -> SessionHead:
         session_id = commit.session_id
-        with self._database.writing(session_id, durable=commit.is_durable) as connection:
+        with self._database.writing(session_id, mode=mode) as connection:
             row = self._find_any(connection, session_id)
             if row and row.usage_of is None:
                 old_head, before = rows.head_from(row), _state_of(row)
@@ -83,11 +99,13 @@ class SessionStore:
                 self._save_turns(connection, key, [commit.turn], is_late=commit.keep_if_late)
             if row and commit.metadata and (first_owners := old_head.first_owners(commit)):
                 self._charge(connection, key, first_owners, self._read_usage(connection, key))
-            self._add_usage(connection, key, commit.usage)
-            self._charge(connection, key, [session_id, *head.metadata.items()], commit.usage)
-        known = self._cache.get(session_id) if before.message_count else Transcript(before)
-        if known.state == before:
-            self._cache.put(session_id, known.advanced(state, commit.messages, bodies))
+            if commit.usage:
+                self._add_usage(connection, key, commit.usage)
+                self._charge(connection, key, [session_id, *head.metadata.items()], commit.usage)
+        if state != before:
+            known = self._cache.get(session_id) if before.message_count else Transcript(before)
+            if known.state == before:
+                self._cache.put(session_id, known.advanced(state, commit.messages, bodies))
         return head
 
     def add_usage(
@@ -203,7 +221,11 @@ class SessionStore:
         """Update the session's row, or add one, and return its key."""
         columns = rows.head_columns(head) | state._asdict()
         if row and row.usage_of is None and (row.title, row.metadata) == rows.description(head):
-            self._database.run(connection, queries.UPDATE_SESSION, {**columns, "session": row.key})
+            # Setting a column rewrites its indexes, even if its value stays.
+            if new := {
+                name: value for name, value in columns.items() if value != getattr(row, name)
+            }:
+                self._database.run(connection, queries.UPDATE_SESSION, {**new, "session": row.key})
             return int(row.key)
         columns["title"], columns["metadata"] = rows.description(head)
         columns |= {"id": head.id, "created_at": head.created_at, "usage_of": usage_of}

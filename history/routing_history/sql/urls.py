@@ -7,6 +7,7 @@ from routing_history.errors import ConfigurationError, RoutingClientError
 from routing_history.sql.database import Database
 from routing_history.sql.postgres import PostgresDatabase
 from routing_history.sql.sqlite import SqliteDatabase
+from routing_history.sql.sqlite_file import open_sqlite
 
 _EXAMPLES = "such as sqlite:///chats.db or postgresql://user:password@host/database"
 _DIALECTS: dict[str, type[SqliteDatabase | PostgresDatabase]] = {
@@ -32,7 +33,7 @@ def open_database(target: object, timeout: float) -> Database:
         kind = _kind_of(dialect, driver)
         if kind is PostgresDatabase and "@" in f"{url.host}{url.database}":
             raise ConfigurationError("The history URL has a stray @. In a password, write %40.")
-        return kind.from_url(url, timeout)
+        return (open_sqlite if kind is SqliteDatabase else PostgresDatabase.from_url)(url, timeout)
     except RoutingClientError:
         raise
     except (ArgumentError, ValueError):

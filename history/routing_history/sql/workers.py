@@ -6,6 +6,7 @@ import asyncio
 import os
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -34,9 +35,17 @@ class _Queue:
         self.executor = ThreadPoolExecutor(threads, thread_name_prefix="routing-history")
         self._slow_after = slow_after
         self._slow_failure: _SlowFailure | None = None
+        self._last_call: weakref.ref[Future[Any]] | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        call = self._last_call() if self._last_call else None
+        return call is None or call.done()
 
     def submit(self, work: Callable[..., T], *args: Any) -> Future[T]:
-        return self.executor.submit(self._run, time.monotonic(), work, *args)
+        call = self.executor.submit(self._run, time.monotonic(), work, *args)
+        self._last_call = weakref.ref(call)  # Its result may be a conversation.
+        return call
 
     def _run(self, queued_at: float, work: Callable[..., T], *args: Any) -> T:
         # Otherwise each of 200 calls behind a locked database would wait out a timeout in turn.
@@ -66,6 +75,10 @@ class Workers:
     def may_read_in_place(self) -> bool:
         self._notice_fork()
         return self._database.reads_never_wait
+
+    def may_write_in_place(self) -> bool:
+        """Not while the writer's thread has work, for it would have to poll for the lock."""
+        return self.may_read_in_place() and self._writes.is_idle
 
     def start(self, work: Callable[..., T], *args: Any, writes: bool = False) -> Future[T]:
         self._notice_fork()
