@@ -1,6 +1,5 @@
 """Provider-neutral messages. Their JSON form is the stored format."""
 
-from operator import not_
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -55,7 +54,7 @@ class MediaPart(Value):
     filename: str | None = None
     detail: str | None = None
     """OpenAI's resolution hint for an image, such as "low"."""
-    opaque: Opaque = Field(default=None, exclude_if=lambda opaque: opaque is None)
+    opaque: Opaque = None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -169,7 +168,7 @@ class Message(Value):
     """Stored, but shown only to the route that wrote it: a dialog's action, for example."""
     passages: tuple[Passage, ...] = ()
     """What was retrieved for this turn."""
-    interrupted: bool = Field(default=False, exclude_if=not_)
+    interrupted: bool = False
     """The answer was stopped before its end, and this is what had been said by then."""
 
     @property

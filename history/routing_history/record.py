@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from operator import not_
 from typing import Any, Final, Literal, Self
 
 from pydantic import AwareDatetime, Field, JsonValue, ValidationError
@@ -47,8 +46,8 @@ class SessionRecord(Value):
     format: Literal["routing-client-session"] = "routing-client-session"
     version: Literal[1, 2, 3] = NEWEST_VERSION
     id: str
-    title: str | None = Field(default=None, exclude_if=not_)
-    metadata: dict[str, str] = Field(default_factory=dict, exclude_if=not_)
+    title: str | None = None
+    metadata: dict[str, str] = Field(default_factory=dict)
     route: str | None = None
     route_set_by: RouteSetter | None = None
     notes: dict[str, JsonValue] = Field(default_factory=dict)
@@ -119,7 +118,7 @@ class SessionRecord(Value):
         except ValidationError as error:
             raise _damaged(_describe(error)) from None
         record._check_limits()
-        return record
+        return record.model_copy(update={"version": NEWEST_VERSION})
 
     def new_head(self) -> SessionHead:
         """The head of a session that is created from this record.

@@ -46,6 +46,12 @@ class SessionFilter:
     before: datetime | None = None
     """The session was last active before this moment."""
 
+    @property
+    def whole_owner(self) -> Owner | None:
+        """The owner, if the filter selects all that one owner has. A user's store may ask this."""
+        is_whole = len(self.where) == 1 and self.session_id is None and self.before is None
+        return next(iter(self.where.items())) if is_whole else None
+
 
 class ListPosition(NamedTuple):
     """Where a page of sessions ended. The time is needed only for the order "recent"."""

@@ -436,26 +436,3 @@ class ExtendedHistoryProviderContract(HistoryProviderContract):
         await provider.delete("s")
         await provider.erase(SessionFilter(where={"user": "ada"}))
         assert list(await peer.get_values(keys)) == [keys[1]]
-
-    @_in_event_loop
-    async def test_no_value_joins_an_erased_session(self, provider: Extended) -> None:
-        await _say(provider, "hi", usage=_paid(1))
-        await provider.erase(SessionFilter(session_id="s"), keep_usage=True)
-        await provider.add_usage("s", _paid(1), {})
-        await provider.put_values({"late": 1}, ttl=60, session_id="s")
-        assert await provider.get_values(["late"]) == {}
-
-    @_in_event_loop
-    async def test_values_with_no_session_are_erased_by_age(self, provider: Extended) -> None:
-        keys = ["of ada", "of nobody", "of s", "new"]
-        await _say(provider, "hi")
-        await provider.put_values({"of ada": 1}, ttl=60, owner=_ADA)
-        await provider.put_values({"of nobody": 1}, ttl=60)
-        await provider.put_values({"of s": 1}, ttl=60, session_id="s", owner=_ADA)
-        await asyncio.sleep(0.02)  # Some clocks tick slowly.
-        cut_off = (await _say(provider, "still in use")).updated_at
-        await asyncio.sleep(0.02)
-        await provider.put_values({"new": 1}, ttl=60, owner=_ADA)
-        for where, first_left in (({"user": "ada", "a": "b"}, 0), ({"user": "ada"}, 1), ({}, 2)):
-            await provider.erase(SessionFilter(where=where, before=cut_off))
-            assert set(await provider.get_values(keys)) == set(keys[first_left:])

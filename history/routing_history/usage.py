@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from functools import partial
-from operator import not_
 from typing import NamedTuple
 
 from pydantic import AwareDatetime, Field
@@ -24,7 +23,7 @@ class Usage(Value):
     reasoning_tokens: int = 0
     cost: float | None = None
     """US dollars at list price; None if the price of any of these tokens is unknown."""
-    estimated: bool = Field(default=False, exclude_if=not_)
+    estimated: bool = False
     """Some of these counts are our own estimate, because the provider reported none."""
 
     @property
@@ -69,7 +68,7 @@ class UsageTotal(Value):
     model: str
     calls: int
     usage: Usage
-    day: date | None = Field(default=None, exclude_if=not_)
+    day: date | None = None
     """The day in UTC, if the totals were asked for by day."""
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from routing_history.memory import InMemoryHistoryProvider
 from routing_history.sql import SqlHistoryProvider
 
 
@@ -37,3 +38,11 @@ async def open_store():
     yield open_one
     for provider in opened:
         await provider.aclose()
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def store(request, open_store):
+    """Each built-in store, empty."""
+    if request.param == "memory":
+        return InMemoryHistoryProvider()
+    return open_store(request.getfixturevalue(f"{request.param}_url"))

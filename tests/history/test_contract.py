@@ -7,12 +7,19 @@ from routing_history.memory import InMemoryHistoryProvider
 from routing_history.sql import SqlHistoryProvider
 from routing_history.testing import ExtendedHistoryProviderContract, HistoryProviderContract
 from tests.history.helpers import application_engine
+from tests.history.released import memory as released_memory
 
 
 class TestMemory(ExtendedHistoryProviderContract):
     @pytest.fixture
     def provider(self):
         return InMemoryHistoryProvider()
+
+
+class TestStoreFromTheReleasedDocs(ExtendedHistoryProviderContract):
+    @pytest.fixture
+    def provider(self):
+        return released_memory.InMemoryHistoryProvider()
 
 
 class TestSqliteInMemory(ExtendedHistoryProviderContract):

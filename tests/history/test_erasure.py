@@ -14,6 +14,7 @@ from sqlalchemy import event
 from routing_history.errors import HistoryError
 from routing_history.sessions import SessionFilter
 from routing_history.sql import keyed_words, search
+from routing_history.usage import Usage, UsageRecord
 from tests.history.helpers import application_engine, run_sql, said, say
 
 
@@ -148,3 +149,27 @@ async def test_expired_values_are_removed(url, open_store, sweep):
     run_sql(url, "UPDATE routing_client_values SET expires_at = 1")
     await (store.delete("s") if sweep == "erasure" else store.put_values({}, ttl=0))
     assert run_sql(url, "SELECT count(*) FROM routing_client_values") == [(0,)]
+
+
+async def test_no_value_joins_an_erased_session(store):
+    usage = [UsageRecord(model="m", usage=Usage(input_tokens=1))]
+    await say(store, "hi", usage=usage)
+    await store.erase(SessionFilter(session_id="s"), keep_usage=True)
+    await store.add_usage("s", usage, {})
+    await store.put_values({"late": 1}, ttl=60, session_id="s")
+    assert await store.get_values(["late"]) == {}
+
+
+async def test_values_with_no_session_are_erased_by_age(store):
+    keys, ada = ["of ada", "of nobody", "of s", "new"], ("user", "ada")
+    await say(store, "hi")
+    await store.put_values({"of ada": 1}, ttl=60, owner=ada)
+    await store.put_values({"of nobody": 1}, ttl=60)
+    await store.put_values({"of s": 1}, ttl=60, session_id="s", owner=ada)
+    await asyncio.sleep(0.02)  # Some clocks tick slowly.
+    cut_off = (await say(store, "still in use")).updated_at
+    await asyncio.sleep(0.02)
+    await store.put_values({"new": 1}, ttl=60, owner=ada)
+    for where, first_left in (({"user": "ada", "a": "b"}, 0), ({"user": "ada"}, 1), ({}, 2)):
+        await store.erase(SessionFilter(where=where, before=cut_off))
+        assert set(await store.get_values(keys)) == set(keys[first_left:])

@@ -34,7 +34,7 @@ def test_an_export_is_read_however_it_was_saved(data):
 
 
 REFUSALS = {
-    "format version 3.*Upgrade": {**json.loads(TEXT), "version": 3, "new_field": 1},
+    "format version 4.*Upgrade": {**json.loads(TEXT), "version": 4, "new_field": 1},
     "`version` is missing": {**json.loads(TEXT), "version": "1"},
     "not a session export": "[]",
     'lacks "format"': {"messages": []},

@@ -1,9 +1,11 @@
 """Files that releases wrote. Every later release must open them, so never write them again."""
 
 import asyncio
+import json
 import shutil
 import time
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 
 import httpx2
@@ -11,6 +13,8 @@ import psycopg
 import pytest
 
 from routing_client import (
+    InMemoryHistoryProvider,
+    InvalidInputError,
     MediaPart,
     Message,
     Origin,
@@ -18,6 +22,7 @@ from routing_client import (
     ReasoningPart,
     ServerToolPart,
     TextPart,
+    Tool,
     ToolCallPart,
     Usage,
 )
@@ -28,6 +33,7 @@ from routing_history.usage import UsageRecord
 from tests.bots import Bot, client_for
 from tests.history.helpers import run_sql
 from tests.history.processes import client_on
+from tests.history.released.write import ROUTES
 
 DATABASE = Path(__file__).with_name("released") / "0.1.0.sqlite"
 EXPORT = DATABASE.with_suffix(".json")
@@ -165,3 +171,90 @@ async def test_the_gateways_values_of_release_0_2_last_for_their_month(
         for day, is_kept in ((19, True), (21, False)):
             await client.delete_sessions(before=datetime.fromtimestamp(DAY_0 + day * DAY, UTC))
             assert (f"resp_{3:032}" in values()) == is_kept
+
+
+@pytest.fixture(
+    params=[*product(["database", "export"], ["sqlite", "postgres"]), ("export", "memory")],
+    ids=" in ".join,
+)
+def upgraded(request, sqlite_file):
+    """Gives a client on what `released/write.py` left, and the release's exports of that."""
+    source, kind = request.param
+    url = InMemoryHistoryProvider() if kind == "memory" else request.getfixturevalue(f"{kind}_url")
+
+    async def upgrade(release):
+        written = json.loads(DATABASE.with_name(f"{release}-talks.json").read_text("utf-8"))
+        exports = written["postgresql" if kind == "postgres" else "sqlite"]
+        if source == "database":
+            return client_for(
+                ROUTES, history=restore(f"{release}-talks", url, sqlite_file)
+            ), exports
+        client = client_for(ROUTES, history=url)
+        for export in exports:
+            await client.import_session(export)
+        return client, exports
+
+    return upgrade
+
+
+def is_within(old, new):
+    """Whether all of an old export is in a new one, which may have more fields."""
+    if isinstance(old, dict):
+        return all(name in new and is_within(value, new[name]) for name, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+async def test_a_releases_sessions_open_whole_with_no_turns_and_go_on(upgraded, release):
+    client, exports = await upgraded(release)
+    async with client:
+        assert [each.id for each in await client.list_sessions()] == [e["id"] for e in exports]
+        assert [each.id for each in await client.list_sessions(search="ferry")] == ["chat"]
+        for old in exports:
+            session_id = old["id"]
+            assert is_within(old | {"version": 3}, await client.export_session(session_id))
+            assert await client.get_turns(session_id) == []
+
+            reply = await client.get_response("Thanks.", session_id=session_id)
+
+            [turn] = await client.get_turns(session_id)
+            assert (turn.id, turn.status, turn.input) == (reply.turn_id, "completed", reply.input)
+            assert reply.route == old.get("route", "fast")
+            log = (await client.export_session(session_id))["log"]
+            whose = [entry.get("turn_id") for entry in log]
+            assert set(whose[: len(old["log"])]) == {None}
+            assert set(whose[len(old["log"]) :]) == {turn.id}
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+async def test_an_answer_that_has_no_turn_can_be_regenerated(upgraded, release):
+    client, _ = await upgraded(release)
+    async with client:
+        before = await client.get_messages("chat")
+        reply = await client.get_response(session_id="chat", regenerate=True)
+        kept = before[: -len(reply.messages)]
+        assert list(await client.get_messages("chat")) == [*kept, *reply.messages]
+
+
+@pytest.mark.parametrize(("session_id", "order"), [("pending", 2), ("partly", 5)])
+async def test_only_the_calls_that_release_0_2_left_waiting_can_run(upgraded, session_id, order):
+    ran = []
+
+    def refund(order: int) -> str:
+        ran.append(order)
+        return "refunded"
+
+    client, _ = await upgraded("0.2.0")
+    arguments = {"session_id": session_id, "tools": [Tool(refund, needs_approval=True)]}
+    async with client:
+        assert [call.id for call in await client.pending_calls(session_id)] == [f"c{order}"]
+        for decided in ("c3", "c4"):
+            with pytest.raises(InvalidInputError, match="not waiting"):
+                await client.get_response(approvals={decided: True}, **arguments)
+        reply = await client.get_response(approvals={f"c{order}": True}, **arguments)
+        assert (ran, reply.text.split()[0]) == ([order], "saw")
+        assert await client.pending_calls(session_id) == []
+        notes = (await client.export_session(session_id))["notes"]
+        assert notes.keys().isdisjoint({"pending_approvals", "claims"})
