@@ -71,6 +71,7 @@ from routing_client.core.errors import (
     BudgetExceededError,
     StructuredOutputError,
     ToolLimitError,
+    TurnFailedError,
     TurnTimeoutError,
     UnknownRouteError,
 )
@@ -231,6 +232,7 @@ __all__ = [
     "ToolResultPart",
     "TurnArguments",
     "TurnContext",
+    "TurnFailedError",
     "TurnRecord",
     "TurnTimeoutError",
     "UnknownRouteError",

@@ -1,6 +1,6 @@
 """The client."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -23,16 +23,18 @@ from routing_client.core.contracts import (
 )
 from routing_client.core.hooks import Hooks
 from routing_client.core.inputs import Input
-from routing_client.core.response import ChatResponse, RoutePreview, T
+from routing_client.core.response import ChatResponse, ChatUpdate, RoutePreview, T
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route, RouteTable
 from routing_client.core.streaming import ResponseStream, stopped_turns_saved
 from routing_client.core.tools import ToolLike
+from routing_client.sessions import following
 from routing_client.sessions.methods import SessionMethods
 from routing_client.sync import SyncClient
 from routing_client.turns.approvals import pending_calls
 from routing_client.turns.budgets import check_budgets
 from routing_client.turns.deciding import FunctionRouter, move_note
+from routing_client.turns.detached import DetachedStream
 from routing_client.turns.hooks import hook_methods
 from routing_client.turns.request import (
     DispatchArguments,
@@ -44,7 +46,7 @@ from routing_client.turns.run import run_turn
 from routing_client.turns.turn import Setup
 from routing_history.adapting import as_store, require_extended
 from routing_history.errors import ConfigurationError, SessionConflictError
-from routing_history.limits import check_session_id
+from routing_history.limits import check_session_id, check_turn_id
 from routing_history.memory import InMemoryHistoryProvider
 from routing_history.messages import ToolCallPart
 from routing_history.provider import ChatHistoryProvider
@@ -165,7 +167,10 @@ class RoutePersistingRoutingChatClient(SessionMethods):
             StructuredOutputError: The answer is not a valid `output_type`.
             HistoryError: The store failed.
         """
-        return await run_turn(self._setup, self._turn(input, session_id, output_type, arguments))
+        request = self._turn(input, session_id, output_type, arguments)
+        if request.detach:
+            return await DetachedStream[T](self._setup, request).reply()
+        return await run_turn(self._setup, request)
 
     def get_streaming_response(
         self,
@@ -179,10 +184,41 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         """`get_response` as a stream of updates, the last of which carries the reply.
 
         Leaving the stream stops the turn. With `keep_partial`, what had been said by then is saved
-        as a message that is marked `interrupted`, as it is when the provider's stream breaks.
+        as a message that is marked `interrupted`, as it is when the provider's stream breaks. With
+        `detach`, the turn starts at once, outlives the stream, and always keeps what was said.
         """
         request = self._turn(input, session_id, output_type, arguments, keep_partial=keep_partial)
+        if request.detach:
+            return DetachedStream(self._setup, request)
         return ResponseStream(partial(run_turn, self._setup, request))
+
+    def follow(self, session_id: str, turn_id: str | None = None) -> AsyncGenerator[ChatUpdate]:
+        """The updates of a turn from its first word, in any process. The last carries the reply.
+
+        A turn that is not detached gives them when it ends. One that was stopped has the
+        `finish_reason` "interrupted".
+
+        Args:
+            session_id: The session.
+            turn_id: By default, its latest turn.
+
+        Raises:
+            InvalidInputError: There is no such turn.
+            ProviderError: The turn has failed with this class of error.
+            TurnFailedError: It has failed for another cause, or its process has died.
+        """
+        _check_ids(session_id, turn_id)
+        return following.follow(self._setup, session_id, turn_id)
+
+    async def stop(self, session_id: str, turn_id: str | None = None) -> bool:
+        """Stop a detached turn from any process, and say whether it did. What was said is kept.
+
+        Args:
+            session_id: The session.
+            turn_id: By default, its latest turn.
+        """
+        _check_ids(session_id, turn_id)
+        return await following.stop(self._setup, session_id, turn_id)
 
     async def pending_calls(self, session_id: str) -> list[ToolCallPart]:
         """The tool calls that wait for `approvals`."""
@@ -370,6 +406,12 @@ class RoutePersistingRoutingChatClient(SessionMethods):
 def _check_type(name: str, value: object, kind: Any, wanted: str) -> None:
     if not isinstance(value, kind):
         raise ConfigurationError(f"`{name}` is a {type(value).__name__}. It must be {wanted}.")
+
+
+def _check_ids(session_id: str, turn_id: str | None) -> None:
+    check_session_id(session_id)
+    if turn_id is not None:
+        check_turn_id(turn_id)
 
 
 def _open_history(history: ChatHistoryProvider | str | None) -> ChatHistoryProvider:

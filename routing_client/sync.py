@@ -26,7 +26,10 @@ def _blocking(method: Callable[P, Awaitable[T]]) -> Callable[P, T]:
 def _iterating(method: Callable[P, AsyncIterator[T]]) -> Callable[P, Generator[T, None, None]]:
     @wraps(method)
     def call(*args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
-        return iterate_blocking(method(*args, **kwargs))
+        async def start() -> AsyncIterator[T]:  # A detached turn starts at once, on that loop.
+            return method(*args, **kwargs)
+
+        return iterate_blocking(run_blocking(start()))
 
     return call
 
@@ -37,6 +40,8 @@ class SyncClient:
     def __init__(self, client: RoutePersistingRoutingChatClient) -> None:
         self.get_response = _blocking(client.get_response)
         self.get_streaming_response = _iterating(client.get_streaming_response)
+        self.follow = _iterating(client.follow)
+        self.stop = _blocking(client.stop)
         self.pending_calls = _blocking(client.pending_calls)
         self.dispatch = _blocking(client.dispatch)
         self.dispatch_streaming = _iterating(client.dispatch_streaming)

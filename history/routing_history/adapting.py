@@ -67,6 +67,8 @@ class AdaptedStore:
     def __init__(self, provider: ChatHistoryProvider) -> None:
         self.provider: Any = provider
         self.missing = [name for name in _EXTENDED_METHODS if not hasattr(provider, name)]
+        self._feeds: dict[str, list[str]] = {}
+        """The updates of detached turns, which only this client can follow live."""
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name in _NEEDED_FOR:
@@ -100,9 +102,20 @@ class AdaptedStore:
             )
         return noted.record if noted and turn_id in (None, noted.record.id) else None
 
+    async def append_updates(
+        self, session_id: str, turn_id: str, feed: str, position: int, chunk: str
+    ) -> None:
+        self._feeds.get(feed, []).append(chunk)
+
+    async def read_updates(self, session_id: str, feed: str, start: int) -> Sequence[str]:
+        return self._feeds.get(feed, [])[start:]
+
     async def commit(self, commit: Commit) -> SessionHead:
         if commit.title is not None or commit.metadata:
             require_extended(cast(Store, self), "A title or metadata")
+        if (turn := commit.turn) and turn.feed:
+            chunks = self._feeds.pop(turn.feed, [])
+            self._feeds |= {turn.feed: chunks} if turn.status == "running" else {}
         if commit.turn or commit.retract_from is not None:
             commit = _translated(commit, await self.provider.load_head(commit.session_id))
         head: SessionHead = await self.provider.commit(commit)

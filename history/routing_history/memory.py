@@ -44,6 +44,7 @@ class _Session:
     log: list[LogEntry] = field(default_factory=list)
     usage: list[UsageRecord] = field(default_factory=list)
     turns: dict[str, TurnRecord] = field(default_factory=dict)
+    feeds: dict[str, dict[int, str]] = field(default_factory=dict)
     words: set[str] | None = None
 
     def apply(self, commit: Commit) -> None:
@@ -59,6 +60,8 @@ class _Session:
                     self.turns[other.id] = other.model_copy(update={"status": "replaced"})
             if turn.id not in self.turns or commit.may_overwrite(self.turns[turn.id]):
                 self.turns[turn.id] = turn.without_logged_input()
+            if turn.feed and turn.status != "running":
+                self.feeds.pop(turn.feed, None)
         self.messages += tuple(commit.messages)
         self.log += added
         self.head, self.words = head, None
@@ -135,6 +138,21 @@ class InMemoryHistoryProvider:
         with self._lock:
             turns = session.turns if (session := self._sessions.get(session_id)) else {}
             return turns.get(turn_id) if turn_id else next(reversed(turns.values()), None)
+
+    async def append_updates(
+        self, session_id: str, turn_id: str, feed: str, position: int, chunk: str
+    ) -> None:
+        with self._lock:
+            session = self._sessions.get(session_id)
+            if session and (turn := session.turns.get(turn_id)) and turn.status == "running":
+                session.feeds.setdefault(feed, {}).setdefault(position, chunk)
+
+    async def read_updates(self, session_id: str, feed: str, start: int) -> Sequence[str]:
+        with self._lock:
+            chunks = (
+                session.feeds.get(feed, {}) if (session := self._sessions.get(session_id)) else {}
+            )
+            return [chunks[position] for position in range(start, len(chunks))]
 
     async def load(self, session_id: str) -> Snapshot:
         with self._lock:

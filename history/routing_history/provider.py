@@ -158,3 +158,14 @@ class Store(ExtendedHistoryProvider, Protocol):
 
     async def find_turn(self, session_id: str, turn_id: str | None = None) -> TurnRecord | None:
         """The stored record of a turn, by default the latest."""
+
+    async def append_updates(
+        self, session_id: str, turn_id: str, feed: str, position: int, chunk: str
+    ) -> None:
+        """Buffer a chunk of a detached turn's updates, unless that turn is no longer running.
+
+        The commit that ends the turn removes its buffer. A position is written only once.
+        """
+
+    async def read_updates(self, session_id: str, feed: str, start: int) -> Sequence[str]:
+        """The chunks of a buffer from a position on."""

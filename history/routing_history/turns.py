@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
-from routing_history.messages import Message, Value
+from routing_history.messages import Message, Passage, Value
 from routing_history.usage import Usage
 
 TurnStatus = Literal["running", "paused", "completed", "stopped", "failed", "replaced"]
-FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "error"]
+FinishReason = Literal["stop", "tool_calls", "length", "content_filter", "error", "interrupted"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +94,14 @@ class TurnRecord(Value):
     ended_at: AwareDatetime | None = None
     first_token_seconds: float | None = None
     """From its start to the first text or reasoning, if it was streamed."""
+    changes: list[str] = Field(default_factory=list)
+    """The kinds of change that the history needed for the route."""
+    citations: list[Passage] = Field(default_factory=list, repr=False)
+    """What the provider's own searches found."""
+    partial_text: str = ""
+    """What had been said of an answer that was cut off, if the log could not take it."""
+    feed: str | None = Field(default=None, repr=False)
+    """For a detached turn, the name under which its updates are buffered while it runs."""
     replay: Replay | None = Field(default=None, repr=False)
     """None for a `dispatch`, whose caller holds the messages."""
     holder: str = Field(default="", exclude=True, repr=False)

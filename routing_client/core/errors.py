@@ -27,6 +27,10 @@ class ToolLimitError(RoutingClientError):
     """The model kept calling tools. The rounds that ran are saved."""
 
 
+class TurnFailedError(RoutingClientError):
+    """A turn that was being followed has failed, or its process has died."""
+
+
 class StructuredOutputError(RoutingClientError):
     """The answer is not a valid `output_type`. It is on `.reply`, and was not saved."""
 

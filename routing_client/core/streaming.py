@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Generic, Self
 
@@ -24,16 +24,42 @@ async def stopped_turns_saved() -> None:
             await asyncio.wait(turns)
 
 
+def updates_of(messages: Sequence[Message]) -> Iterator[ChatUpdate]:
+    """Stored messages as the updates that they were, each text in one piece."""
+    route = None
+    for message in (message for message in messages if not message.private):
+        if message.role == "assistant":
+            route = message.origin.route if message.origin else None
+            if message.reasoning:
+                yield ChatUpdate(reasoning=message.reasoning, route=route)
+            if message.text:
+                yield ChatUpdate(text=message.text, route=route)
+        yield from (ChatUpdate(route=route, tool_call=call) for call in message.tool_calls)
+        yield from (ChatUpdate(route=route, tool_result=result) for result in message.tool_results)
+
+
 class UpdateQueue:
     """Carries a turn's updates to the reader of its stream."""
 
+    feed: str | None = None
+    """For a detached turn, the name under which its updates are buffered in the store."""
+
     def __init__(self) -> None:
         self.queue: asyncio.Queue[ChatUpdate | None] = asyncio.Queue()
-        self.send = self.queue.put_nowait
         self.reader_has_left = False
         self.speaker: Origin | None = None
         self.first_said_at: float | None = None
         self._unsaved: list[str] = []
+
+    def send(self, update: ChatUpdate | None) -> None:
+        """None says that the turn has ended."""
+        self.queue.put_nowait(update)
+
+    def mark_opened(self, turn_id: str, said_before: Sequence[Message]) -> None:
+        """The turn's record is stored. An earlier try may have said something already."""
+
+    def mark_closing(self) -> None:
+        """The turn has its ending, so it is too late to stop it."""
 
     def say(self, speaker: Origin | None, text: str = "", reasoning: str = "") -> None:
         """Send a piece of an answer."""
@@ -69,9 +95,14 @@ class UpdateQueue:
 class ResponseStream(Generic[T]):
     """The updates of one turn. Leaving the loop over it, or closing it, stops the turn."""
 
-    def __init__(self, run: Callable[[UpdateQueue], Coroutine[Any, Any, ChatResponse[T]]]) -> None:
+    def __init__(
+        self,
+        run: Callable[[UpdateQueue], Coroutine[Any, Any, ChatResponse[T]]],
+        updates: UpdateQueue | None = None,
+    ) -> None:
         self._run = run
-        self._updates = UpdateQueue()
+        self._updates = updates or UpdateQueue()
+        self._has_read = False
         self._queue = self._updates.queue
         self._task: asyncio.Task[ChatResponse] | None = None
         self._ended = False
@@ -82,10 +113,10 @@ class ResponseStream(Generic[T]):
     async def __anext__(self) -> ChatUpdate[T]:
         if self._ended:
             raise StopAsyncIteration
-        if self._task is None:
-            self._task = self._start()
-        else:
+        self._task = self._task or self._start()
+        if self._has_read:
             self._queue.task_done()
+        self._has_read = True
         try:
             update = await self._queue.get()
         except asyncio.CancelledError:

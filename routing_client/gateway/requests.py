@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from ipaddress import ip_address
 from typing import Any
-from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
 from routing_adapters.wire import Json
 from routing_adapters.wire.inward import InboundRequest
+from routing_client.http.attachments import check_attachment_url
 from routing_client.http.bodies import read_json
 from routing_client.transcripts.settings import BOOKKEEPING, PORTABLE, refuse_service_history
 from routing_history.errors import InvalidInputError
@@ -77,26 +76,8 @@ def _checking(read_item: Callable[[Any], list[Message]]) -> Callable[[Any], list
         messages = read_item(item)
         for part in (part for message in messages for part in message.parts):
             for piece in part.content if part.type == "tool_result" else (part,):
-                if piece.type == "media" and piece.url is not None and not _is_public(piece.url):
-                    raise InvalidInputError(
-                        "An attachment's URL must be a public http or https address. Send the "
-                        "attachment's bytes instead."
-                    )
+                if piece.type == "media" and piece.url is not None:
+                    check_attachment_url(piece.url)
         return messages
 
     return read_and_check
-
-
-def _is_public(url: str) -> bool:
-    """Some routes fetch a URL themselves, which must not show a caller our files or network."""
-    try:
-        parts = urlsplit(url)
-        host = (parts.hostname or "").rstrip(".")
-        if parts.scheme not in ("http", "https") or "\\" in parts.netloc:
-            return False
-        suffix = host.rpartition(".")[2]
-        if ":" in host or not suffix[:1].isalpha():
-            return ip_address(host).is_global
-    except ValueError:
-        return False
-    return "." in host and suffix not in ("localhost", "local", "internal")

@@ -14,6 +14,7 @@ from routing_client.sessions.listing import find_page, read_filter, read_moment
 from routing_client.sessions.turns import read_session, read_turns
 from routing_client.turns.approvals import passed_over_by, pending_calls
 from routing_client.turns.opening import screened
+from routing_client.turns.orphans import load_settled
 from routing_client.turns.queue import exclusive
 from routing_client.turns.rewinding import notes_for_retracting
 from routing_client.turns.turn import Setup
@@ -37,13 +38,13 @@ class SessionMethods:
         """A session's messages, oldest first. A session that does not exist has none."""
         check_session_id(session_id)
         await stopped_turns_saved()
-        return list((await self._store.load(session_id)).messages)
+        return list((await load_settled(self._store, session_id)).messages)
 
     async def get_log(self, session_id: str) -> list[LogEntry]:
         """The messages of `get_messages`, each with its turn's id and the time of storing."""
         check_session_id(session_id)
         await stopped_turns_saved()
-        record = await self._store.read_record(session_id)
+        record = await read_session(self._store, session_id)
         return [entry for entry in record.log if entry.retracted_at is None] if record else []
 
     async def get_turns(self, session_id: str) -> list[TurnRecord]:
@@ -57,7 +58,7 @@ class SessionMethods:
         check_session_id(session_id)
         if checked := read_messages(messages):
             async with exclusive(self._store, session_id):
-                session = head, stored = await self._store.load(session_id)
+                session = head, stored = await load_settled(self._store, session_id)
                 checked = await screened(self._setup, session_id, session, checked)
                 waiting = pending_calls(head.notes, stored) if head else []
                 commit = Commit(
@@ -75,7 +76,7 @@ class SessionMethods:
         check_session_id(session_id)
         _check_count("count", count, least=0)
         async with exclusive(self._store, session_id):
-            head, messages = await self._store.load(session_id)
+            head, messages = await load_settled(self._store, session_id)
             kept = max(len(messages) - count, 0)
             retracted = list(messages[kept:])
             if head and retracted:

@@ -1,6 +1,8 @@
 """Turns as a reader sees them. A stored status may have been overtaken since it was written."""
 
 from routing_client.turns.approvals import pending_calls
+from routing_client.turns.feeds import noted_feeds
+from routing_client.turns.orphans import load_settled
 from routing_history.provider import Store
 from routing_history.record import SessionRecord
 from routing_history.turns import TurnRecord, TurnStatus
@@ -13,7 +15,10 @@ async def read_turns(store: Store, session_id: str) -> list[TurnRecord]:
 
 async def read_session(store: Store, session_id: str) -> SessionRecord | None:
     """All that is stored for a session, with each turn's status as it is now."""
-    if (session := await store.read_record(session_id)) is None:
+    if (session := await store.read_record(session_id)) and noted_feeds(session.notes):
+        await load_settled(store, session_id)
+        session = await store.read_record(session_id)
+    if session is None:
         return None
     running = [turn for turn in session.turns if turn.status == "running"]
     gone = {turn.holder for turn in running if not await store.is_held(session_id, turn.holder)}

@@ -28,6 +28,8 @@ from routing_history.usage import NOBODY, Usage, UsageRecord
 Outcome = Mapping[str, Any]
 """The fields of a record that say how its turn ended."""
 
+_MESSAGE_FIELDS = ("left_calls", "citations")
+
 
 @dataclass(frozen=True, slots=True)
 class Question:
@@ -224,7 +226,7 @@ class DispatchWriter(Writer):
             notes=self._unsaved_notes,
             route=self.route_change,
             turn_id=self.turn_id,
-            turn=self._record({k: v for k, v in outcome.items() if k != "left_calls"}),
+            turn=self._record({k: v for k, v in outcome.items() if k not in _MESSAGE_FIELDS}),
             expected=self.head.version if self.head else None,
             keep_if_late=True,
         )

@@ -17,7 +17,7 @@ from routing_client.turns.reply import reply_to
 from routing_client.turns.time_limits import uninterrupted
 from routing_client.turns.turn import Choice, Turn
 from routing_history.errors import HistoryError, RoutingClientError, SessionConflictError
-from routing_history.messages import Message, ToolCallPart
+from routing_history.messages import Message, Origin, ToolCallPart
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +67,8 @@ async def close(turn: Turn, ending: Ending) -> ChatResponse:
     """Save the ending, whatever cancels the turn meanwhile. Give its reply, or raise its error."""
     if turn.time_limit:
         turn.time_limit.lift()
+    if turn.calls.updates:
+        turn.calls.updates.mark_closing()
     turn.writer.decision = turn.explained_decision()
     outcome = await uninterrupted(_save(turn, ending))
     reply = outcome if isinstance(outcome, ChatResponse) else None
@@ -100,7 +102,9 @@ async def _save_answer(turn: Turn, ending: Completed | Paused) -> ChatResponse:
     value = ending.value if isinstance(ending, Completed) else None
     reply = reply_to(turn, answer, ending.left_calls, value)
     if _is_fragment(answer) and not writer.may_save_fragment:
-        await writer.abandon({"status": "failed", "route": answer.route})
+        await writer.abandon(
+            {"status": "failed", "route": answer.route, "partial_text": reply.text}
+        )
         return reply
     if turn.answers:
         note_outcome(turn, answer.message, ending.left_calls)
@@ -108,6 +112,8 @@ async def _save_answer(turn: Turn, ending: Completed | Paused) -> ChatResponse:
         "status": "paused" if isinstance(ending, Paused) else "completed",
         "route": answer.route,
         "finish_reason": answer.finish_reason,
+        "changes": list(dict.fromkeys(change.kind for change in reply.changes)),
+        "citations": reply.sources[len(turn.choice.passages) :],
         "left_calls": tuple(call.id for call in ending.left_calls),
     }
     await writer.close(outcome)
@@ -129,23 +135,25 @@ async def _save_remains(turn: Turn, ending: Stopped | Failed) -> None:
         case Failed(error):
             outcome = {"status": "failed", "error": type(error).__name__}
             is_cut_off = isinstance(error, ProviderError)
-    if is_cut_off and turn.request.keep_partial and (fragment := _fragment(turn)):
-        turn.writer.add(fragment)
-        with suppress(SessionConflictError):
-            route = fragment.origin.route if fragment.origin else None
-            await turn.writer.close(outcome | {"route": route})
-            return
-    await turn.writer.abandon(outcome)
+    updates, writer = turn.calls.updates, turn.writer
+    keeps_text = is_cut_off and (turn.request.keep_partial or turn.request.detach)
+    if keeps_text and updates and (said := updates.unsaved_text()).strip():
+        outcome["route"] = updates.speaker.route if updates.speaker else None
+        if writer.may_save_fragment:
+            writer.add(_fragment(turn, said, updates.speaker))
+            with suppress(SessionConflictError):
+                await writer.close(outcome)
+                return
+        outcome["partial_text"] = said
+    await writer.abandon(outcome)
 
 
-def _fragment(turn: Turn) -> Message | None:
+def _fragment(turn: Turn, said: str, speaker: Origin | None) -> Message:
     """The part of the unsaved answer that the reader was given, in place of that answer."""
-    writer, updates = turn.writer, turn.calls.updates
-    if not (updates and writer.may_save_fragment and (said := updates.unsaved_text()).strip()):
-        return None
+    writer = turn.writer
     whole = writer.take_unsaved_answer()
     if whole and whole.text == said and not whole.tool_calls:
         return whole
     passages = whole.passages if whole else tuple(turn.choice.passages if writer.new_input else ())
-    update = {"origin": updates.speaker, "interrupted": True, "passages": passages}
+    update = {"origin": speaker, "interrupted": True, "passages": passages}
     return Message.assistant(said).model_copy(update=update)

@@ -10,6 +10,7 @@ from routing_client.core import telemetry
 from routing_client.core.streaming import UpdateQueue
 from routing_client.turns.base_writer import DispatchWriter, Writer, new_turn_id
 from routing_client.turns.hooks import HookError
+from routing_client.turns.orphans import load_settled
 from routing_client.turns.queue import exclusive
 from routing_client.turns.request import DispatchRequest, TurnRequest
 from routing_client.turns.resending import find_earlier_turn
@@ -84,7 +85,7 @@ async def _queue_and_load(
             seen.add(head.version.incarnation)
 
     holder = await stack.enter_async_context(exclusive(store, session_id, note_incarnation))
-    session = await store.load(session_id)
+    session = await load_settled(store, session_id)
     if seen - {session.head and session.head.version.incarnation}:
         raise SessionConflictError(session_id)
     return holder, session

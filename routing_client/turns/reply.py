@@ -10,7 +10,7 @@ from routing_adapters.wire.output import final_json
 from routing_adapters.wire.replies import merge_sources
 from routing_client.calls.spec import CallSpec
 from routing_client.core.errors import StructuredOutputError
-from routing_client.core.response import ChatResponse, ChatUpdate
+from routing_client.core.response import ChatResponse, Decision
 from routing_client.core.streaming import UpdateQueue
 from routing_client.core.tools import describe_problems
 from routing_client.turns.resending import EarlierTurn
@@ -43,28 +43,32 @@ def reply_to(
     )
 
 
-def stored_reply(turn: Turn, earlier: EarlierTurn) -> ChatResponse:
+def stored_reply(
+    earlier: EarlierTurn, spec: CallSpec, updates: UpdateQueue | None = None
+) -> ChatResponse:
+    """The reply of a turn that has ended or was stopped. `updates` is sent all that it showed."""
     record, output, left = earlier.record, earlier.output, earlier.replay.left_calls
-    assert record.finish_reason and record.decision
+    finish_reason = record.finish_reason or "interrupted"
     said = [message for message in output if message.role == "assistant" and not message.private]
     if not said and earlier.session:  # It left an earlier turn's calls waiting.
         log = (entry.message for entry in earlier.session.log)
         said = [message for message in log if any(c.id in left for c in message.tool_calls)]
-    answer = Completion(said[-1] if said else Message.assistant(), record.finish_reason)
-    if turn.calls.updates:
-        _show(output, turn.calls.updates)
+    answer = Completion(said[-1] if said else Message.assistant(), finish_reason)
+    if updates:
+        for update in earlier.updates:
+            updates.send(update)
     return ChatResponse(
-        text=answer.message.text,
+        text=record.partial_text or answer.message.text,
         route=record.route,
-        finish_reason=record.finish_reason,
+        finish_reason=finish_reason,
         turn_id=record.id,
         input=record.input,
         messages=list(output),
         tool_calls=[call for call in answer.message.tool_calls if call.id in left],
-        value=parse_output(turn.request.spec, answer),
+        value=parse_output(spec, answer),
         usage=record.usage,
-        decision=record.decision,
-        sources=[passage for message in said for passage in message.passages],
+        decision=record.decision or Decision("default", None),
+        sources=[*(passage for each in said for passage in each.passages), *record.citations],
     )
 
 
@@ -81,15 +85,3 @@ def parse_output(spec: CallSpec, answer: Completion) -> Any:
             f"{describe_problems(error)}. It is on this error as `.reply`. Repeat the turn, "
             "or use a stronger route."
         ) from error
-
-
-def _show(output: Sequence[Message], updates: UpdateQueue) -> None:
-    route = None
-    for message in (message for message in output if not message.private):
-        if message.role == "assistant":
-            route = message.origin.route if message.origin else None
-            updates.say_whole(message, message.origin)
-        for call in message.tool_calls:
-            updates.send(ChatUpdate(route=route, tool_call=call))
-        for result in message.tool_results:
-            updates.send(ChatUpdate(route=route, tool_result=result))

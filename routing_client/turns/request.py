@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Self, TypedDict
 
 from routing_adapters.options import ChatOptions
@@ -48,6 +50,8 @@ class TurnArguments(CallArguments, total=False):
     """For each call of `pending_calls`, by id: True, False or a reason to deny it."""
     max_tool_rounds: int | None
     """In place of the client's."""
+    detach: bool
+    """Run the turn to its end, whoever is listening. `follow` and `stop` then reach it."""
 
 
 class DispatchArguments(CallArguments, total=False):
@@ -75,6 +79,8 @@ class TurnRequest:
     approvals: Mapping[str, bool | str] = field(default_factory=dict)
     max_tool_rounds: int | None = None
     keep_partial: bool = False
+    detach: bool = False
+    sent_at: datetime = field(default_factory=partial(datetime.now, UTC))
 
     @classmethod
     def read(

@@ -1,8 +1,11 @@
 """Finding the stored turn that a request repeats, or whose unanswered question it takes up."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
+from routing_client.core.response import ChatUpdate
+from routing_client.core.streaming import updates_of
 from routing_client.turns.request import TurnRequest
 from routing_history.errors import InvalidInputError
 from routing_history.messages import Message
@@ -20,9 +23,27 @@ class EarlierTurn:
     """What it has added to the log."""
     session: SessionRecord | None = None
 
+    @classmethod
+    def of(cls, session: SessionRecord, turn_id: str) -> Self | None:
+        """None if the session has no such turn, or if that was a `dispatch`."""
+        record = next((turn for turn in session.turns_with_input() if turn.id == turn_id), None)
+        if not (record and record.replay):
+            return None
+        return cls(record, record.replay, session.messages_by_turn().get(turn_id, ()), session)
+
+    def answers(self, request: TurnRequest) -> bool:
+        """Whether the request gets the stored reply. A copy that waited does not undo a stop."""
+        record = self.record
+        was_stopped = record.status == "stopped" and record.feed and record.id == request.turn_id
+        is_copy = record.ended_at is not None and request.sent_at < record.ended_at
+        return record.finish_reason is not None or bool(was_stopped and is_copy)
+
     @property
-    def has_reply(self) -> bool:
-        return self.record.finish_reason is not None
+    def updates(self) -> Iterator[ChatUpdate]:
+        """All that it has shown, as far as that is stored."""
+        yield from updates_of(self.output if self.replay.input_span else self.messages)
+        if self.record.partial_text:
+            yield ChatUpdate(text=self.record.partial_text, route=self.record.route)
 
     @property
     def output(self) -> Sequence[Message]:
@@ -44,7 +65,7 @@ async def find_earlier_turn(
         return None
     latest = await store.find_turn(session_id)
     if latest and latest.replay is None and (stored := await store.read_record(session_id)):
-        latest = _latest_own(stored)
+        latest = latest_own(stored)
     if latest and _lost_its_question(latest) and request.regenerate:
         raise InvalidInputError(
             f"The last question of session {session_id!r} was not stored, because its turn ended "
@@ -60,19 +81,18 @@ async def find_earlier_turn(
 def _same_turn(
     session: SessionRecord, request: TurnRequest, messages: Sequence[Message]
 ) -> EarlierTurn | None:
-    record = next((turn for turn in session.turns_with_input() if turn.id == request.turn_id), None)
-    if record is None or (_lost_its_question(record) and request.input):
+    earlier = EarlierTurn.of(session, request.turn_id or "")
+    if earlier and _lost_its_question(earlier.record) and request.input:
         return None
-    replay = record.replay
-    if replay is None or _lost_its_question(record) or not _asks_the_same(request, record, replay):
+    if not (earlier and _asks_the_same(request, earlier.record, earlier.replay)):
         raise InvalidInputError(
-            f"Turn {record.id!r} of session {session.id!r} was sent with another input. Give each "
-            "new request a `turn_id` of its own."
+            f"Turn {request.turn_id!r} of session {session.id!r} was sent with another input. Give "
+            "each new request a `turn_id` of its own."
         )
-    earlier = EarlierTurn(record, replay, session.messages_by_turn().get(record.id, ()), session)
-    latest = _latest_own(session)
+    record, replay = earlier.record, earlier.replay
+    latest = latest_own(session)
     is_latest = latest is not None and latest.id == record.id
-    if not (earlier.has_reply or (is_latest and _is_last(replay, messages, record.input))):
+    if not (earlier.answers(request) or (is_latest and _is_last(replay, messages, record.input))):
         raise InvalidInputError(
             f"Turn {record.id!r} did not finish, and session {session.id!r} has gone on since. "
             "Send its input again under a new `turn_id`."
@@ -88,14 +108,15 @@ def _asks_the_same(request: TurnRequest, record: TurnRecord, replay: Replay) -> 
     """What the request leaves out is taken from the record."""
     verdicts = {call_id: verdict is True for call_id, verdict in request.approvals.items()}
     return (
-        (not request.input or request.input == record.input or replay.input_was_changed)
+        not _lost_its_question(record)
+        and (not request.input or request.input == record.input or replay.input_was_changed)
         and (not request.regenerate or replay.regenerate)
         and request.replace_from in (None, replay.replace_from)
         and verdicts in ({}, replay.verdicts)
     )
 
 
-def _latest_own(session: SessionRecord) -> TurnRecord | None:
+def latest_own(session: SessionRecord) -> TurnRecord | None:
     """A tool may `dispatch` on its own session, and that does not end the turn."""
     return next((turn for turn in reversed(session.turns) if turn.replay), None)
 

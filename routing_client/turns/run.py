@@ -26,8 +26,8 @@ async def run_turn(
 ) -> ChatResponse:
     """Answer the request and save it. With `updates`, stream the answer as well."""
     async with open_turn(setup, request, updates) as turn:  # Queue, then load.
-        if turn.earlier and turn.earlier.has_reply:  # A `turn_id` that is sent again.
-            return stored_reply(turn, turn.earlier)
+        if turn.earlier and turn.earlier.answers(request):  # A `turn_id` that is sent again.
+            return stored_reply(turn.earlier, request.spec, updates)
         ending: Ending
         try:
             ending = await answer(turn)

@@ -64,6 +64,7 @@ class RunningWork:
 
     async def finish(self, timeout: float) -> None:
         """Wait for the work. The turns that are left after `timeout` are stopped, and save."""
+        await asyncio.sleep(0)  # A detached turn that was only just sent has yet to begin.
         if await self._wait(timeout, self._others):
             return
         turns = [job for job in self._others() if job.stop]

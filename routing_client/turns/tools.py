@@ -9,6 +9,7 @@ from typing import NamedTuple
 from routing_adapters.protocol import Completion
 from routing_client.core import telemetry
 from routing_client.core.response import ChatUpdate
+from routing_client.core.streaming import updates_of
 from routing_client.core.tool_arguments import ToolContext
 from routing_client.core.tools import error_result
 from routing_client.turns import approvals
@@ -59,7 +60,12 @@ async def _apply_verdicts(turn: Turn, question: Question, waiting: list[ToolCall
     denied = [call for call in waiting if verdicts.get(call.id, True) is not True]
     results = [approvals.denial(call, verdicts[call.id]) for call in denied]
     results += approvals.passed_over_by(question.to_add, undecided)
-    writer.add(*await turn.hooks.on_tool_results(results, _asker(turn)) if turn.hooks else results)
+    if turn.hooks:
+        results = await turn.hooks.on_tool_results(results, _asker(turn))
+    writer.add(*results)
+    if turn.calls.updates and not question.input:  # Else they come before the input.
+        for update in updates_of(results):
+            turn.calls.updates.send(update)
     still_waiting = approvals.unanswered_by(results, undecided)
     writer.set_note(approvals.PENDING, approvals.pending_note(still_waiting))
     if approvals.OLD_CLAIMS in writer.notes:

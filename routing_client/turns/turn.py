@@ -1,6 +1,7 @@
 """What the steps of one turn share."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
 from routing_adapters.protocol import Completion
@@ -39,6 +40,8 @@ class Setup:
     hooks: HookMethods
     budgets: Sequence[Budget]
     running: RunningWork = field(default_factory=RunningWork)
+    opening: dict[Future[str | None], str | None] = field(default_factory=dict)
+    """The detached turns that have no record yet, with their sessions."""
 
     @property
     def screens_input(self) -> bool:

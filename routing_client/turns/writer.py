@@ -22,6 +22,7 @@ from routing_client.core.budget import Budget
 from routing_client.core.streaming import UpdateQueue
 from routing_client.turns import approvals
 from routing_client.turns.base_writer import Outcome, Question, Writer, new_turn_id
+from routing_client.turns.feeds import feed_note
 from routing_client.turns.request import TurnRequest
 from routing_client.turns.rewinding import UNREPORTED, Rewind, unreported
 from routing_client.turns.time_limits import uninterrupted
@@ -110,6 +111,9 @@ class TurnWriter(Writer):
         opening = self._with_record(None, is_durable=False)
         self.latest_head = await self._store.commit(opening)
         self._version, self._saved_usage = self.latest_head.version, len(opening.usage)
+        if self._updates:
+            carried = self._rewind.after_input if self._rewind else ()
+            self._updates.mark_opened(self.turn_id, [*self.output, *carried])
 
     async def save(self, *, is_exclusive: bool = False) -> None:
         await self.let_reader_stop()
@@ -219,10 +223,14 @@ class TurnWriter(Writer):
             attempts=question.goes_on_from.record.attempts if question.goes_on_from else (),
             replay=question.replay.model_copy(update=progress),
             holder=self._holder,
+            feed=self._updates.feed if self._updates else None,
         )
+        # A commit in between must leave the note alone, since it may ask for a stop.
+        marks = feed_note(record) if outcome or self.latest_head is self.head else {}
         return Commit(
             session_id=self.session_id,
             usage=self._usage_to_save(),
+            notes=changes.pop("notes", {}) | marks,
             metadata=self._new_metadata(),
             turn_id=self.turn_id,
             turn=record,

@@ -23,7 +23,16 @@ from sqlalchemy import (
 from routing_history.sessions import ListPosition, SessionFilter, SessionHead, SessionOrder
 from routing_history.sql import rows, search
 from routing_history.sql.database import Database
-from routing_history.sql.schema import is_session, messages, owners, sessions, turns, usage, values
+from routing_history.sql.schema import (
+    is_session,
+    messages,
+    owners,
+    sessions,
+    turns,
+    updates,
+    usage,
+    values,
+)
 from routing_history.usage import Usage, UsageTotal, in_order
 
 Condition = ColumnElement[bool]
@@ -132,7 +141,7 @@ class Catalog:
             found = connection.execute(query).all()
             if keys := [row.key for row in found]:
                 search.erase(self._database, connection, keys)
-                for table in (messages, turns):
+                for table in (messages, turns, updates):
                     connection.execute(delete(table).where(table.c.session_key.in_(keys)))
             kept = [row.key for row in found if keep_usage and row.has_usage]
             for key in kept:

@@ -60,6 +60,7 @@ class SqlHistoryProvider:
         lease_seconds: float = 20,
     ) -> None:
         from routing_history.sql.catalog import Catalog
+        from routing_history.sql.feeds import FeedStore
         from routing_history.sql.store import SessionStore
         from routing_history.sql.urls import open_database
         from routing_history.sql.values import ValueStore
@@ -72,6 +73,7 @@ class SqlHistoryProvider:
         self._store = SessionStore(self._database, cache_bytes)
         self._catalog = Catalog(self._database)
         self._values = ValueStore(self._database)
+        self._feeds = FeedStore(self._database)
         self._workers = Workers(self._database)
         self._leases = Leases(self._database, self._workers, lease_seconds)
         self._commits = itertools.count(1)
@@ -100,6 +102,14 @@ class SqlHistoryProvider:
         if self._workers.may_read_in_place():
             return self._store.find_turn(session_id, turn_id)
         return await self._workers.read(self._store.find_turn, session_id, turn_id)
+
+    async def append_updates(
+        self, session_id: str, turn_id: str, feed: str, position: int, chunk: str
+    ) -> None:
+        await self._workers.write(self._feeds.append, session_id, turn_id, feed, position, chunk)
+
+    async def read_updates(self, session_id: str, feed: str, start: int) -> Sequence[str]:
+        return await self._workers.read(self._feeds.read, feed, start)
 
     async def load(self, session_id: str) -> Snapshot:
         # Handing one row's read to a thread would cost more than the read.

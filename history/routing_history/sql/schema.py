@@ -101,6 +101,16 @@ turns = Table(
     Index("ix_routing_client_turns_id", "session_key", "id", unique=True),
 )
 
+# What the detached turns that are running have said so far.
+updates = Table(
+    "routing_client_updates",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("session_key", _Key, ForeignKey(sessions.c.key), nullable=False),
+    Column("body", Text, nullable=False),
+)
+
 usage = Table(
     "routing_client_usage",
     metadata,

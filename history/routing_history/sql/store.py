@@ -11,7 +11,7 @@ from routing_history.errors import HistoryError, SessionExistsError
 from routing_history.limits import check_description, check_names, message_size
 from routing_history.record import LogEntry, SessionRecord
 from routing_history.sessions import Commit, Owner, SessionHead, Snapshot
-from routing_history.sql import queries, rows
+from routing_history.sql import feeds, queries, rows
 from routing_history.sql.cache import LogState, Transcript, TranscriptCache
 from routing_history.sql.database import DAMAGED, Database, WouldWait, WriteMode
 from routing_history.sql.rows import AnyRow
@@ -97,6 +97,8 @@ class SessionStore:
             self._append(connection, key, before.log_length, log)
             if commit.turn:
                 self._save_turns(connection, key, [commit.turn], is_late=commit.keep_if_late)
+                if commit.turn.feed and commit.turn.status != "running":
+                    self._database.run(connection, feeds.REMOVE, {"feed": commit.turn.feed})
             if row and commit.metadata and (first_owners := old_head.first_owners(commit)):
                 self._charge(connection, key, first_owners, self._read_usage(connection, key))
             if commit.usage:

@@ -37,6 +37,8 @@ _FIELDS_READ: dict[type, Callable[[Any], Any]] = {
     theirs.ToolReturnPart: attrgetter("tool_call_id", "tool_name", "content", "outcome"),
 }
 
+_FINISH_REASONS: dict[str, Any] = {"tool_calls": "tool_call"}
+
 
 def read_messages(
     client: RoutePersistingRoutingChatClient,
@@ -157,6 +159,6 @@ def write_response(reply: ChatResponse) -> theirs.ModelResponse:
         model_name=details["model"] or AUTO,
         provider_name=PROVIDER,
         provider_details=details,
-        finish_reason="tool_call" if reply.finish_reason == "tool_calls" else reply.finish_reason,
+        finish_reason=_FINISH_REASONS.get(reply.finish_reason, reply.finish_reason),
         metadata={ENVELOPE_KEY: seal(message)},
     )

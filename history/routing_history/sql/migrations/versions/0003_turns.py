@@ -47,6 +47,13 @@ def _add_turns(op: Operations) -> None:
         sa.Column("body", sa.Text, nullable=False),
         sa.Index("ix_routing_client_turns_id", "session_key", "id", unique=True),
     )
+    op.create_table(
+        "routing_client_updates",
+        sa.Column("feed", sa.Text, primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("session_key", key, sa.ForeignKey("routing_client_sessions.key"), nullable=False),
+        sa.Column("body", sa.Text, nullable=False),
+    )
 
 
 def _date_values(op: Operations) -> None:
