@@ -107,7 +107,7 @@ updates = Table(
     metadata,
     Column("feed", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
-    Column("session_key", _Key, ForeignKey(sessions.c.key), nullable=False),
+    Column("session_key", _Key, ForeignKey(sessions.c.key), nullable=False, index=True),
     Column("body", Text, nullable=False),
 )
 

@@ -53,6 +53,7 @@ def _add_turns(op: Operations) -> None:
         sa.Column("position", sa.Integer, primary_key=True),
         sa.Column("session_key", key, sa.ForeignKey("routing_client_sessions.key"), nullable=False),
         sa.Column("body", sa.Text, nullable=False),
+        sa.Index("ix_routing_client_updates_session_key", "session_key"),
     )
 
 
