@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -21,6 +22,16 @@ _MOST_CHARACTERS = 2_000_000
 # Without images, a reply cannot make the browser fetch anything.
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
 _markdown.enable(["table", "strikethrough"]).disable("image")
+
+
+def _align_without_style(state: StateCore) -> None:
+    """The policy forbids the inline style that would align a table's column."""
+    for token in state.tokens:
+        if style := token.attrs.pop("style", None):
+            token.attrs["data-align"] = str(style).removeprefix("text-align:")
+
+
+_markdown.core.ruler.push("align_without_style", _align_without_style)
 
 
 async def show_page(request: Request, owner: object) -> Response:
