@@ -3,10 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: chat serve support test lint docs bench
+.PHONY: chat web serve support test lint docs bench
 
 chat: $(VENV)/.local
 	@$(BIN)/routing-client chat $(ARGS)
+
+web: $(VENV)/.local $(VENV)/.gateway
+	@$(BIN)/routing-client web $(ARGS)
 
 serve: $(VENV)/.local $(VENV)/.gateway
 	@$(BIN)/routing-client serve $(ARGS)

@@ -10,7 +10,7 @@ from routing_client.cli.ask import ask
 from routing_client.cli.chat import chat
 from routing_client.cli.check import check
 from routing_client.cli.options import ConfigOption
-from routing_client.cli.serve import serve
+from routing_client.cli.serve import serve, web
 from routing_client.cli.terminal import show
 from routing_client.cli.trust import trust
 
@@ -54,6 +54,7 @@ def _root(
 app.command()(chat)
 app.command()(ask)
 app.command()(check)
+app.command()(web)
 app.command()(serve)
 app.command()(trust)
 app.command()(sessions.usage)

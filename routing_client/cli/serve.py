@@ -1,6 +1,7 @@
-"""The `serve` command."""
+"""The commands that run a server: `serve` and `web`."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,14 +11,23 @@ from routing_client.cli.clients import NO_FILE, build_client, find_config
 from routing_client.cli.download import download_if_needed
 from routing_client.cli.options import CONFIG_FILE, ConfigOption
 from routing_client.cli.terminal import note
+from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.config.file import Config
 from routing_history.errors import ConfigurationError
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
 
+_Build = Callable[[RoutePersistingRoutingChatClient, Config], "Starlette"]
+_Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
+_Workers = Annotated[int, typer.Option(min=1, help="How many processes serve.")]
+_Grace = Annotated[
+    int, typer.Option(min=0, metavar="SECONDS", help="How long replies get after SIGTERM.")
+]
+
+# A worker's process learns from these which file the command was given, and what it serves.
 _CONFIG_VARIABLE = "ROUTING_CLIENT_SERVED_CONFIG"
-"""How a worker's process learns which file the command was given."""
+_APP_VARIABLE = "ROUTING_CLIENT_SERVED_APP"
 _LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -33,44 +43,83 @@ def serve(
         str,
         typer.Option(metavar="ADDRESS", help="Where to listen. Beyond loopback, keys are needed."),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8099,
-    workers: Annotated[int, typer.Option(min=1, help="How many processes serve.")] = 1,
-    grace: Annotated[
-        int, typer.Option(min=0, metavar="SECONDS", help="How long replies get after SIGTERM.")
-    ] = 30,
+    port: _Port = 8099,
+    workers: _Workers = 1,
+    grace: _Grace = 30,
     config: ConfigOption = None,
 ) -> None:
     """Serve the routes over HTTP, as Chat Completions, Responses and Anthropic Messages."""
-    from routing_client.gateway import create_app
     from routing_client.http.origins import is_loopback
 
     found = find_config(config)
-    keys = _read_keys(found)
-    if keys is None and not is_loopback(host):
+    if _read_keys(found) is None and not is_loopback(host):
         raise ConfigurationError(
             f"On {host!r}, anyone who can reach this machine could spend your credit, so keys are "
             f'needed. Add [gateway.keys] to {CONFIG_FILE}, with a line such as me = "MY_KEY", and '
             "put a secret in that environment variable."
         )
-    client = build_client(found)
-    app = create_app(client, keys=keys)  # Also with workers, so that a mistake is reported once.
-    for adapter in client.routes.values() if workers > 1 else [client.routes[client.default_route]]:
-        download_if_needed(adapter)
-    where = f"With no {CONFIG_FILE}, the" if found.place == NO_FILE else "The"
-    note(f"{where} routes are: {', '.join(client.routes)}. The model 'auto' follows the session.")
-    os.environ[_CONFIG_VARIABLE] = str(config or "")
-    if workers > 1:  # A worker starts as `python -c`, which imports from the current folder first.
-        os.environ["PYTHONSAFEPATH"] = "1"
-    _run(app if workers == 1 else f"{__name__}:{worker_app.__name__}", host, port, workers, grace)
+    app = _prepare("gateway", found, config, workers)
+    note("The model 'auto' follows the session.")
+    _run(app, host, port, workers, grace)
+
+
+def web(
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The loopback address to listen on.")
+    ] = "127.0.0.1",
+    port: _Port = 8098,
+    workers: _Workers = 1,
+    grace: _Grace = 30,
+    config: ConfigOption = None,
+) -> None:
+    """Chat with the routes in a browser on this machine."""
+    from routing_client.http.origins import is_loopback
+
+    if not is_loopback(host):
+        raise ConfigurationError(
+            f"This chat has no sign-in, so on {host!r} anyone who can reach this machine could "
+            "read your chats and spend your credit. Leave out --host and use an SSH tunnel, or "
+            "serve `routing_client.web.create_app(client, user=...)` with a sign-in of your own."
+        )
+    _run(_prepare("web", find_config(config), config, workers), host, port, workers, grace)
 
 
 def worker_app() -> "Starlette":
     """The application, built again in each worker's process."""
-    from routing_client.gateway import create_app
-
     named = os.environ[_CONFIG_VARIABLE]
     config = find_config(Path(named) if named else None)
-    return create_app(build_client(config), keys=_read_keys(config))
+    return _APPS[os.environ[_APP_VARIABLE]](build_client(config), config)
+
+
+def _gateway_app(client: RoutePersistingRoutingChatClient, config: Config) -> "Starlette":
+    from routing_client.gateway import create_app
+
+    return create_app(client, keys=_read_keys(config))
+
+
+def _web_app(client: RoutePersistingRoutingChatClient, config: Config) -> "Starlette":
+    from routing_client.web import create_app
+
+    return create_app(client)
+
+
+_APPS: dict[str, _Build] = {"gateway": _gateway_app, "web": _web_app}
+
+
+def _prepare(kind: str, config: Config, named: Path | None, workers: int) -> "Starlette | str":
+    """The application, or for several workers the name of the function that builds it."""
+    client = build_client(config)
+    app = _APPS[kind](client, config)  # Also with workers, so that a mistake is reported once.
+    for adapter in client.routes.values() if workers > 1 else [client.routes[client.default_route]]:
+        download_if_needed(adapter)
+    where = f"With no {CONFIG_FILE}, the" if config.place == NO_FILE else "The"
+    note(f"{where} routes are: {', '.join(client.routes)}.")
+    if workers == 1:
+        return app
+    os.environ.update({_CONFIG_VARIABLE: str(named or ""), _APP_VARIABLE: kind})
+    # A worker starts as `python -c`, which imports from the current folder first.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    return f"{__name__}:{worker_app.__name__}"
 
 
 def _run(app: "Starlette | str", host: str, port: int, workers: int, grace: int) -> None:

@@ -30,7 +30,9 @@ def ran(user):
     return user.folder / "ran"
 
 
-@pytest.mark.parametrize("command", ["ask Review", "chat", "check --offline", "serve --port 0"])
+@pytest.mark.parametrize(
+    "command", ["ask Review", "chat", "check --offline", "serve --port 0", "web --port 0"]
+)
 def test_without_a_terminal_a_command_refuses_and_says_why(user, ran, referee, command):
     said = user.run(*command.split(), input="y\n", status=1).stderr
     assert 'run the Python code "guards.py:Guard"' in said and "routing-client trust" in said
