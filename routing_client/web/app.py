@@ -18,7 +18,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from routing_adapters.threads import call_function
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.core.errors import UnknownRouteError
 from routing_client.core.tools import Toolbox, ToolLike
 from routing_client.http.errors import MESSAGE_LENGTH, RequestRefused
 from routing_client.http.origins import is_cross_origin, why_not_local
@@ -53,6 +52,7 @@ def create_app(
     Args:
         client: Its routes are the models to choose from, and its store keeps the chats.
         user: Blocking or async. It gives the id of the user who made a request, or None for 401.
+            It may also raise Starlette's `HTTPException`, to ask for a password or to redirect.
             Without it there is one user, and only programs on this machine are served.
         tools: Functions and `Tool`s that the model may call.
 
@@ -73,12 +73,13 @@ def create_app(
     paths: list[tuple[str, str, Endpoint]] = [
         ("GET", "/", page.show_page),
         ("POST", "/api/chat", chats.submit),
-        ("GET", "/api/chat/{chat}", chats.show),
-        ("PATCH", "/api/chat/{chat}", chats.rename),
-        ("DELETE", "/api/chat/{chat}", chats.delete),
-        ("GET", "/api/chat/{chat}/stream", chats.resume),
-        ("POST", "/api/chat/{chat}/stop", chats.stop),
-        ("PUT", "/api/chat/{chat}/route", chats.set_route),
+        # An id may hold a slash, so the longer paths come first.
+        ("GET", "/api/chat/{chat:path}/stream", chats.resume),
+        ("POST", "/api/chat/{chat:path}/stop", chats.stop),
+        ("PUT", "/api/chat/{chat:path}/route", chats.set_route),
+        ("GET", "/api/chat/{chat:path}", chats.show),
+        ("PATCH", "/api/chat/{chat:path}", chats.rename),
+        ("DELETE", "/api/chat/{chat:path}", chats.delete),
         ("GET", "/api/chats", chats.list_chats),
         ("GET", "/api/settings", chats.settings),
         ("GET", "/api/usage", chats.usage),
@@ -113,13 +114,7 @@ def _guarded(endpoint: Endpoint, user: UserFunction | None) -> Callable[[Request
         except Exception as error:
             # Its message could quote a conversation.
             logger.error("%s failed with %s", endpoint.__name__, type(error).__name__)
-            status = (
-                400
-                if isinstance(error, UnknownRouteError)
-                else 503
-                if isinstance(error, HistoryError)
-                else 500
-            )
+            status = 503 if isinstance(error, HistoryError) else 500
             return PlainTextResponse(reason_for(type(error).__name__), status)
 
     return handle
@@ -133,7 +128,10 @@ async def _admit(request: Request, user: UserFunction | None) -> str:
     # A proxy may have changed `Host`, but no page can forge the browser's own header.
     if is_cross_origin(request) and request.headers.get("sec-fetch-site") != "same-origin":
         raise RequestRefused(403, "foreign_origin", "This request comes from another site.")
-    found = await call_function(user, request)
+    try:
+        found = await call_function(user, request)
+    except InvalidInputError as error:  # Its message is not for the browser.
+        raise ConfigurationError("`user` has failed.") from error
     if found is None or found == "":
         raise RequestRefused(401, "unauthorized", "Sign in to use this chat.")
     if isinstance(found, bool) or not isinstance(found, str | int | UUID):

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise, takewhile
 from urllib.parse import unquote
 
 from routing_adapters.wire import Json
@@ -33,6 +34,11 @@ def reply_id(turn_id: str) -> str:
     return f"reply-{turn_id.partition('+')[0]}"
 
 
+def asks_again(turn: TurnRecord) -> bool:
+    """Whether the turn is an edit, a regeneration or a retry."""
+    return "~" in turn.id and "+" not in turn.id
+
+
 @dataclass(slots=True)
 class Bubble:
     """One message on the screen: a question, or all that has answered one."""
@@ -48,25 +54,50 @@ class Bubble:
     def is_question(self) -> bool:
         return self.messages[0].role == "user"
 
+    @property
+    def question(self) -> str:
+        """Its id, or for an edit that failed, the id of its original."""
+        return question_id(self.turn.id) if self.turn and not self.is_logged else self.id
+
 
 class Chat:
     def __init__(self, session: SessionRecord | None) -> None:
         self.turns = [turn for turn in session.turns_with_input() if turn.replay] if session else []
         self.running = next((turn for turn in self.turns if turn.status == "running"), None)
-        self.waiting = (
-            [c.id for c in pending_calls(session.notes, session.messages)] if session else []
-        )
         self._log = [entry for entry in session.log if not entry.retracted_at] if session else []
+        pending = [c.id for c in pending_calls(session.notes, session.messages)] if session else []
+        self.verdicts = {
+            call_id: verdict
+            for turn in self.turns
+            for call_id, verdict in (turn.replay.verdicts.items() if turn.replay else ())
+            if turn is self.running or call_id not in pending  # Else it was never applied.
+        }
+        self.waiting = [call_id for call_id in pending if call_id not in self.verdicts]
 
     def turn(self, turn_id: str) -> TurnRecord | None:
         return next((turn for turn in self.turns if turn.id == turn_id), None)
 
+    def turns_on(self, question: str) -> list[TurnRecord]:
+        return [turn for turn in self.turns if question_id(turn.id) == question]
+
+    @property
+    def questions(self) -> list[Bubble]:
+        return [bubble for bubble in self.bubbles if bubble.is_question]
+
+    def versions_of(self, message_id: str) -> list[Bubble]:
+        """The question of this id, and any edit of it that has failed."""
+        named = next((each.question for each in self.questions if each.id == message_id), None)
+        if named is None and self.turn(message_id):  # A failed edit that has been sent again.
+            named = question_id(message_id)
+        return [each for each in self.questions if each.question == named]
+
     def said_before(self, turn: TurnRecord) -> list[Message]:
         """What earlier turns have put into the reply that this one goes on with."""
-        if turn.input or turn is not self.turns[-1]:
+        if turn.input:
             return []
+        log = self._as_it_will_be(turn) if turn is self.turns[-1] else self._log
         earlier: list[Message] = []
-        for entry in self._as_it_will_be(turn):
+        for entry in takewhile(lambda entry: entry.turn_id != turn.id, log):
             earlier = [] if entry.message.role == "user" else [*earlier, entry.message]
         return earlier
 
@@ -80,59 +111,36 @@ class Chat:
             number = order.get(entry.turn_id or "", -1)
             while unlogged and order[unlogged[0].id] <= number:
                 bubbles += _questions(unlogged.pop(0), position)
-            turn, message = self.turns[number] if number >= 0 else None, entry.message
-            if message.private or message.role == "system":
-                continue
-            if message.role == "user":
-                name = question_id(turn.id) if turn else f"message-{position}"
-                bubbles.append(Bubble(name, position, turn, [message]))
-            elif bubbles and not bubbles[-1].is_question:
-                bubbles[-1].messages.append(message)
-                if turn and message.role == "assistant":
-                    bubbles[-1].id, bubbles[-1].turn = reply_id(turn.id), turn
-                elif turn and "+" in turn.id:
-                    bubbles[-1].turn = turn
-            elif message.role == "assistant":
-                name = reply_id(turn.id) if turn else f"message-{position}"
-                bubbles.append(Bubble(name, position, turn, [message]))
+            _add(bubbles, entry.message, position, self.turns[number] if number >= 0 else None)
         bubbles += [bubble for turn in unlogged for bubble in _questions(turn, len(log))]
-        taken: set[str] = set()
-        for number, bubble in enumerate(bubbles):  # A failed edit stands beside its original.
-            bubble.id = f"message-{bubble.position}-{number}" if bubble.id in taken else bubble.id
-            taken.add(bubble.id)
+        _make_ids_distinct(bubbles)
         return bubbles
 
     def ui_messages(self) -> list[Json]:
-        found = []
-        for bubble, following in zip(self.bubbles, [*self.bubbles[1:], None], strict=False):
-            if not bubble.is_question:
-                found.append(self._ui_reply(bubble))
-                continue
-            parts = [
-                file_part(part) if part.type == "media" else {"type": "text", "text": part.text}
-                for part in bubble.messages[0].parts
-                if part.type == "text" or part.type == "media"
-            ]
-            is_answered = following is not None and not following.is_question
-            metadata = _ending(bubble.turn) if bubble.turn and not is_answered else {}
-            found.append({"id": bubble.id, "role": "user", "parts": parts, "metadata": metadata})
-        return found
+        answered = {one.id for one, other in pairwise(self.bubbles) if not other.is_question}
+        return [
+            self._ui_question(each, each.id in answered)
+            if each.is_question
+            else self._ui_reply(each)
+            for each in self.bubbles
+        ]
+
+    def _ui_question(self, bubble: Bubble, is_answered: bool) -> Json:
+        """One without a reply says what has become of it."""
+        turn = self.running if self.running and bubble is self.bubbles[-1] else bubble.turn
+        metadata = status_of(turn) if turn and not is_answered else {}
+        parts = question_parts(bubble.messages[0])
+        return {"id": bubble.id, "role": "user", "parts": parts, "metadata": metadata}
 
     def _ui_reply(self, bubble: Bubble) -> Json:
-        writer, messages, turn = ChunkWriter(), bubble.messages, bubble.turn
-        sources = [passage for message in messages for passage in message.passages]
-        sources += turn.citations if turn else []
+        writer, messages, turn = ChunkWriter(self.verdicts), bubble.messages, bubble.turn
         chunks = [
             *writer.write(updates_of(messages)),
-            *writer.finish(messages, self.waiting, sources),
+            *writer.attach(messages, turn.citations if turn else ()),
+            *writer.ask_approval(self.waiting),
         ]
-        metadata = reply_metadata(messages, turn)
-        return {
-            "id": bubble.id,
-            "role": "assistant",
-            "parts": parts_of(chunks),
-            "metadata": metadata,
-        }
+        parts, metadata = parts_of(chunks), reply_metadata(messages, turn)
+        return {"id": bubble.id, "role": "assistant", "parts": parts, "metadata": metadata}
 
     def _as_it_will_be(self, turn: TurnRecord) -> list[LogEntry]:
         """The log without this turn's own messages, and without what it is to replace."""
@@ -151,18 +159,34 @@ class Chat:
     def _unlogged_questions(self) -> Iterator[TurnRecord]:
         """The turns whose questions the log does not show, unless a later turn took them up."""
         for number, turn in enumerate(self.turns):
-            if not (turn.input and turn.replay) or (
-                turn.replay.input_span and turn is not self.running
+            is_unlogged = turn.input and not turn.has_logged_input
+            if (turn.input and turn is self.running) or (
+                is_unlogged and not self._is_taken_up(number)
             ):
-                continue
-            later = self.turns[number + 1 :] if turn is not self.running else []
-            is_taken_up = any(
-                question_id(each.id) == question_id(turn.id)
-                or (each.replay and each.replay.replace_from is not None and each.replay.input_span)
-                for each in later
-            )
-            if not (is_taken_up or (later and later[0].input == turn.input)):
                 yield turn
+
+    def _is_taken_up(self, number: int) -> bool:
+        """Whether an unanswered question was asked again, or went with an edit above it."""
+        turn, later = self.turns[number], self.turns[number + 1 :]
+        is_asked_again = self.turns_on(question_id(turn.id))[-1] is not turn
+        if is_asked_again or (later and later[0].input == turn.input):
+            return True
+        above = {question_id(each.id) for each in self.turns[:number]}
+        position = (turn.replay and turn.replay.position) or 0
+        return any(
+            question_id(each.id) in above or each.replay.replace_from < position
+            for each in later
+            if each.replay and each.replay.replace_from is not None
+            if each.has_logged_input or each is self.running
+        )
+
+
+def question_parts(message: Message) -> list[Json]:
+    return [
+        file_part(part) if part.type == "media" else {"type": "text", "text": part.text}
+        for part in message.parts
+        if part.type == "text" or part.type == "media"
+    ]
 
 
 def reply_metadata(messages: Sequence[Message], turn: TurnRecord | None) -> Json:
@@ -172,13 +196,42 @@ def reply_metadata(messages: Sequence[Message], turn: TurnRecord | None) -> Json
     metadata: Json = {"route": route, "model": origin.model if origin and route else None}
     if turn:
         metadata |= {"finishReason": turn.finish_reason, "leftOut": left_out(turn.changes)}
-        return metadata | _ending(turn)
+        return metadata | status_of(turn)
     return metadata | ({"status": "stopped"} if said and said[-1].interrupted else {})
 
 
-def _ending(turn: TurnRecord) -> Json:
+def status_of(turn: TurnRecord) -> Json:
     error = {"error": reason_for(turn.error)} if turn.status == "failed" else {}
     return {"turnId": turn.id, "status": turn.status, **error}
+
+
+def _add(bubbles: list[Bubble], message: Message, position: int, turn: TurnRecord | None) -> None:
+    """A question starts a bubble, and so does the first answer to it. The rest joins that."""
+    if message.private or message.role == "system":
+        return
+    if message.role == "user":
+        name = question_id(turn.id) if turn else f"message-{position}"
+        bubbles.append(Bubble(name, position, turn, [message]))
+        return
+    if not bubbles or bubbles[-1].is_question:
+        if message.role == "tool":
+            return
+        bubbles.append(Bubble(f"message-{position}", position, None))
+    reply = bubbles[-1]
+    reply.messages.append(message)
+    if turn and (message.role == "assistant" or "+" in turn.id):
+        reply.id, reply.turn = reply_id(turn.id), turn
+
+
+def _make_ids_distinct(bubbles: Sequence[Bubble]) -> None:
+    """A failed edit stands beside its original, and a program's turn may ask several questions."""
+    taken: set[str] = set()
+    for number, bubble in enumerate(bubbles):
+        if bubble.id in taken and bubble.turn and not bubble.is_logged:
+            bubble.id = bubble.turn.id
+        if bubble.id in taken:
+            bubble.id = f"message-{bubble.position}-{number}"
+        taken.add(bubble.id)
 
 
 def _questions(turn: TurnRecord, position: int) -> list[Bubble]:

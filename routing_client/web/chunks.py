@@ -1,8 +1,8 @@
 """A reply in the AI SDK's UI message stream, and as the parts that a browser makes of that."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 from pydantic_core import from_json
 
@@ -12,16 +12,23 @@ from routing_client.core.response import ChatUpdate
 from routing_client.turns.approvals import was_denied
 from routing_history.messages import MediaPart, Message, Passage, ToolCallPart, ToolResultPart
 
+_REASON = " The reason: "
+
 
 class ChunkWriter:
     """Writes one assistant message. Each model call is a step."""
 
-    def __init__(self) -> None:
+    def __init__(self, verdicts: Mapping[str, bool]) -> None:
+        self._verdicts = verdicts
         self._open: Json | None = None
         """The type and id of the text or reasoning that is being written."""
         self._parts = 0
-        self._step = "closed"
+        self._step: Literal["closed", "open", "answered"] = "closed"
+        """Once a step's calls are answered, whatever the model says next starts another."""
         self._uses: Counter[str] = Counter()
+        self._asked: set[str] = set()
+        self._files = 0
+        self._sources: set[str] = set()
 
     def write(self, updates: Iterable[ChatUpdate]) -> Iterator[Json]:
         for update in updates:
@@ -33,20 +40,29 @@ class ChunkWriter:
                 if delta:
                     yield from self._delta(kind, delta)
 
-    def finish(
-        self, messages: Sequence[Message], waiting: Iterable[str], sources: Iterable[Passage]
-    ) -> Iterator[Json]:
-        """What follows the text: generated files, sources, and the calls that wait for approval."""
+    def attach(self, messages: Sequence[Message], citations: Iterable[Passage]) -> Iterator[Json]:
+        """The files and sources of the whole message so far, without those already written."""
         yield from self.end_text()
-        said = (message for message in messages if message.role == "assistant")
-        for part in (part for each in said if not each.private for part in each.parts):
-            if part.type == "media":
-                yield file_part(part)
-        for number, source in enumerate(dict.fromkeys(each.source for each in sources), 1):
-            yield {"sourceId": f"source-{number}", **_source(source)}
-        for call_id in filter(self._uses.__contains__, waiting):
-            yield {"type": "tool-approval-request", "approvalId": call_id, "toolCallId": call_id}
-        yield from self.end_step()
+        said = [each for each in messages if each.role == "assistant" and not each.private]
+        files = [part for each in said for part in each.parts if part.type == "media"]
+        for file in files[self._files :]:
+            yield {"type": "file", "mediaType": file.media_type, "url": media_url(file)}
+        self._files = len(files)
+        for passage in (*(passage for each in said for passage in each.passages), *citations):
+            if passage.source not in self._sources:
+                self._sources.add(passage.source)
+                yield {"sourceId": f"source-{len(self._sources)}", **_source(passage.source)}
+
+    def ask_approval(self, call_ids: Iterable[str]) -> Iterator[Json]:
+        """Each is asked for once. A second request would undo a verdict that is on its way."""
+        for call_id in (self._id_of(each) for each in call_ids if each in self._uses):
+            if call_id not in self._asked:
+                self._asked.add(call_id)
+                yield {
+                    "type": "tool-approval-request",
+                    "approvalId": call_id,
+                    "toolCallId": call_id,
+                }
 
     def end_text(self) -> Iterator[Json]:
         if part := self._open:
@@ -74,6 +90,13 @@ class ChunkWriter:
         self._uses[call.id] += 1
         named = {"toolCallId": self._id_of(call.id), "toolName": call.name}
         yield {"type": "tool-input-available", **named, "input": call.arguments}
+        if call.id in self._verdicts:
+            yield from self._verdict(call.id, self._verdicts[call.id])
+
+    def _verdict(self, call_id: str, approved: bool, reason: str = "") -> Iterator[Json]:
+        yield from self.ask_approval([call_id])
+        verdict = {"approved": approved, **({"reason": reason} if reason else {})}
+        yield {"type": "tool-approval-response", "approvalId": self._id_of(call_id), **verdict}
 
     def _result(self, result: ToolResultPart) -> Iterator[Json]:
         if result.call_id not in self._uses:  # Its call is in another message, or was taken back.
@@ -81,6 +104,7 @@ class ChunkWriter:
         self._step = "answered" if self._step == "open" else self._step
         named = {"toolCallId": self._id_of(result.call_id)}
         if was_denied(result):
+            yield from self._verdict(result.call_id, False, result.text.partition(_REASON)[2])
             yield {"type": "tool-output-denied", **named}
         elif result.is_error:  # An exception's message is for the model and the developer.
             yield {"type": "tool-output-error", **named, "errorText": "The tool failed."}
@@ -106,8 +130,10 @@ def parts_of(chunks: Iterable[Json]) -> list[Json]:
         kind, fields = chunk["type"], {key: chunk[key] for key in chunk if key != "type"}
         if kind == "start-step":
             parts.append({"type": "step-start"})
-        elif kind in ("text-start", "reasoning-start"):
-            parts.append({"type": kind.removesuffix("-start"), "text": "", "state": "done"})
+        elif kind == "text-start":
+            parts.append({"type": "text", "text": "", "state": "done"})
+        elif kind == "reasoning-start":
+            parts.append({"type": "reasoning", **fields, "text": "", "state": "done"})
         elif kind.endswith("-delta"):
             parts[-1]["text"] += chunk["delta"]
         elif kind == "tool-input-available":
@@ -116,13 +142,11 @@ def parts_of(chunks: Iterable[Json]) -> list[Json]:
         elif kind == "tool-approval-request":
             request = {"state": "approval-requested", "approval": {"id": chunk["approvalId"]}}
             calls[chunk["toolCallId"]] |= request
+        elif kind == "tool-approval-response":
+            approval = {"id": fields.pop("approvalId"), **fields}
+            calls[approval["id"]] |= {"state": "approval-responded", "approval": approval}
         elif kind.startswith("tool-output"):
             calls[chunk["toolCallId"]] |= {"state": kind.removeprefix("tool-"), **fields}
-            if kind == "tool-output-denied":
-                calls[chunk["toolCallId"]]["approval"] = {
-                    "id": chunk["toolCallId"],
-                    "approved": False,
-                }
         elif kind == "file" or kind.startswith("source-"):
             parts.append(chunk)
     return parts

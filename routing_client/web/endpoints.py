@@ -1,6 +1,7 @@
 """What each path does, for a user who has been admitted."""
 
 import asyncio
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -10,17 +11,21 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from routing_adapters.wire import Json
 from routing_adapters.wire.inward import optional, required
 from routing_client.client import RoutePersistingRoutingChatClient
+from routing_client.core.errors import UnknownRouteError
 from routing_client.core.tools import ToolLike
 from routing_client.http.bodies import read_json
 from routing_client.http.errors import RequestRefused
 from routing_client.sessions.transfer import record_of
 from routing_client.sessions.turns import read_session
 from routing_client.turns.detached import DetachedStream
+from routing_client.turns.opening import screened
 from routing_client.web.chat import Chat
+from routing_client.web.reasons import reason_for
 from routing_client.web.streaming import ReplyStream
-from routing_client.web.submissions import out_of_date, read_submission
+from routing_client.web.submissions import read_submission
 from routing_history.errors import (
     HistoryError,
     InvalidInputError,
@@ -28,7 +33,10 @@ from routing_history.errors import (
     SessionExistsError,
 )
 from routing_history.limits import check_session_id
+from routing_history.messages import Message
 from routing_history.sessions import Commit, RouteChange, SessionHead, SessionInfo
+
+logger = logging.getLogger("routing_client.web")
 
 Owner = Mapping[str, str]
 
@@ -47,9 +55,9 @@ class ChatEndpoints:
 
     async def submit(self, request: Request, owner: Owner) -> Response:
         body = await read_json(request)
-        chat_id, route = required(body, "id", str), optional(body, "route", str)
+        chat_id, route = required(body, "id", str), self._route_in(body)
         chat = await self._read(chat_id, owner)
-        submission = read_submission(body, chat)
+        submission = await read_submission(body, chat, partial(self._screen, chat_id))
         if chat.running and chat.running.id == submission.turn_id:
             return self._join(chat_id, owner, chat, submission.turn_id, submission.continues)
         submission.arguments.update({"route": route, "tools": self._tools, "metadata": owner})
@@ -62,13 +70,8 @@ class ChatEndpoints:
         self._openings.add(opened)
         opened.add_done_callback(self._forget)
         await asyncio.wait([opened], timeout=_WAIT_FOR_REFUSAL)
-        if opened.done() and (error := opened.exception()):
-            await self._head(chat_id, owner)  # Another user may have taken this id meanwhile.
-            raise (
-                out_of_date()
-                if chat.turn(submission.turn_id) and isinstance(error, InvalidInputError)
-                else error
-            )
+        if opened.done():
+            opened.result()
         return ReplyStream(
             turn_id=submission.turn_id,
             opened=asyncio.shield(opened),
@@ -101,10 +104,8 @@ class ChatEndpoints:
         )
 
     async def rename(self, request: Request, owner: Owner) -> Response:
-        head, title = (
-            await self._existing(request, owner),
-            required(await read_json(request), "title", str),
-        )
+        head = await self._existing(request, owner)
+        title = required(await read_json(request), "title", str)
         return JSONResponse(_summary(await self._change(head, title=" ".join(title.split()))))
 
     async def delete(self, request: Request, owner: Owner) -> Response:
@@ -116,10 +117,9 @@ class ChatEndpoints:
     async def set_route(self, request: Request, owner: Owner) -> Response:
         """This creates the chat if need be, so that a model can be chosen before the first turn."""
         body, chat_id = await read_json(request), request.path_params["chat"]
-        if (
-            route := None if body.get("route", "") is None else required(body, "route", str)
-        ) is not None:
-            self._client._routes.get(route)
+        if "route" not in body:
+            raise InvalidInputError("Give `route`: a route's name, or null for the default.")
+        route = self._route_in(body)
         head = await self._head(chat_id, owner) or await self._create(chat_id, owner)
         await self._change(head, route=RouteChange(route, "application"))
         return JSONResponse({"route": route or self._default_route})
@@ -184,14 +184,33 @@ class ChatEndpoints:
 
     async def _open(self, chat_id: str, owner: Owner, updates: DetachedStream[Any]) -> Chat:
         """Wait for the turn's record. A new chat is named by its question, as the hooks left it."""
-        await updates.opened()
+        try:
+            await updates.opened()
+        except (InvalidInputError, SessionConflictError) as error:
+            await self._head(chat_id, owner)  # Another user may have taken this id meanwhile.
+            raise _refusal_for(error) from None
         head, chat = await self._head(chat_id, owner), await self._read(chat_id, owner)
-        if head and not head.title and chat.turns and (asked := chat.turns[0].input):
+        asked = next((turn.input for turn in chat.turns if turn.input), None)
+        if head and not head.title and asked:
             files = (part.filename for part in asked[0].parts if part.type == "media")
             title = " ".join(asked[0].text.replace("\0", "").split()) or next(files, None) or ""
             with suppress(HistoryError, RequestRefused):
                 await self._change(head, title=title[:_TITLE_LENGTH])
         return chat
+
+    async def _screen(self, chat_id: str, question: Message) -> Message:
+        session = await self._store.load(chat_id)
+        try:
+            passed = await screened(self._client._setup, chat_id, session, [question])
+        except InvalidInputError as error:
+            raise _refusal_for(error) from None
+        return next((message for message in passed if message.role == "user"), question)
+
+    def _route_in(self, body: Json) -> str | None:
+        route = optional(body, "route", str)
+        if not (route is None or route in self._client.routes):
+            raise RequestRefused(400, "unknown_route", reason_for(UnknownRouteError.__name__))
+        return route
 
     def _forget(self, opened: asyncio.Task[Chat]) -> None:
         self._openings.discard(opened)
@@ -228,12 +247,19 @@ class ChatEndpoints:
 
     async def _read(self, chat_id: str, owner: Owner) -> Chat:
         """The chat, which is empty if it has not begun."""
-        session = (
-            await read_session(self._store, chat_id) if await self._head(chat_id, owner) else None
-        )
+        if await self._head(chat_id, owner) is None:
+            return Chat(None)
+        session = await read_session(self._store, chat_id)
         if session and not owner.items() <= session.metadata.items():
             raise _not_found()
         return Chat(session)
+
+
+def _refusal_for(error: Exception) -> RequestRefused:
+    """The library and the hooks refuse in a developer's words. Mostly, another tab came first."""
+    logger.warning("A turn was refused with %s", type(error).__name__)
+    sentence = "This could not be sent. Reload the chat, which may have changed, and try again."
+    return RequestRefused(409, "refused", sentence)
 
 
 def _summary(session: SessionHead | SessionInfo) -> dict[str, Any]:

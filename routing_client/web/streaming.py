@@ -11,14 +11,15 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from routing_adapters.wire import Json
-from routing_client.core.errors import TurnFailedError
 from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.core.streaming import updates_of
+from routing_client.http.errors import RequestRefused
 from routing_client.http.replies import HttpReply
 from routing_client.web.chat import Chat, reply_id, reply_metadata
 from routing_client.web.chunks import ChunkWriter
 from routing_client.web.reasons import reason_for
-from routing_history.errors import RoutingClientError
+from routing_history.errors import HistoryError, RoutingClientError
+from routing_history.messages import Message
 
 logger = logging.getLogger("routing_client.web")
 
@@ -53,45 +54,63 @@ class ReplyStream(Response):
             await reply.end_stream(b"data: [DONE]\n\n")
 
     async def _batches(self) -> AsyncGenerator[Iterable[Json], None]:
-        writer, route = ChunkWriter(), None
+        writer, route = ChunkWriter({}), None
         try:
             chat = await self.opened
             # The browser may take this chunk to mean that its question is stored.
             yield [{"type": "start", "messageId": self.continues or reply_id(self.turn_id)}]
-            turn = chat.turn(self.turn_id)
+            turn, writer = chat.turn(self.turn_id), ChunkWriter(chat.verdicts)
             earlier = chat.said_before(turn) if turn else []
-            known = [*writer.write(updates_of(earlier)), *writer.end_step()]
+            known = [
+                *writer.write(updates_of(earlier)),
+                *writer.attach(earlier, ()),
+                *writer.ask_approval(chat.waiting),
+                *writer.end_step(),
+            ]
             if not self.continues:
                 yield known
             async for update in self.updates:
-                if update.route != route and not update.response:
+                if update.response:
+                    yield await self._finish(writer, earlier, update.response)
+                    continue
+                if update.route and update.route != route:
                     route = update.route
-                    yield [{"type": "message-metadata", "messageMetadata": {"route": route}}]
-                yield (
-                    await self._ending(writer, update.response)
-                    if update.response
-                    else writer.write([update])
-                )
+                    yield [_metadata({"route": route})]
+                yield writer.write([update])
         except Exception as error:
-            if not isinstance(error, RoutingClientError):
+            if not isinstance(error, RoutingClientError | RequestRefused):
                 logger.error("A turn failed with %s", type(error).__name__)
-            yield [*writer.end_text(), {"type": "error", "errorText": await self._reason(error)}]
+            yield [*writer.end_text(), *await self._failure(error)]
 
-    async def _ending(self, writer: ChunkWriter, reply: ChatResponse) -> list[Json]:
-        chat = await self.read_chat()
+    async def _finish(
+        self, writer: ChunkWriter, earlier: list[Message], reply: ChatResponse
+    ) -> list[Json]:
+        chat, messages = await self.read_chat(), [*earlier, *reply.messages]
         return [
-            *writer.finish(reply.messages, chat.waiting, reply.sources),
+            *writer.attach(messages, reply.sources),
+            *writer.ask_approval(chat.waiting),
+            *writer.end_step(),
             {
                 "type": "finish",
                 "finishReason": _FINISH_REASONS.get(reply.finish_reason, reply.finish_reason),
-                "messageMetadata": reply_metadata(reply.messages, chat.turn(self.turn_id)),
+                "messageMetadata": reply_metadata(messages, chat.turn(self.turn_id)),
             },
         ]
 
-    async def _reason(self, error: Exception) -> str:
-        """Somebody who follows a turn gets the class of its error only from its record."""
-        if isinstance(error, TurnFailedError):
-            with suppress(RoutingClientError):
-                turn = (await self.read_chat()).turn(self.turn_id)
-                return reason_for(turn.error if turn else None)
-        return reason_for(type(error).__name__)
+    async def _failure(self, error: Exception) -> list[Json]:
+        """The record names the cause where it can, so every reader gets the same reason."""
+        if isinstance(error, RequestRefused):
+            return [{"type": "error", "errorText": error.failure.message}]
+        reason, status = reason_for(type(error).__name__), []
+        if not isinstance(error, HistoryError):
+            with suppress(RoutingClientError, RequestRefused):
+                chat = await self.read_chat()
+                if (turn := chat.turn(self.turn_id)) and turn.status == "failed":
+                    said = [m for b in chat.bubbles if b.turn is turn for m in b.messages]
+                    status = [_metadata(reply_metadata(said, turn))]
+                    reason = reason_for(turn.error)
+        return [*status, {"type": "error", "errorText": reason}]
+
+
+def _metadata(metadata: Json) -> Json:
+    return {"type": "message-metadata", "messageMetadata": metadata}
