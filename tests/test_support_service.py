@@ -1,70 +1,78 @@
 """examples/support_service, with each request going to the other of two workers."""
 
 import itertools
-import json
 import re
 import shutil
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
+import pytest
 
-from tests.adapters.calls import sse
-from tests.adapters.stand_in import stand_in
+from tests.client.web.visitor import chunks, decide, reason, said, submit
+from tests.referee import Reply
 from tests.servers import free_port, serving
 
 EXAMPLE = Path(__file__).parents[1] / "examples/support_service"
+ADA, BOB = ("ada", "kettle"), ("bob", "teapot")
 
 
-def test_two_workers_serve_one_conversation(tmp_path):
-    numbers = itertools.count(1)
+@pytest.fixture
+def start(tmp_path, referee):
+    """Starts the service with the referee for its models, and gives a way to send requests."""
+    folder = shutil.copytree(EXAMPLE, tmp_path / "service", ignore=shutil.ignore_patterns("*.db*"))
+    config, workers = folder / "routing.toml", []
+    model = f'"openai-chat:gpt-4.1"\nbase_url = "{referee.url("openai")}"'
 
-    def words(request):
-        yield sse({"choices": [{"delta": {"content": f"Answer {next(numbers)}"}}]}).encode()
-        while request.json["messages"][-1]["content"] == "Ramble":
-            yield b": thinking\n\n"
-            time.sleep(0.05)
-        yield sse({"choices": [{"delta": {}, "finish_reason": "stop"}]}).encode()
-
-    with ExitStack() as stack:
-        model = stack.enter_context(stand_in(lambda request: (200, words(request))))
-        folder = shutil.copytree(
-            EXAMPLE, tmp_path / "service", ignore=shutil.ignore_patterns("*.db*")
-        )
-        config = folder / "routing.toml"
-        config.write_text(
-            re.sub('"local:.*', f'"openai-chat:m"\nbase_url = "{model.url}"', config.read_text())
-        )
-        clients = []
+    def start_with(tokens="100_000"):
+        config.write_text(re.sub('"local:.*', model, config.read_text()).replace("100_000", tokens))
         for _ in range(2):
             command = [sys.executable, "-m", "uvicorn", "app:app", "--port", port := free_port()]
             stack.enter_context(serving(command, port, cwd=folder))
-            http = httpx2.Client(
-                base_url=f"http://127.0.0.1:{port}", headers={"x-user": "ada"}, timeout=60
-            )
-            clients.append(stack.enter_context(http))
-        workers = itertools.cycle(clients)
+            workers.append(f"http://127.0.0.1:{port}")
+        urls = itertools.cycle(workers)
+        return lambda method, path, auth=ADA, **more: httpx2.request(
+            method, next(urls) + path, auth=auth, timeout=60, **more
+        )
 
-        chat = "/chats/" + next(workers).post("/chats", json={"title": "Parcel"}).json()["id"]
-        next(workers).post(chat, json={"text": "Where is my kettle?"})
-        next(workers).post(chat, json={"regenerate": True})
-        with next(workers).stream("POST", chat, json={"text": "Ramble"}) as stream:
-            assert json.loads(next(stream.iter_lines())) == {"text": "Answer 3"}
-        next(workers).post(chat, json={"text": "Refund order 42"})
-        [call] = next(workers).get(chat).json()["pending"]
-        for _ in range(2):
-            next(workers).post(chat, json={"approvals": {call["id"]: True}})
+    with ExitStack() as stack:
+        yield start_with
 
-        said = [(m["text"], m["stopped"]) for m in next(workers).get(chat).json()["messages"]]
-        assert [text for text, _ in said] == [
-            *("Where is my kettle?", "Answer 2", "Ramble", "Answer 3"),
-            *("Refund order 42", "Order 42 is refunded.", "Answer 4"),
-        ]
-        assert [text for text, stopped in said if stopped] == ["Answer 3"]
-        assert [c["title"] for c in next(workers).get("/chats?q=KETTLE").json()] == ["Parcel"]
-        assert sum(day["calls"] for day in next(workers).get("/usage").json()) == 4
-        stranger = {"x-user": "bob"}
-        assert next(workers).get("/chats", headers=stranger).json() == []
-        assert next(workers).get(chat, headers=stranger).status_code == 404
+
+def test_a_customer_signs_in_and_approves_a_refund_of_their_own_order(start, referee):
+    send = start()
+    for wrong in (None, ("ada", "teapot"), ("李雷", "")):
+        assert send("GET", "/", wrong).headers["www-authenticate"].startswith("Basic")
+    assert send("GET", "/", None, headers={"authorization": "Basic ?a"}).status_code == 401
+    assert send("GET", "/").status_code == 200
+
+    def refund(chat, customer):
+        referee.script(
+            Reply(calls=[("list_orders", {}), ("refund", {"order": 555})]), Reply("Done")
+        )
+        asked = send("POST", "/api/chat", customer, json={"id": chat} | submit("q", "Refund it"))
+        [orders], [call] = chunks(asked, "tool-output"), chunks(asked, "tool-approval-request")
+        verdict = {"id": chat} | decide("reply-q", {call["toolCallId"]: True})
+        approved, copy = (send("POST", "/api/chat", customer, json=verdict) for _ in range(2))
+        assert said(approved) == said(copy) == "Done"
+        return list(orders["output"]), chunks(approved, "tool-output")[0]["output"]
+
+    assert refund("his", BOB) == (["7"], "This customer has no order 555.")
+    assert refund("hers", ADA) == (["42", "555"], "Order 555 is refunded.")
+    assert refund("again", ADA)[1] == "Order 555 was refunded before."
+    assert send("GET", "/api/chat/hers", BOB).status_code == 404
+
+    send("PUT", "/api/chat/hers/route", json={"route": "large"})
+    thanked = send("POST", "/api/chat", json={"id": "hers"} | submit("r", "Thanks"))
+    assert chunks(thanked)[-1]["messageMetadata"]["route"] == "large"
+
+
+def test_each_customer_has_a_budget(start):
+    send = start(tokens="1")
+    first, second, his = (
+        send("POST", "/api/chat", customer, json={"id": chat} | submit("q", "Hi"))
+        for chat, customer in [("one", ADA), ("two", ADA), ("his", BOB)]
+    )
+    assert (said(first), said(his)) == ("ok", "ok")
+    assert reason(second) == "You have reached your usage limit."

@@ -1,144 +1,58 @@
-"""A support chat with lists, search, stop, regenerate, approvals and usage. See README.md."""
+"""A shop's support chat: a sign-in, a refund that needs approval, and a budget. See README.md."""
 
-import json
+import base64
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 import uvicorn
-from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
-from starlette.routing import Route
 
-from routing_client import RoutePersistingRoutingChatClient, RoutingClientError, Tool
+from routing_client import RoutePersistingRoutingChatClient, Tool, ToolContext
+from routing_client.web import create_app
 
 HERE = Path(__file__).parent
-client = RoutePersistingRoutingChatClient.from_config(HERE / "routing.toml")
+# A real shop has these in its own database, and keeps only the passwords' hashes.
+PASSWORDS = {"ada": "kettle", "bob": "teapot"}
+ORDERS = {"ada": {42: "a kettle", 555: "two mugs"}, "bob": {7: "a teapot"}}
 
 
-def refund(order: int) -> str:
-    """Refund an order in full."""
-    return f"Order {order} is refunded."
+def sign_in(request: Request) -> str:
+    """HTTP Basic, for which the browser has a form of its own."""
+    scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+    with suppress(ValueError, KeyError):
+        name, _, password = base64.b64decode(encoded).decode().partition(":")
+        is_right = secrets.compare_digest(password.encode(), PASSWORDS[name].encode())
+        if scheme.lower() == "basic" and is_right:
+            return name
+    challenge = {"www-authenticate": 'Basic realm="Support", charset="UTF-8"'}
+    raise HTTPException(401, "Sign in to use this chat.", challenge)
 
 
-TOOLS = [Tool(refund, needs_approval=True)]
+def list_orders(context: ToolContext) -> dict[int, str]:
+    """List the customer's orders by their numbers."""
+    return ORDERS[context.metadata["user"]]
 
 
-def owner(request: Request) -> dict[str, str]:
-    """A real service takes the user from its sign-in, and never from a header."""
-    if not (user := request.headers.get("x-user")):
-        raise HTTPException(401)
-    return {"user": user}
+def refund(context: ToolContext, order: int) -> str:
+    """Refund one of the customer's orders in full."""
+    # The customer comes from the sign-in, so no prompt can reach somebody else's order.
+    if order not in ORDERS[context.metadata["user"]]:
+        return f"This customer has no order {order}."
+    with closing(sqlite3.connect(HERE / "refunds.db")) as shop, shop:
+        shop.execute("CREATE TABLE IF NOT EXISTS refunds (number INTEGER PRIMARY KEY)")
+        is_new = shop.execute("INSERT OR IGNORE INTO refunds VALUES (?)", [order]).rowcount
+    return f"Order {order} is refunded." if is_new else f"Order {order} was refunded before."
 
 
-async def own_chat(request: Request) -> str:
-    session = await client.get_session(request.path_params["chat"])
-    if session is None or session.metadata != owner(request):
-        raise HTTPException(404)
-    return session.id
-
-
-async def page(request: Request) -> Response:
-    return FileResponse(HERE / "index.html")
-
-
-async def list_chats(request: Request) -> Response:
-    query = request.query_params
-    sessions = await client.list_sessions(
-        where=owner(request),
-        search=query.get("q"),
-        order="recent",
-        limit=20,
-        after=query.get("after"),
-    )
-    return JSONResponse([{"id": session.id, "title": session.title} for session in sessions])
-
-
-async def new_chat(request: Request) -> Response:
-    title = str((await request.json())["title"])[:60]
-    session = await client.update_session(
-        secrets.token_hex(8), title=title, metadata=owner(request)
-    )
-    return JSONResponse({"id": session.id})
-
-
-async def show_chat(request: Request) -> Response:
-    chat = await own_chat(request)
-    messages = [
-        {
-            "role": entry.message.role,
-            "text": entry.message.text,
-            "stopped": entry.message.interrupted,
-            "at": entry.created_at.isoformat(),
-        }
-        for entry in await client.get_log(chat)
-        if entry.message.text
-    ]
-    pending = [
-        {"id": c.id, "name": c.name, **c.arguments} for c in await client.pending_calls(chat)
-    ]
-    return JSONResponse({"messages": messages, "pending": pending})
-
-
-async def turn(request: Request) -> Response:
-    """A message, a regeneration or a verdict. Hanging up stops it, and keeps what was said."""
-    chat, body = await own_chat(request), await request.json()
-    updates = client.get_streaming_response(
-        body.get("text"),
-        session_id=chat,
-        regenerate=body.get("regenerate", False),
-        approvals=body.get("approvals"),
-        tools=TOOLS,
-        keep_partial=True,
-    )
-
-    async def lines() -> AsyncIterator[str]:
-        try:
-            async with updates:
-                async for update in updates:
-                    yield json.dumps({"text": update.text}) + "\n"
-        except RoutingClientError as error:
-            yield json.dumps({"error": str(error)}) + "\n"
-
-    return StreamingResponse(lines(), media_type="application/x-ndjson")
-
-
-async def usage(request: Request) -> Response:
-    totals = await client.get_usage(where=owner(request), by_day=True)
-    return JSONResponse(
-        [
-            {"day": str(t.day), "route": t.route, "calls": t.calls, "tokens": t.usage.total_tokens}
-            for t in totals
-        ]
-    )
-
-
-async def refused(request: Request, error: Exception) -> Response:
-    return JSONResponse({"error": str(error)}, 400)
-
-
-@asynccontextmanager
-async def lifespan(app: Any) -> AsyncIterator[None]:
-    async with client:
-        yield
-
-
-app = Starlette(
-    routes=[
-        Route("/", page),
-        Route("/chats", list_chats),
-        Route("/chats", new_chat, methods=["POST"]),
-        Route("/chats/{chat}", show_chat),
-        Route("/chats/{chat}", turn, methods=["POST"]),
-        Route("/usage", usage),
-    ],
-    exception_handlers={RoutingClientError: refused},
-    lifespan=lifespan,
+app = create_app(
+    RoutePersistingRoutingChatClient.from_config(HERE / "routing.toml"),
+    user=sign_in,
+    tools=[list_orders, Tool(refund, needs_approval=True)],
 )
 
 if __name__ == "__main__":
+    print("Sign in as ada with the password kettle, or as bob with teapot.", flush=True)
     uvicorn.run(app, host="127.0.0.1", port=8000)
