@@ -90,10 +90,9 @@ class ChunkWriter:
         self._uses[call.id] += 1
         named = {"toolCallId": self._id_of(call.id), "toolName": call.name}
         yield {"type": "tool-input-available", **named, "input": call.arguments}
-        if call.id in self._verdicts:
-            yield from self._verdict(call.id, self._verdicts[call.id])
 
     def _verdict(self, call_id: str, approved: bool, reason: str = "") -> Iterator[Json]:
+        """A reader who has joined late needs the request too, or its part would be invalid."""
         yield from self.ask_approval([call_id])
         verdict = {"approved": approved, **({"reason": reason} if reason else {})}
         yield {"type": "tool-approval-response", "approvalId": self._id_of(call_id), **verdict}
@@ -103,6 +102,8 @@ class ChunkWriter:
             return
         self._step = "answered" if self._step == "open" else self._step
         named = {"toolCallId": self._id_of(result.call_id)}
+        if self._verdicts.get(result.call_id):
+            yield from self._verdict(result.call_id, True)
         if was_denied(result):
             yield from self._verdict(result.call_id, False, result.text.partition(_REASON)[2])
             yield {"type": "tool-output-denied", **named}

@@ -64,7 +64,7 @@ class ReplyStream(Response):
             known = [
                 *writer.write(updates_of(earlier)),
                 *writer.attach(earlier, ()),
-                *writer.ask_approval(chat.waiting),
+                *writer.ask_approval([*chat.waiting, *(chat.verdicts if self.continues else ())]),
                 *writer.end_step(),
             ]
             if not self.continues:

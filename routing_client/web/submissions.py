@@ -62,8 +62,9 @@ async def read_submission(body: Json, chat: Chat, screen: Screen) -> Submission:
         if known and known.input and (regenerates or target):
             raise out_of_date()
         return Submission(first_turn_id(message_id), [_read_question(parts)])
-    if regenerates and parts in ([], question_parts(versions[-1].messages[0])):
-        return _regeneration(chat, versions[-1], target)
+    named = next((each for each in versions if each.id == message_id), versions[0])
+    if regenerates and parts in ([], question_parts(named.messages[0])):
+        return _regeneration(chat, named, target)
     question = _read_question(parts)
     same = await _find_same(chat, versions, question, screen)
     if not (regenerates or target):
@@ -72,9 +73,9 @@ async def read_submission(body: Json, chat: Chat, screen: Screen) -> Submission:
         return Submission(first_turn_id(message_id), [question])
     if same:
         return _regeneration(chat, same, target) if regenerates else _unchanged_edit(chat, same)
-    if regenerates and _successor(chat, versions[0], target):
+    if regenerates and _successor(chat, named, target):
         raise out_of_date()
-    return _replacing(chat, versions[0], question)
+    return _replacing(chat, named, question)
 
 
 def _last_message(body: Json) -> tuple[str, object, list[Json]]:

@@ -221,7 +221,7 @@ async def test_two_approvals_are_decided_one_by_one(visit, tools, refunded, repe
     await ada.post(submit("q", "A"))
     one, two = await ada.calls()
     first = await ada.post(decide("reply-q", {one: True}))
-    assert [chunk["type"] for chunk in chunks(first, "tool")] == ["tool-output-available"]
+    assert len(chunks(first, "tool-output")) == 1 and not chunks(first, "tool-approval-request")
     assert await ada.calls() == {one: "output-available", two: "approval-requested"}
     assert (await ada.post(decide("reply-q", {one: False}))).status_code == 409
     second = decide("reply-q", ({one: True} if repeats_the_first else {}) | {two: False})
