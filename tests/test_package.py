@@ -31,8 +31,8 @@ EXPORTS = {
         StreamCutError StructuredOutputError SupportsClose SupportsPrepare SupportsPreview
         SupportsRelease SupportsRespondersCheck SupportsRouteCheck SupportsRoutesCheck
         SupportsStreaming SyncClient TextPart Tool ToolCallPart ToolContext ToolDeclaration
-        ToolLimitError ToolResultEvent ToolResultPart TurnArguments TurnContext TurnRecord
-        TurnTimeoutError UnknownRouteError UnsupportedInputError Usage UsageTotal Verdict
+        ToolLimitError ToolResultEvent ToolResultPart TurnArguments TurnContext TurnFailedError
+        TurnRecord TurnTimeoutError UnknownRouteError UnsupportedInputError Usage UsageTotal Verdict
     """,
     "routing_client.policies": """
         Embedder FolderRetriever IntentBasedRouter IntentClassifier LLMBasedRouter OpenAIEmbedder
@@ -41,6 +41,7 @@ EXPORTS = {
     "routing_client.colang": """
         ColangAdapter ColangError ColangRails
     """,
+    "routing_client.web": "create_app",
     "routing_history": """
         Commit ExtendedHistoryProvider ListPosition LogEntry RouteChange SessionFilter SessionHead
         SessionRecord Snapshot Spending UsageRecord Version

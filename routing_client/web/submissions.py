@@ -119,7 +119,7 @@ def _regeneration(chat: Chat, asked: Bubble, target: str | None) -> Submission:
     is_latest = not chat.turns or question_id(chat.turns[-1].id) == asked.question
     if asked is chat.questions[-1] and is_latest:
         return Submission(_next_id(chat, asked), arguments={"regenerate": True})
-    return _replacing(chat, asked, Message.user(*asked.messages[0].parts))
+    return _replacing(chat, asked, _as_new(asked))
 
 
 def _successor(chat: Chat, asked: Bubble, reply: str | None) -> TurnRecord | None:
@@ -137,7 +137,7 @@ def _successor(chat: Chat, asked: Bubble, reply: str | None) -> TurnRecord | Non
 def _unchanged_edit(chat: Chat, asked: Bubble) -> Submission:
     """If an edit has put this text there, this is a copy of it, and must take nothing back."""
     if not (asked.turn and _has_answered_again(asked.turn)):
-        return _replacing(chat, asked, Message.user(*asked.messages[0].parts))
+        return _replacing(chat, asked, _as_new(asked))
     if not _is_latest(chat, asked.turn):
         raise RequestRefused(
             409, "unchanged", "This edit was sent before. Change it, or regenerate its reply."
@@ -151,6 +151,11 @@ def _replacing(chat: Chat, asked: Bubble, question: Message) -> Submission:
         edited = asked.turn.replay.replace_from
         position = position if edited is None else edited
     return Submission(_next_id(chat, asked), [question], {"replace_from": position})
+
+
+def _as_new(asked: Bubble) -> Message:
+    """The stored question without the marks of its turn, such as that it was refused."""
+    return Message(role="user", parts=asked.messages[0].parts)
 
 
 def _has_answered_again(turn: TurnRecord) -> bool:
@@ -172,8 +177,8 @@ def _verdicts(chat: Chat, message_id: str, parts: list[Json]) -> Submission:
         approval = required(part, "approval", dict)
         if (approved := optional(approval, "approved", bool)) is None:
             raise InvalidInputError("`approved` must be true or false.")
-        verdict = approved or optional(approval, "reason", str) or False
-        verdicts[required(part, "toolCallId", str)] = verdict
+        reason = optional(approval, "reason", str)
+        verdicts[required(part, "toolCallId", str)] = approved or reason or False
     if not verdicts:
         raise InvalidInputError("An assistant's message can only answer a request for approval.")
     decided = repr(sorted((call_id, verdict is True) for call_id, verdict in verdicts.items()))
