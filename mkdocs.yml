@@ -39,6 +39,7 @@ nav:
       - history.md
       - switching.md
       - hooks.md
+      - web.md
       - cli.md
       - configuration.md
   - Connect models: [adapters.md, litellm.md, local-models.md, custom-adapters.md]
