@@ -11,12 +11,16 @@ export class ServerError extends Error {
 }
 
 async function request(method, path, body, signal) {
-  const json = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+  const json = body && {
+    body: JSON.stringify(body),
+    headers: { "content-type": "application/json" },
+  };
   const response = await fetch(`api/${path}`, { method, signal, ...json }).catch(unreachable);
   if (response.ok) return response;
   // Our own errors are plain sentences. Anything else is from a proxy.
   const text = await response.text().catch(unreachable);
-  const isOurs = response.headers.get("content-type")?.startsWith("text/plain") && text.endsWith(".");
+  const isOurs =
+    response.headers.get("content-type")?.startsWith("text/plain") && text.endsWith(".");
   const general = response.status === 413 ? "This message is too large." : UNREACHABLE;
   throw new ServerError(isOurs ? text : general, response.status);
 }
@@ -49,7 +53,8 @@ export const api = {
   settings: () => json("GET", "settings"),
   usage: () => json("GET", "usage"),
   markdown: async (texts) => (await json("POST", "markdown", { texts })).html,
-  list: (q, after, signal) => json("GET", `chats?${new URLSearchParams({ q, after })}`, null, signal),
+  list: (q, after, signal) =>
+    json("GET", `chats?${new URLSearchParams({ q, after })}`, null, signal),
   read: (id, signal) => json("GET", chat(id), null, signal),
   rename: (id, title) => json("PATCH", chat(id), { title }),
   delete: (id) => request("DELETE", chat(id)),

@@ -14,6 +14,8 @@ export const urlOf = (id) => `?${new URLSearchParams({ chat: id })}`;
 
 export class ChatList {
   #chats = [];
+  /** The chats that were listed before the search began. */
+  #unsearched = [];
   #next = null;
   #currentId = null;
   #loading = new AbortController();
@@ -70,20 +72,36 @@ export class ChatList {
       if (!signal.aborted) fill(byId("chats-note"), "Your chats could not be loaded.", retry);
       return;
     }
-    [this.#chats, this.#next] = [[...chats.values()], after];
+    if (!query) this.#unsearched = [...chats.values()];
+    // The server finds whole words, so a half-typed one is looked for in the titles.
+    for (const chat of this.#unsearched) {
+      if (!chats.has(chat.id) && hasInTitle(chat, query)) chats.set(chat.id, chat);
+    }
+    this.#chats = [...chats.values()].sort((a, b) => new Date(b.updatedAt) - new Date(a.updatedAt));
+    this.#next = after;
     this.#draw();
-    fill(byId("chats-note"), !chats.size && (query ? "No chat has these words." : "Your chats will be listed here."));
+    fill(
+      byId("chats-note"),
+      !chats.size && (query ? "No chat has these words." : "Your chats will be listed here."),
+    );
   }
 
   #draw() {
     const list = byId("chats");
     const focused = list.contains(document.activeElement) ? document.activeElement : null;
     const groups = [...Map.groupBy(this.#chats, (chat) => periodOf(chat.updatedAt))];
-    redraw(list, this.#chats.map((chat) => [chat.id, chat.title, periodOf(chat.updatedAt)]), () =>
-      groups.map(([period, chats]) => [
-        element("h2", {}, period),
-        element("ul", {}, chats.map((chat) => this.#row(chat))),
-      ]),
+    redraw(
+      list,
+      this.#chats.map((chat) => [chat.id, chat.title, periodOf(chat.updatedAt)]),
+      () =>
+        groups.map(([period, chats]) => [
+          element("h2", {}, period),
+          element(
+            "ul",
+            {},
+            chats.map((chat) => this.#row(chat)),
+          ),
+        ]),
     );
     this.markCurrent(this.#currentId);
     byId("more-chats").hidden = !this.#next;
@@ -103,14 +121,24 @@ export class ChatList {
     return element(
       "li",
       {},
-      element("a", { class: "row", href: urlOf(chat.id), title, ...named }, element("bdi", { class: "clipped" }, title)),
-      iconButton("more", `Options for ${title}`, showMenu, { ...OPENS_MENU, ...named, title: "Options" }),
+      element(
+        "a",
+        { class: "row", href: urlOf(chat.id), title, ...named },
+        element("bdi", { class: "clipped" }, title),
+      ),
+      iconButton("more", `Options for ${title}`, showMenu, {
+        ...OPENS_MENU,
+        ...named,
+        title: "Options",
+      }),
     );
   }
 
   #rename(chat) {
     promptRename(chat.title ?? "", async (title) => {
-      this.#listeners.onRenamed(chat.id, (await api.rename(chat.id, title)).title);
+      const renamed = await api.rename(chat.id, title);
+      this.#unsearched = this.#unsearched.map((each) => (each.id === chat.id ? renamed : each));
+      this.#listeners.onRenamed(chat.id, renamed.title);
       this.refresh();
     });
   }
@@ -120,10 +148,16 @@ export class ChatList {
       await api.delete(chat.id).catch((error) => {
         if (error.status !== 404) throw error;
       });
+      this.#unsearched = this.#unsearched.filter(({ id }) => id !== chat.id);
       this.#listeners.onDeleted(chat.id);
       this.refresh();
     });
   }
+}
+
+function hasInTitle({ title }, query) {
+  const words = query.toLowerCase().split(/\s+/);
+  return words.every((word) => title?.toLowerCase().includes(word));
 }
 
 function periodOf(time) {

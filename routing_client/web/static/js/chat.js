@@ -98,7 +98,12 @@ export class Chat extends EventTarget {
     const [asked, last] = [this.messages.findLast((m) => m.role === "user"), this.messages.at(-1)];
     const messageId = last === asked ? undefined : last.id;
     this.#run({
-      body: { trigger: "regenerate-message", messageId, route, messages: [{ ...asked, parts: [] }] },
+      body: {
+        trigger: "regenerate-message",
+        messageId,
+        route,
+        messages: [{ ...asked, parts: [] }],
+      },
       onStart: () => this.#continueFrom({ ...asked, metadata: {} }),
     });
   }
@@ -130,7 +135,10 @@ export class Chat extends EventTarget {
       body: { trigger: "submit-message", messageId: id, messages: [answer] },
       onStart: () => {
         const { parts } = this.messages.at(-1);
-        Object.assign(parts.find((part) => part.toolCallId === call.toolCallId), verdict);
+        Object.assign(
+          parts.find((part) => part.toolCallId === call.toolCallId),
+          verdict,
+        );
       },
     });
   }
@@ -140,7 +148,10 @@ export class Chat extends EventTarget {
     this.#set({ isStopping: true });
     if (this.activity !== "replying") return;
     await api.stop(this.id).catch((error) => {
-      this.#set({ isStopping: false, problem: { reason: error.message, retry: () => this.stop() } });
+      this.#set({
+        isStopping: false,
+        problem: { reason: error.message, retry: () => this.stop() },
+      });
     });
   }
 

@@ -14,7 +14,11 @@ export function copyButton(label, getText) {
 }
 
 async function copy(text) {
-  if (navigator.clipboard) return navigator.clipboard.writeText(text).then(() => true, () => false);
+  if (navigator.clipboard)
+    return navigator.clipboard.writeText(text).then(
+      () => true,
+      () => false,
+    );
   // A page that is served without TLS can only copy a selection.
   const [focused, field] = [document.activeElement, element("textarea", { class: "unseen" }, text)];
   document.body.appendChild(field).select();

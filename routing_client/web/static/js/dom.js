@@ -27,7 +27,11 @@ export function icon(name) {
 }
 
 export function button(label, onclick, { kind = "", ...attributes } = {}) {
-  return element("button", { type: "button", class: `button ${kind}`, onclick, ...attributes }, label);
+  return element(
+    "button",
+    { type: "button", class: `button ${kind}`, onclick, ...attributes },
+    label,
+  );
 }
 
 export function iconButton(name, label, onclick, attributes = {}) {
@@ -50,6 +54,7 @@ export function arrange(parent, children) {
   const wanted = new Set(children);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
   children.forEach((child, index) => {
-    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+    if (parent.children[index] !== child)
+      parent.insertBefore(child, parent.children[index] ?? null);
   });
 }

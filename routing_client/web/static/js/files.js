@@ -12,7 +12,8 @@ export async function readFile(file, attached) {
     throw new Error(`${file.name} is too large. A message can carry ${MOST_MEGABYTES} MB.`);
   }
   try {
-    const mediaType = file.type || ((await isText(file)) ? "text/plain" : "application/octet-stream");
+    const mediaType =
+      file.type || ((await isText(file)) ? "text/plain" : "application/octet-stream");
     const url = await dataUrl(file.slice(0, file.size, mediaType));
     return { type: "file", filename: file.name, mediaType, url };
   } catch {
@@ -41,7 +42,11 @@ export function fileView(part) {
   if (!part.url.startsWith("data:")) return chip("a", part, webLink(part.url));
   const download = { href: part.url, download: nameOf(part) };
   if (!isPicture(part)) return chip("a", part, download);
-  return element("a", { class: "picture", ...download }, element("img", { src: part.url, alt: nameOf(part) }));
+  return element(
+    "a",
+    { class: "picture", ...download },
+    element("img", { src: part.url, alt: nameOf(part) }),
+  );
 }
 
 export function removableFile(part, remove) {
@@ -51,7 +56,9 @@ export function removableFile(part, remove) {
 }
 
 export function webLink(url) {
-  return /^https?:\/\//i.test(url) ? { href: url, target: "_blank", rel: "noopener noreferrer" } : {};
+  return /^https?:\/\//i.test(url)
+    ? { href: url, target: "_blank", rel: "noopener noreferrer" }
+    : {};
 }
 
 const nameOf = (part) => part.filename ?? "Attachment";

@@ -15,7 +15,10 @@ import { showUsage } from "./usage.js";
 
 const NEW = "";
 const chats = new Map(); // By id. They hold their attachments while another chat is shown.
-const list = new ChatList({ onRenamed: (id, title) => chats.get(id)?.setTitle(title), onDeleted: forget });
+const list = new ChatList({
+  onRenamed: (id, title) => chats.get(id)?.setTitle(title),
+  onDeleted: forget,
+});
 let settings;
 let current;
 
@@ -23,7 +26,13 @@ async function start() {
   try {
     settings = await api.settings();
   } catch (error) {
-    return fill(byId("problem"), failure(error.message, retryButton(() => location.reload())));
+    return fill(
+      byId("problem"),
+      failure(
+        error.message,
+        retryButton(() => location.reload()),
+      ),
+    );
   }
   keepDraftsFor(settings.user);
   setModels(settings);
@@ -32,7 +41,8 @@ async function start() {
   byId("show-usage").addEventListener("click", showUsage);
   byId("sidebar").addEventListener("click", followLink);
   addEventListener("popstate", showChatOfUrl);
-  addEventListener("focus", catchUpWithOtherTabs);
+  addEventListener("focus", checkUser);
+  document.addEventListener("visibilitychange", catchUpWithOtherTabs);
   showChatOfUrl();
   list.refresh();
 }
@@ -107,11 +117,14 @@ function forget(id) {
   showChatOfUrl();
 }
 
-/** Another tab may have gone on with this chat, or signed in as somebody else. */
-async function catchUpWithOtherTabs() {
-  const now = await api.settings().catch(() => null);
-  if (!now) return;
-  if (now.user !== settings.user) return location.reload();
+/** Another tab may have signed in as somebody else, who must not see or send this user's draft. */
+async function checkUser() {
+  const now = await api.settings().catch(() => settings);
+  if (now.user !== settings.user) location.reload();
+}
+
+function catchUpWithOtherTabs() {
+  if (document.hidden) return;
   list.refresh();
   if (!current.problem) current.open();
 }

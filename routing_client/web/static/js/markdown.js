@@ -28,7 +28,8 @@ export class Markdown {
   show(html) {
     if (html === null) {
       this.#blocks = [];
-      const plain = this.element.querySelector(".plain") ?? element("p", { class: "plain", dir: "auto" });
+      const plain =
+        this.element.querySelector(".plain") ?? element("p", { class: "plain", dir: "auto" });
       plain.textContent = this.#text;
       return arrange(this.element, [plain]);
     }
@@ -39,7 +40,10 @@ export class Markdown {
       const [source, old] = [block.outerHTML, this.#blocks[index]];
       return old?.source === source ? old : { source, node: decorate(block) };
     });
-    arrange(this.element, this.#blocks.map(({ node }) => node));
+    arrange(
+      this.element,
+      this.#blocks.map(({ node }) => node),
+    );
   }
 }
 
@@ -81,7 +85,12 @@ function decorate(block) {
   for (const code of holder.querySelectorAll("pre")) {
     const language = code.firstElementChild.className.replace("language-", "");
     const copy = copyButton("Copy code", () => code.textContent);
-    const bar = element("div", { class: "code-bar" }, element("span", { class: "clipped" }, language), copy);
+    const bar = element(
+      "div",
+      { class: "code-bar" },
+      element("span", { class: "clipped" }, language),
+      copy,
+    );
     const frame = element("div", { class: "code", dir: "ltr" }, bar);
     code.replaceWith(frame);
     frame.append(code);

@@ -30,7 +30,12 @@ function menuItem({ content, choose, isChecked }) {
     close();
     choose();
   };
-  return element("button", { class: "row", tabindex: "-1", onclick, ...kind }, content, isChecked && icon("check"));
+  return element(
+    "button",
+    { class: "row", tabindex: "-1", onclick, ...kind },
+    content,
+    isChecked && icon("check"),
+  );
 }
 
 function place(anchor) {
@@ -52,7 +57,9 @@ function close() {
 menu.addEventListener("keydown", (event) => {
   const items = [...menu.children];
   const index = items.indexOf(document.activeElement);
-  const next = { ArrowDown: (index + 1) % items.length, ArrowUp: index - 1, Home: 0, End: -1 }[event.key];
+  const next = { ArrowDown: (index + 1) % items.length, ArrowUp: index - 1, Home: 0, End: -1 }[
+    event.key
+  ];
   if (next !== undefined) items.at(next).focus();
   else if (event.key === "Escape" || event.key === "Tab") close();
   else return;

@@ -28,4 +28,5 @@ export function failure(reason, ...buttons) {
   );
 }
 
-export const retryButton = (retry, disabled) => button([icon("redo"), "Retry"], retry, { disabled });
+export const retryButton = (retry, disabled) =>
+  button([icon("redo"), "Retry"], retry, { disabled });

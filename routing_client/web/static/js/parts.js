@@ -55,7 +55,14 @@ function toolCall(part, state) {
   return element(
     "details",
     { class: `tool ${part.state}` },
-    element("summary", {}, toolName(part), " ", element("span", { class: "state" }, state), icon("chevron")),
+    element(
+      "summary",
+      {},
+      toolName(part),
+      " ",
+      element("span", { class: "state" }, state),
+      icon("chevron"),
+    ),
     fields(part.input),
     "output" in part && element("div", { class: "result" }, fields({ Result: part.output })),
   );
@@ -79,12 +86,21 @@ function approval(part, disabled, decide) {
 function fields(values) {
   const rows = Object.entries(values ?? {}).map(([name, value]) => [
     element("dt", { dir: "auto" }, name),
-    element("dd", { dir: "auto" }, typeof value === "string" ? value : JSON.stringify(value, null, 2)),
+    element(
+      "dd",
+      { dir: "auto" },
+      typeof value === "string" ? value : JSON.stringify(value, null, 2),
+    ),
   ]);
   return rows.length > 0 && element("dl", {}, rows);
 }
 
 function source({ url, title }) {
   const name = element("bdi", { class: "clipped" }, title ?? url.replace(/^https?:\/\//, ""));
-  return element(url ? "a" : "span", { class: "chip source", ...webLink(url) }, element("small", {}, "Source"), name);
+  return element(
+    url ? "a" : "span",
+    { class: "chip source", ...webLink(url) },
+    element("small", {}, "Source"),
+    name,
+  );
 }

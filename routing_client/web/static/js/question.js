@@ -12,7 +12,14 @@ export class QuestionView {
   #body = element("div", { class: "question-body" });
   #actions = element("div", { class: "actions" });
   #ending = element("div", { class: "ending" });
-  element = element("article", { class: "question", "aria-label": "Your message" }, this.#files, this.#body, this.#actions, this.#ending);
+  element = element(
+    "article",
+    { class: "question", "aria-label": "Your message" },
+    this.#files,
+    this.#body,
+    this.#actions,
+    this.#ending,
+  );
   #chat;
   #message;
 
@@ -25,15 +32,26 @@ export class QuestionView {
     const [text, files] = [textOf(message), filesOf(message)];
     const edit = this.#chat.draft.edit?.id === message.id ? this.#chat.draft.edit : null;
     const isBusy = Boolean(this.#chat.activity);
-    redraw(this.#files, files.map((file) => file.filename), () => files.map(fileView));
+    redraw(
+      this.#files,
+      files.map((file) => file.filename),
+      () => files.map(fileView),
+    );
     redraw(this.#body, edit ? null : text, () =>
-      edit ? this.#editor(edit.text) : text && element("p", { class: "bubble plain", dir: "auto" }, text),
+      edit
+        ? this.#editor(edit.text)
+        : text && element("p", { class: "bubble plain", dir: "auto" }, text),
     );
     if (edit) this.#body.querySelector(".primary").disabled = isBusy;
-    redraw(this.#actions, [Boolean(edit), isBusy, Boolean(text)], () => !edit && [
-      text && copyButton("Copy", () => textOf(this.#message)),
-      iconButton("edit", "Edit", () => this.#startEditing(), { disabled: isBusy }),
-    ]);
+    redraw(
+      this.#actions,
+      [Boolean(edit), isBusy, Boolean(text)],
+      () =>
+        !edit && [
+          text && copyButton("Copy", () => textOf(this.#message)),
+          iconButton("edit", "Edit", () => this.#startEditing(), { disabled: isBusy }),
+        ],
+    );
     redraw(this.#ending, [message.metadata, Boolean(edit), edit?.error, isBusy, isBeingSent], () =>
       edit ? edit.error && failure(edit.error) : !isBeingSent && this.#whyUnanswered(isBusy),
     );
@@ -54,7 +72,8 @@ export class QuestionView {
     if (message.metadata.status === "unsent") return chat.takeBack(message);
     // There is one editor, so what was typed in another goes to the message box.
     const other = chat.messages.find(({ id }) => id === chat.draft.edit?.id);
-    if (other && textOf(other) !== chat.draft.edit.text) chat.draft.append(chat.draft.edit.text, []);
+    if (other && textOf(other) !== chat.draft.edit.text)
+      chat.draft.append(chat.draft.edit.text, []);
     chat.setEdit({ id: message.id, text: textOf(message) });
     const box = this.#body.querySelector("textarea");
     box.focus();
@@ -67,16 +86,24 @@ export class QuestionView {
       chat.setEdit(null);
       this.#actions.lastElementChild.focus();
     };
-    const onkeydown = (event) => (event.key === "Escape" && !isComposing(event) ? cancel() : submitOnEnter(event));
+    const onkeydown = (event) =>
+      event.key === "Escape" && !isComposing(event) ? cancel() : submitOnEnter(event);
     const oninput = () => {
       chat.setEdit({ id: this.#message.id, text: box.value });
       fitToText(box);
     };
     const onsubmit = (event) => {
       event.preventDefault();
-      if (!chat.activity && (box.value.trim() || filesOf(this.#message).length)) chat.submitEdit(this.#message);
+      if (!chat.activity && (box.value.trim() || filesOf(this.#message).length))
+        chat.submitEdit(this.#message);
     };
-    const box = element("textarea", { rows: 1, dir: "auto", "aria-label": "Edit your message", onkeydown, oninput });
+    const box = element("textarea", {
+      rows: 1,
+      dir: "auto",
+      "aria-label": "Edit your message",
+      onkeydown,
+      oninput,
+    });
     box.value = text;
     requestAnimationFrame(() => fitToText(box));
     return element(

@@ -18,7 +18,14 @@ export class ReplyView {
   #body = element("div", { class: "parts" });
   #ending = element("div", { class: "ending" });
   #actions = element("div", { class: "actions" });
-  element = element("article", { class: "reply", "aria-label": "Reply" }, this.#head, this.#body, this.#ending, this.#actions);
+  element = element(
+    "article",
+    { class: "reply", "aria-label": "Reply" },
+    this.#head,
+    this.#body,
+    this.#ending,
+    this.#actions,
+  );
   #partViews = new Map();
   #chat;
   #message;
@@ -36,11 +43,20 @@ export class ReplyView {
     const isSwitch = Boolean(route && earlierRoute && route !== earlierRoute);
     redraw(this.#head, [route, model, leftOut, isSwitch, earlierRoute], () => [
       route && element("h2", {}, modelLabel(route, model)),
-      isSwitch && element("span", { class: "switched" }, "Switched from ", element("bdi", {}, earlierRoute)),
+      isSwitch &&
+        element("span", { class: "switched" }, "Switched from ", element("bdi", {}, earlierRoute)),
       leftOut.length > 0 && note(leftOut.join(" ")),
     ]);
-    this.#drawParts({ isLive, isBusy, decide: (call, approved) => this.#chat.decide(call, approved) });
-    redraw(this.#ending, [metadata, isLast && !isBusy], () => !isLive && this.#howItEnded(isLast && !isBusy));
+    this.#drawParts({
+      isLive,
+      isBusy,
+      decide: (call, approved) => this.#chat.decide(call, approved),
+    });
+    redraw(
+      this.#ending,
+      [metadata, isLast && !isBusy],
+      () => !isLive && this.#howItEnded(isLast && !isBusy),
+    );
     const [canCopy, canRegenerate] = [!isLive && textOf(message) !== "", isLast && !isBusy];
     redraw(this.#actions, [canCopy, canRegenerate], () => [
       canCopy && copyButton("Copy", () => textOf(this.#message)),
@@ -61,10 +77,15 @@ export class ReplyView {
 
   #howItEnded(canRetry) {
     const { status, error, finishReason } = this.#message.metadata;
-    if (status === "failed") return failure(error, canRetry && retryButton(() => this.#chat.regenerate()));
+    if (status === "failed")
+      return failure(error, canRetry && retryButton(() => this.#chat.regenerate()));
     if (status === "stopped") return note("This reply was stopped.");
     if (BY_FINISH_REASON[finishReason]) return note(BY_FINISH_REASON[finishReason]);
-    return status === "completed" && !this.#body.children.length && note("The model gave an empty reply.");
+    return (
+      status === "completed" &&
+      !this.#body.children.length &&
+      note("The model gave an empty reply.")
+    );
   }
 
   #regenerateButtons() {
@@ -74,7 +95,8 @@ export class ReplyView {
       "span",
       { class: "split" },
       iconButton("redo", "Regenerate", () => regenerate()),
-      hasSeveralModels() && iconButton("chevron", "Regenerate with another model", choose, OPENS_MENU),
+      hasSeveralModels() &&
+        iconButton("chevron", "Regenerate with another model", choose, OPENS_MENU),
     );
   }
 }

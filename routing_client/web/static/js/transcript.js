@@ -27,7 +27,10 @@ export function drawTranscript(shown) {
   drawWorking(messages);
   if (chat.problem !== drawnProblem) {
     drawnProblem = chat.problem;
-    fill(byId("problem"), chat.problem && failure(chat.problem.reason, retryButton(chat.problem.retry)));
+    fill(
+      byId("problem"),
+      chat.problem && failure(chat.problem.reason, retryButton(chat.problem.retry)),
+    );
   }
   if (hadFocus && document.activeElement === document.body) focusComposer();
   announceProgress(messages.at(-1));
@@ -48,7 +51,10 @@ function drawMessages(messages) {
     views.set(key, view);
     earlierRoute = message.metadata.route ?? earlierRoute;
   }
-  arrange(byId("messages"), [...views.values()].map((view) => view.element));
+  arrange(
+    byId("messages"),
+    [...views.values()].map((view) => view.element),
+  );
 }
 
 function drawWorking(messages) {
@@ -64,7 +70,8 @@ function whatIsGoingOn() {
 
 /** A screen reader hears that a reply has begun and how it ended, and not each of its words. */
 function announceProgress(last) {
-  if (chat.isRunning && byId("announcer").textContent !== whatIsGoingOn()) announce(whatIsGoingOn());
+  if (chat.isRunning && byId("announcer").textContent !== whatIsGoingOn())
+    announce(whatIsGoingOn());
   if (isAwaitingReply && !chat.activity) announce(outcome(last));
   isAwaitingReply = chat.isRunning || (isAwaitingReply && Boolean(chat.activity));
 }
@@ -73,5 +80,7 @@ function outcome(last) {
   const reason = chat.problem?.reason ?? chat.draft.edit?.error ?? last?.metadata.error;
   if (reason || !last) return reason ?? "";
   if (awaitsVerdict(last)) return "The model asks for your approval.";
-  return last.metadata.status === "stopped" ? "Stopped." : `${last.metadata.route ?? "The model"} has replied.`;
+  return last.metadata.status === "stopped"
+    ? "Stopped."
+    : `${last.metadata.route ?? "The model"} has replied.`;
 }

@@ -24,8 +24,13 @@ export async function showUsage() {
 }
 
 function report(rows, days) {
-  const totals = { Calls: count(sum(rows, "calls")), Tokens: count(tokens(rows)), Cost: cost(rows) };
-  const tile = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
+  const totals = {
+    Calls: count(sum(rows, "calls")),
+    Tokens: count(tokens(rows)),
+    Cost: cost(rows),
+  };
+  const tile = ([name, value]) =>
+    element("div", {}, element("dt", {}, name), element("dd", {}, value));
   return [
     element("p", {}, `The last ${days} days`),
     element("dl", { class: "totals" }, Object.entries(totals).map(tile)),
@@ -39,7 +44,11 @@ function cost(rows) {
   if (rows.every((row) => row.cost === null)) return "–";
   const dollars = sum(rows, "cost");
   const maximumFractionDigits = dollars < 1 ? 4 : 2;
-  return dollars.toLocaleString(undefined, { style: "currency", currency: "USD", maximumFractionDigits });
+  return dollars.toLocaleString(undefined, {
+    style: "currency",
+    currency: "USD",
+    maximumFractionDigits,
+  });
 }
 
 function chart(rows, days) {
@@ -55,7 +64,11 @@ function chart(rows, days) {
   return element(
     "figure",
     {},
-    element("div", { class: "bars", role: "img", "aria-label": `At most ${count(most)} tokens a day` }, bars),
+    element(
+      "div",
+      { class: "bars", role: "img", "aria-label": `At most ${count(most)} tokens a day` },
+      bars,
+    ),
     element("figcaption", {}, element("span", {}, "Tokens a day"), element("span", {}, "Today")),
   );
 }
@@ -67,6 +80,14 @@ function table(rows) {
     const cells = [...counts, cost(own)].map((text) => element("td", {}, text));
     return element("tr", {}, element("th", { scope: "row" }, modelLabel(route)), cells);
   });
-  const head = element("tr", {}, headings.map((text) => element("th", { scope: "col" }, text)));
-  return element("div", { class: "table" }, element("table", {}, element("thead", {}, head), element("tbody", {}, lines)));
+  const head = element(
+    "tr",
+    {},
+    headings.map((text) => element("th", { scope: "col" }, text)),
+  );
+  return element(
+    "div",
+    { class: "table" },
+    element("table", {}, element("thead", {}, head), element("tbody", {}, lines)),
+  );
 }
