@@ -75,6 +75,7 @@ from routing_client.core.errors import (
     TurnTimeoutError,
     UnknownRouteError,
 )
+from routing_client.core.groups import Pool, Rollout
 from routing_client.core.hooks import (
     AnswerEvent,
     AttemptEvent,
@@ -84,7 +85,6 @@ from routing_client.core.hooks import (
     RequestEvent,
     ToolResultEvent,
 )
-from routing_client.core.pool import Pool
 from routing_client.core.response import (
     Attempt,
     ChatResponse,
@@ -97,8 +97,10 @@ from routing_client.core.retry import RetryPolicy
 from routing_client.core.streaming import ResponseStream
 from routing_client.core.tool_arguments import ToolContext
 from routing_client.core.tools import Tool
+from routing_client.evaluation.report import Report, RouteReport
 from routing_client.sync import SyncClient
 from routing_client.turns.request import CallArguments, DispatchArguments, TurnArguments
+from routing_client.turns.rollouts import RolloutReport
 from routing_history.errors import (
     ConfigurationError,
     HistoryError,
@@ -192,13 +194,17 @@ __all__ = [
     "ReasoningPart",
     "ReasoningRejectedError",
     "RenderedTurn",
+    "Report",
     "RequestEvent",
     "Responder",
     "ResponseStream",
     "RetryPolicy",
+    "Rollout",
+    "RolloutReport",
     "RouteChoice",
     "RoutePersistingRoutingChatClient",
     "RoutePreview",
+    "RouteReport",
     "RouteSettingError",
     "RouteUnavailableError",
     "Router",

@@ -28,8 +28,11 @@ from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route, RouteTable
 from routing_client.core.streaming import ResponseStream, stopped_turns_saved
 from routing_client.core.tools import ToolLike
+from routing_client.evaluation.methods import EvaluationMethods
 from routing_client.sessions import following
+from routing_client.sessions.listing import read_filter
 from routing_client.sessions.methods import SessionMethods
+from routing_client.sessions.moving import moves_for
 from routing_client.sync import SyncClient
 from routing_client.turns.approvals import pending_calls
 from routing_client.turns.budgets import check_budgets
@@ -42,10 +45,12 @@ from routing_client.turns.request import (
     TurnArguments,
     TurnRequest,
 )
+from routing_client.turns.rollouts import RolloutWatch
 from routing_client.turns.run import run_turn
+from routing_client.turns.time_limits import RunningWork
 from routing_client.turns.turn import Setup
-from routing_history.adapting import as_store, require_extended
-from routing_history.errors import ConfigurationError, SessionConflictError
+from routing_history.adapting import as_store, require_all_turns, require_extended
+from routing_history.errors import ConfigurationError, InvalidInputError, SessionConflictError
 from routing_history.limits import check_session_id, check_turn_id
 from routing_history.memory import InMemoryHistoryProvider
 from routing_history.messages import ToolCallPart
@@ -55,11 +60,11 @@ from routing_history.sessions import Commit, RouteChange
 from routing_history.sql import SqlHistoryProvider
 
 
-class RoutePersistingRoutingChatClient(SessionMethods):
+class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
     """A chat client whose sessions each have a route, stored with their history.
 
     Args:
-        routes: Adapters, model strings or pools, by name.
+        routes: Adapters, model strings, or routes made of routes, by name.
         default_route: Where a session starts; else the first route.
         history: A database URL or a provider; else history is kept in memory.
         fallbacks: For a route, the others that may answer when it fails.
@@ -106,13 +111,16 @@ class RoutePersistingRoutingChatClient(SessionMethods):
         self._budgets, self._hooks = tuple(budgets), tuple(hooks)
         for budget in self._budgets:
             _check_type("budgets", budget, Budget, "a list of `Budget`")
-        self._routes = RouteTable(routes, default_route, fallbacks or {}, self._check_routes)
-        if summarizer is not None:
-            self._routes.get(summarizer, "It is named as the summarizer.")
         self._store = as_store(_open_history(history))
         if self._budgets:
             require_extended(self._store, "A budget")
+        self._routes = RouteTable(routes, default_route, fallbacks or {}, self._check_routes)
+        if summarizer is not None:
+            self._routes.get(summarizer, "It is named as the summarizer.")
+        running = RunningWork()
         self._setup = Setup(
+            running=running,
+            rollouts=RolloutWatch(self._store, running),
             calls=CallSetup(
                 routes=self._routes, retry=retry or RetryPolicy(), summarizer=summarizer
             ),
@@ -313,6 +321,28 @@ class RoutePersistingRoutingChatClient(SessionMethods):
             with suppress(SessionConflictError):  # It was erased meanwhile.
                 await self._store.commit(commit)
 
+    async def move_sessions(
+        self, old: str, new: str | None, *, where: Mapping[str, str] | None = None
+    ) -> int:
+        """Move every session of a route at once, and say how many. This is no activity of theirs.
+
+        Args:
+            old: It need not be a route any more. Sessions that a pool has given to it move too,
+                but those that merely follow the default have no route to change.
+            new: With None, the router, the default or the pool decides again.
+            where: Only sessions whose metadata has all of these values.
+
+        Raises:
+            UnknownRouteError: There is no route `new`.
+        """
+        if not isinstance(old, str) or not old.isprintable():
+            raise InvalidInputError(f"`old` must be a route's name, not {old!r}.")
+        if new is not None:
+            self._routes.get(new)
+        sessions = read_filter(where=where)
+        moves = [] if old == new else moves_for(self._routes, old, new)
+        return await self._store.move_sessions(sessions, moves)
+
     async def preview_route(
         self,
         session_id: str,
@@ -332,7 +362,9 @@ class RoutePersistingRoutingChatClient(SessionMethods):
             notes=head.notes if head else {},
             last_active=head.updated_at if head else None,
         )
-        found = await preview(self._setup.calls, view, target, spec)
+        found = await preview(
+            self._setup.calls, view, target, spec, self._setup.rollouts.is_rolled_back
+        )
         record = await self._store.read_record(session_id) if head and not messages else None
         if record and record.is_held_elsewhere:
             unknown = Change("content", f"{HELD_ELSEWHERE} What would change in them is unknown.")
@@ -391,6 +423,8 @@ class RoutePersistingRoutingChatClient(SessionMethods):
 
     def _check_routes(self, routes: Mapping[str, Route]) -> None:
         check_budgets(self._budgets, routes)
+        if any(route.rollout for route in routes.values()):
+            require_all_turns(self._store, "A rollout")
         adapters = {name: route.adapter for name, route in routes.items()}
         for policy in self._policies:
             if offers(policy, SupportsRoutesCheck):

@@ -18,7 +18,7 @@ from routing_history.provider import (
     Store,
 )
 from routing_history.record import SessionRecord
-from routing_history.sessions import Commit, Owner, SessionFilter, SessionHead
+from routing_history.sessions import Commit, Owner, RouteMove, SessionFilter, SessionHead
 from routing_history.turns import TurnRecord
 from routing_history.usage import NOBODY, Spending, UsageRecord
 
@@ -30,6 +30,7 @@ _NEEDED_FOR = {
     "erase": "`delete_sessions` or `keep_usage`",
     "sum_usage": "Usage by owner, period or day",
 }
+_NEEDS_ALL_TURNS = {"set_score": "`score`", "sum_turns": "A report", "sample_turns": "`compare`"}
 
 
 def as_store(provider: ChatHistoryProvider) -> Store:
@@ -49,6 +50,14 @@ def require_extended(store: Store, feature: str) -> None:
             f"{feature} needs a store that implements `routing_history.ExtendedHistoryProvider`, "
             f"and {type(store.provider).__name__} lacks {', '.join(store.missing)}. Add those "
             "methods, or use a built-in store."
+        )
+
+
+def require_all_turns(store: Store, feature: str) -> None:
+    if isinstance(store, AdaptedStore):
+        raise ConfigurationError(
+            f"{feature} needs the record of every turn, and {type(store.provider).__name__} lacks "
+            "`find_turn` and the other methods for that. Use a built-in store."
         )
 
 
@@ -73,6 +82,8 @@ class AdaptedStore:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name in _NEEDED_FOR:
             require_extended(cast(Store, self), _NEEDED_FOR[name])
+        if name in _NEEDS_ALL_TURNS:
+            require_all_turns(cast(Store, self), _NEEDS_ALL_TURNS[name])
         return cast(Callable[..., Any], getattr(self.provider, name))
 
     @property
@@ -170,6 +181,18 @@ class AdaptedStore:
 
     async def get_values(self, keys: Sequence[str]) -> dict[str, JsonValue]:
         return {} if self.missing else dict(await self.provider.get_values(keys))
+
+    async def move_sessions(self, sessions: SessionFilter, moves: Sequence[RouteMove]) -> int:
+        """One session at a time."""
+        moved, after = 0, None
+        while page := await self.provider.list_heads(after=after, limit=500):
+            for head in (head for head in page if sessions.where.items() <= head.metadata.items()):
+                if commit := next(filter(None, (move.commit_for(head) for move in moves)), None):
+                    with suppress(SessionConflictError):  # It has been deleted since.
+                        await self.provider.commit(commit)
+                        moved += 1
+            after = page[-1].id
+        return moved
 
     async def _charge_shared(self, usage: Sequence[UsageRecord]) -> None:
         """Spending outlives erasure, so this adds to a counter without being in any total twice."""

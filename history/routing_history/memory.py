@@ -2,10 +2,11 @@
 
 import heapq
 import json
+import random
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -15,7 +16,7 @@ from typing import NamedTuple
 from cachetools import TLRUCache
 from pydantic import JsonValue
 
-from routing_history import holders
+from routing_history import holders, totals
 from routing_history.erasures import announce_erasure
 from routing_history.errors import SessionExistsError
 from routing_history.forks import fork_safe
@@ -27,6 +28,7 @@ from routing_history.sessions import (
     Commit,
     ListPosition,
     Owner,
+    RouteMove,
     SessionFilter,
     SessionHead,
     SessionOrder,
@@ -55,11 +57,15 @@ class _Session:
         ]
         taken_from = self._retract(commit.retracted(len(self.messages)), head.updated_at)
         if turn := commit.turn:
+            replaced = {"status": "replaced", "regenerated": turn.regenerates}
             for other in filter(None, map(self.turns.get, taken_from)):
-                if other.status != "failed":
-                    self.turns[other.id] = other.model_copy(update={"status": "replaced"})
-            if turn.id not in self.turns or commit.may_overwrite(self.turns[turn.id]):
+                if other.status not in ("failed", "replaced"):
+                    self.turns[other.id] = other.model_copy(update=replaced)
+            if (stored := self.turns.get(turn.id)) is None:
                 self.turns[turn.id] = turn.without_logged_input()
+            elif commit.may_overwrite(stored):
+                scores = {"scores": stored.scores}
+                self.turns[turn.id] = turn.without_logged_input().model_copy(update=scores)
             if turn.feed and turn.status != "running":
                 self.feeds.pop(turn.feed, None)
         self.messages += tuple(commit.messages)
@@ -117,6 +123,7 @@ class InMemoryHistoryProvider:
         self._values: TLRUCache[str, _KeptValue] = TLRUCache(
             float("inf"), lambda _, value, now: now + value.ttl, time.time
         )
+        self._rolled_back: set[str] = set()
         self._lock = fork_safe(threading.Lock())
 
     @property
@@ -316,8 +323,63 @@ class InMemoryHistoryProvider:
         with self._lock:
             return {key: json.loads(value.body) for key in keys if (value := self._values.get(key))}
 
+    async def set_score(
+        self, session_id: str, turn_id: str, name: str, value: float | None
+    ) -> bool:
+        with self._lock:
+            turns = session.turns if (session := self._sessions.get(session_id)) else {}
+            if turn := turns.get(turn_id):
+                scores = {k: v for k, v in (turn.scores | {name: value}).items() if v is not None}
+                turns[turn_id] = turn.model_copy(update={"scores": scores})
+            return turn is not None
+
+    async def sum_turns(
+        self, sessions: SessionFilter, since: datetime | None, until: datetime | None
+    ) -> totals.TurnTotals:
+        def is_within(turn: TurnRecord) -> bool:
+            return not (since and turn.started_at < since) and not (
+                until and turn.started_at >= until
+            )
+
+        return totals.sum_turns(filter(is_within, each) for each in self._turns(sessions).values())
+
+    async def sample_turns(
+        self, sessions: SessionFilter, limit: int, except_routes: Collection[str]
+    ) -> Sequence[tuple[str, str]]:
+        found = [
+            (session_id, turn.id)
+            for session_id, turns in self._turns(sessions).items()
+            for turn in turns
+            if turn.replay
+            and turn.status == "completed"
+            and turn.route not in (None, *except_routes)
+        ]
+        return random.sample(found, min(limit, len(found)))
+
+    async def sum_trial(self, trial: str, score: str) -> totals.TrialTotals:
+        return totals.sum_trial(self._turns(SessionFilter()).values(), trial, score)
+
+    async def is_rolled_back(self, trial: str) -> bool:
+        return trial in self._rolled_back
+
+    async def roll_back(self, trial: str) -> None:
+        self._rolled_back.add(trial)
+
+    async def move_sessions(self, sessions: SessionFilter, moves: Sequence[RouteMove]) -> int:
+        moved = 0
+        with self._lock:
+            for session in self._matching(self._sessions, sessions):
+                if commit := next(filter(None, (m.commit_for(session.head) for m in moves)), None):
+                    session.head, moved = session.head.after(commit), moved + 1
+        return moved
+
     async def aclose(self) -> None:
         """Nothing is open, and the sessions stay."""
+
+    def _turns(self, sessions: SessionFilter) -> dict[str, list[TurnRecord]]:
+        with self._lock:
+            found = self._matching(self._sessions, sessions)
+            return {session.head.id: list(session.turns.values()) for session in found}
 
     def _matching(self, among: Mapping[str, _Session], sessions: SessionFilter) -> list[_Session]:
         ids = among if sessions.session_id is None else among.keys() & {sessions.session_id}

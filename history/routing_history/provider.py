@@ -1,6 +1,6 @@
 """What the client asks of a store."""
 
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import date, datetime
 from typing import Protocol
@@ -12,11 +12,13 @@ from routing_history.sessions import (
     Commit,
     ListPosition,
     Owner,
+    RouteMove,
     SessionFilter,
     SessionHead,
     SessionOrder,
     Snapshot,
 )
+from routing_history.totals import TrialTotals, TurnTotals
 from routing_history.turns import TurnRecord
 from routing_history.usage import Spending, UsageRecord, UsageTotal
 
@@ -169,3 +171,30 @@ class Store(ExtendedHistoryProvider, Protocol):
 
     async def read_updates(self, session_id: str, feed: str, start: int) -> Sequence[str]:
         """The chunks of a buffer from a position on."""
+
+    async def set_score(
+        self, session_id: str, turn_id: str, name: str, value: float | None
+    ) -> bool:
+        """Set a turn's score, or remove it with None. Say whether there is such a turn."""
+
+    async def sum_turns(
+        self, sessions: SessionFilter, since: datetime | None, until: datetime | None
+    ) -> TurnTotals:
+        """The sums over the turns that began from `since` up to but not including `until`."""
+
+    async def sample_turns(
+        self, sessions: SessionFilter, limit: int, except_routes: Collection[str]
+    ) -> Sequence[tuple[str, str]]:
+        """The sessions' and turns' ids of a random choice of logged answers from other routes."""
+
+    async def sum_trial(self, trial: str, score: str) -> TrialTotals:
+        """The sums over the turns that were assigned to a side of this trial."""
+
+    async def is_rolled_back(self, trial: str) -> bool:
+        """Whether `roll_back` was ever called for it. No erasure undoes that."""
+
+    async def roll_back(self, trial: str) -> None:
+        """Store that a trial has ended against its candidate."""
+
+    async def move_sessions(self, sessions: SessionFilter, moves: Sequence[RouteMove]) -> int:
+        """Apply the moves at once, and say to how many sessions. None fits two of them."""

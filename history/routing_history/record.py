@@ -163,7 +163,9 @@ class SessionRecord(Value):
     def _check_head(self) -> None:
         check_session_id(self.id)
         check_description(self.title, self.metadata)
-        names = [name for turn in self.turns for name in (turn.id, turn.route, turn.error)]
+        names = [
+            name for turn in self.turns for name in (turn.id, turn.route, turn.error, *turn.scores)
+        ]
         check_names(self.usage, self.route, *names, *{entry.turn_id for entry in self.log})
         if len({turn.id for turn in self.turns}) < len(self.turns):
             raise _damaged("two of its turns have the same id")

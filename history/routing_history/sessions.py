@@ -204,6 +204,32 @@ class SessionHead:
         return list(map(str, names)) if isinstance(names, list) else []
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RouteMove:
+    """A change to the sessions that have one of `routes`, and `note` if that is given."""
+
+    routes: Sequence[str | None]
+    note: tuple[str, str] | None = None
+    """A key and its value."""
+    new_note: str | None = None
+    change: RouteChange | None = None
+
+    def commit_for(self, head: SessionHead) -> Commit | None:
+        """None if it does not apply to this session."""
+        if head.route not in self.routes or (
+            self.note and head.notes.get(self.note[0]) != self.note[1]
+        ):
+            return None
+        notes = {self.note[0]: self.new_note} if self.note else {}
+        return Commit(
+            session_id=head.id,
+            notes=notes,
+            route=self.change,
+            expected=head.version,
+            keep_if_late=True,
+        )
+
+
 class Snapshot(NamedTuple):
     """A session at one moment. `head` is None if it does not exist."""
 

@@ -1,7 +1,7 @@
 """The stored record of a turn: what was asked, where it went and why, and how it ended."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -58,6 +58,16 @@ class AttemptRecord(Value):
     """The name of the error's class. Its text could quote the conversation."""
 
 
+class Assignment(Value):
+    """The side of a rollout that a turn was given to."""
+
+    trial: str
+    """Names the rollout together with its candidate."""
+    is_candidate: bool
+    failed: bool = False
+    """That side gave no answer, whether or not another route then did."""
+
+
 class Replay(Value):
     """What the client needs to give a turn's reply again, or to go on from where it ended."""
 
@@ -94,6 +104,10 @@ class TurnRecord(Value):
     ended_at: AwareDatetime | None = None
     first_token_seconds: float | None = None
     """From its start to the first text or reasoning, if it was streamed."""
+    scores: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
+    regenerated: bool = False
+    """A `regenerate` has replaced its answer."""
+    assignment: Assignment | None = None
     changes: list[str] = Field(default_factory=list)
     """The kinds of change that the history needed for the route."""
     citations: list[Passage] = Field(default_factory=list, repr=False)
@@ -110,6 +124,11 @@ class TurnRecord(Value):
     @property
     def has_logged_input(self) -> bool:
         return bool(self.input and self.replay and self.replay.input_span)
+
+    @property
+    def regenerates(self) -> bool:
+        """Whether it asks for another answer, and edits no question."""
+        return bool(self.replay and self.replay.regenerate and self.replay.replace_from is None)
 
     def without_logged_input(self) -> "TurnRecord":
         """The record as it is stored, without a second copy of what the log has."""

@@ -73,7 +73,7 @@ async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion
     for number in count(1):
         # A failed request or a summary may have spent a budget since the call began.
         cheaper = check_budgets and await check_budgets(call.route, call.callers)
-        if cheaper and call.route not in (cheaper, *cheaper.members):
+        if cheaper and call.route not in cheaper.leaves:
             raise StepDown(cheaper)
         try:
             async with _RunningAttempt(call, request) as attempt:

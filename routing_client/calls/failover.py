@@ -20,7 +20,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, Completion
 from routing_adapters.registry import resolve_adapter
 from routing_client.calls.attempt import StepDown
-from routing_client.calls.members import choose_members, keep_member
+from routing_client.calls.members import choose_members, keep_member, note_side
 from routing_client.calls.recovery import answer_with_recovery
 from routing_client.calls.scope import CallLog, CallResult, CallScope, Candidate, Detour, RouteCall
 from routing_client.calls.spec import CallSpec
@@ -55,14 +55,16 @@ async def call_model(
     """
     first = route_call(scope, spec, chosen, prompt, callers)
     untried = await _routes_to_try(first, previous)
-    tried, errors = list(callers), list[_Failure]()
+    tried, errors, rollout = list(callers), list[_Failure](), None
     while untried:
         untried.remove(candidate := min(untried, key=lambda candidate: candidate.wait))
         route = candidate.route
-        asked = spec if chosen in (route, candidate.pool) else _for_fallback(spec)
+        asked = spec if chosen in (route, candidate.group) else _for_fallback(spec)
         try:
             if route.members:
-                untried[:0] = await choose_members(route, partial(put_to, first, asked), tried)
+                rollout = rollout or (route if route.rollout else None)
+                members = await choose_members(route, partial(put_to, first, asked), tried)
+                untried[:0] = [_within(candidate, member) for member in members]
                 continue
             if route in tried and not candidate.is_repeat:
                 continue
@@ -74,7 +76,7 @@ async def call_model(
         except StepDown as step:
             if step.route in tried and errors:
                 break
-            untried = [Candidate(step.route)]
+            untried, rollout = [Candidate(step.route)], None
         except UnsupportedInputError as error:
             scope.log.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
             if route is chosen and not errors:
@@ -86,15 +88,28 @@ async def call_model(
                 break
             if isinstance(error, BadRequestError):
                 # A bad request is not failed over. But if the chosen route was put last because
-                # it was cooling down, it still gets its try.
-                untried = [c for c in untried if c.route is chosen and candidate.pool is not chosen]
+                # it was cooling down, it still gets its try, as a rollout's control does.
+                untried = [
+                    other
+                    for other in untried
+                    if (other.route is chosen and candidate.group is not chosen)
+                    or (
+                        other.via
+                        and other.route is other.via.members[0]
+                        and other.route is not candidate.pool
+                    )
+                ]
             elif candidate.wait and tried.count(route) <= scope.setup.retry.retries:
                 untried.append(replace(candidate, is_repeat=True))
             logger.warning("Route %r failed with %s", route.label, type(error).__name__)
         else:
+            if rollout:
+                note_side(call, rollout, route)
             is_same = previous is not None and previous.route is route
             answered = previous if previous and is_same else _explained(call, candidate)
             return CallResult(completion, answered, call.notes.maps[0])
+    if rollout:
+        note_side(first, rollout, None)
     raise _final_error(scope.log, chosen, errors)
 
 
@@ -131,11 +146,19 @@ def put_to(call: RouteCall, spec: CallSpec, route: Route) -> RouteCall:
     return replace(call, spec=spec, route=route, context=context)
 
 
+def _within(outer: Candidate, member: Candidate) -> Candidate:
+    """A member of a pool that a rollout has chosen."""
+    if not outer.via:
+        return member
+    reason = outer.reason if member.route is outer.route else f"{outer.reason}; {member.reason}"
+    return replace(member, via=outer.via, reason=reason)
+
+
 async def _routes_to_try(call: RouteCall, previous: Candidate | None) -> list[Candidate]:
     scope, chosen = call.scope, call.route
     if scope.check_budgets and (cheaper := await scope.check_budgets(chosen, call.callers)):
         return [Candidate(cheaper)]  # Its fallbacks might cost more.
-    first = (previous.pool or previous.route) if previous else None
+    first = (previous.group or previous.route) if previous else None
     routes = scope.setup.routes.with_fallbacks(chosen, first)
     if routes[0] is not chosen and not (previous or call.is_side_call):
         reason = f"{chosen.label!r} is cooling down after a failure, so its fallbacks came first"

@@ -1,4 +1,4 @@
-"""Choosing among the members of a pool."""
+"""Choosing among the members of a pool or a rollout."""
 
 import hashlib
 import math
@@ -16,8 +16,10 @@ from routing_adapters.threads import call_function
 from routing_client.calls.fitting import RequestPlan
 from routing_client.calls.route_memory import RouteMemory
 from routing_client.calls.scope import Candidate, RouteCall
+from routing_client.core.groups import Rollout
 from routing_client.core.routes import Route, RouteTable
 from routing_history.messages import Message
+from routing_history.turns import Assignment
 from routing_history.usage import Usage
 
 _NOTE = "pool:"
@@ -44,12 +46,48 @@ class Assessment:
     """Why the route cannot take the call at all, in phrases such as "it cannot call tools"."""
 
 
-async def choose_members(pool: Route, call_on: CallOn, tried: Sequence[Route]) -> list[Candidate]:
-    """What to try in the pool's place, in order.
+async def choose_members(group: Route, call_on: CallOn, tried: Sequence[Route]) -> list[Candidate]:
+    """What to try in a group's place, in order. A rollout's members may be pools.
 
     Raises:
         UnsupportedInputError: No member can take the call.
     """
+    if group.rollout:
+        return await _sides(group, group.rollout, call_on(group))
+    return await _pool_members(group, call_on, tried)
+
+
+async def _sides(route: Route, rollout: Rollout, call: RouteCall) -> list[Candidate]:
+    (control, candidate), scope = route.members, call.scope
+    if scope.is_rolled_back and await scope.is_rolled_back(route):
+        reason = f"the control, as {candidate.label!r} is rolled back"
+        return [Candidate(control, reason=reason, via=route)]
+    # With no session, a conversation stays on the side that answered it last.
+    trial, last = rollout.trial(route.label), call.view.session_id or _last_route(call.messages)
+    if call.view.session_id is None and any(leaf.name == last for leaf in route.leaves):
+        is_candidate = any(leaf.name == last for leaf in candidate.leaves)
+    else:
+        is_candidate = _uniform(trial, call) < rollout.share
+    earlier = scope.log.assignment
+    if not (earlier or call.is_side_call):
+        scope.log.assignment = Assignment(trial=trial, is_candidate=is_candidate)
+    if not is_candidate:
+        return [Candidate(control, reason="the rollout's control", via=route)]
+    covering = Candidate(control, reason=f"the control, as {candidate.label!r} failed", via=route)
+    if earlier and earlier.failed:
+        return [covering]
+    # A cool-down is not followed, or one failure would count against it for many sessions.
+    return [Candidate(candidate, reason="the rollout's candidate", via=route), covering]
+
+
+def note_side(call: RouteCall, rollout: Route, answered: Route | None) -> None:
+    """Note whether the side that the turn was given to has answered this call."""
+    given = None if call.is_side_call else call.scope.log.assignment
+    if given and answered not in rollout.members[given.is_candidate].leaves:
+        call.scope.log.assignment = given.model_copy(update={"failed": True})
+
+
+async def _pool_members(pool: Route, call_on: CallOn, tried: Sequence[Route]) -> list[Candidate]:
     call = call_on(pool)
     current = _current_member(pool, call)
     if current and current not in tried and not current.rate_limited_for:
@@ -88,17 +126,25 @@ def keep_member(call: RouteCall, pool: Route) -> None:
 
 
 def pool_of(member: str, routes: RouteTable, notes: Mapping[str, object]) -> str:
-    """The pool through which this session reached a route, else the route itself."""
+    """The group through which this session reached a route, else the route itself."""
     pinned = [name for name in routes.adapters if notes.get(_NOTE + name) == member]
-    pools = (routes.get(name) for name in (*pinned, routes.default))
-    return next((p.label for p in pools if p.pool and member in p.pool.members), member)
+    groups = (routes.get(name) for name in (routes.default, *pinned))
+    found = [g.label for g in groups if g.group and member in (leaf.name for leaf in g.leaves)]
+    return found[0] if found else member
+
+
+def pin_of(pool: Route) -> str:
+    """The note that names a session's member."""
+    return _NOTE + pool.label
 
 
 def _current_member(pool: Route, call: RouteCall) -> Route | None:
     name = call.notes.get(_NOTE + pool.label)
     if name is None and call.view.session_id is None:
         name = _last_route(call.messages)
-    return next((member for member in pool.members if member.name == name), None)
+    weights = pool.pool.weights if pool.pool else {}
+    is_retired = name in weights and not weights[name] and any(weights.values())
+    return next((m for m in pool.members if m.name == name and not is_retired), None)
 
 
 def _score(pool: Route, call: RouteCall, fit: Assessment) -> float:
@@ -109,11 +155,15 @@ def _score(pool: Route, call: RouteCall, fit: Assessment) -> float:
     if settings.strategy == "cheapest":
         return member.price.cost(_expected_usage(call, fit)) if member.price else math.inf
     # Rendezvous hashing: every process agrees, and a failed member's sessions spread evenly.
-    session = call.view.session_id or secrets.token_hex(8)
-    digest = hashlib.blake2b(f"{member.name}\n{session}".encode(), digest_size=6).digest()
-    uniform = (int.from_bytes(digest) + 0.5) / 2**48
     weight = settings.weights[member.label]
-    return -math.log(uniform) / weight if weight else math.inf
+    return -math.log(_uniform(member.label, call)) / weight if weight else math.inf
+
+
+def _uniform(name: str, call: RouteCall) -> float:
+    """A number between 0 and 1 that is the same for a name and a session in every process."""
+    session = call.view.session_id or secrets.token_hex(8)
+    digest = hashlib.blake2b(f"{name}\n{session}".encode(), digest_size=6).digest()
+    return (int.from_bytes(digest) + 0.5) / 2**48
 
 
 def _expected_usage(call: RouteCall, fit: Assessment) -> Usage:

@@ -1,5 +1,6 @@
 """What a switch would change, worked out without calling a model."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
@@ -20,7 +21,11 @@ _NEXT_INPUT = Message.user("…")
 
 
 async def preview(
-    setup: CallSetup, session: ConversationView, route: Route, spec: CallSpec
+    setup: CallSetup,
+    session: ConversationView,
+    route: Route,
+    spec: CallSpec,
+    is_rolled_back: Callable[[Route], Awaitable[bool]],
 ) -> RoutePreview:
     view = replace(
         session,
@@ -29,10 +34,13 @@ async def preview(
         new_input=[_NEXT_INPUT],
         goes_on=False,
     )
-    call_on = partial(route_call, CallScope(setup=setup, view=lambda: view), spec)
+    scope = CallScope(setup=setup, view=lambda: view, is_rolled_back=is_rolled_back)
+    call_on = partial(route_call, scope, spec)
     candidate = Candidate(route)
-    if route.members:
-        candidate = min(await choose_members(route, call_on, ()), key=lambda member: member.wait)
+    group = route.label if route.members else None
+    while candidate.route.members:
+        members = await choose_members(candidate.route, call_on, ())
+        candidate = min(members, key=lambda member: member.wait)
     route, call = candidate.route, call_on(candidate.route)
     plan = await RequestPlan.make(call, RouteMemory.load(call))
     request, changes = plan.build(call.context)
@@ -46,6 +54,6 @@ async def preview(
         estimated_tokens=plan.tokens,
         context_window=route.profile.context_window,
         instructions=request.system,
-        pool=candidate.pool.label if candidate.pool else None,
+        pool=group,
         reason=candidate.reason,
     )

@@ -14,6 +14,7 @@ from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route, RouteTable
 from routing_client.core.streaming import UpdateQueue
 from routing_history.messages import Message, Origin, Passage
+from routing_history.turns import Assignment
 from routing_history.usage import Usage, UsageRecord
 
 
@@ -59,6 +60,7 @@ class CallLog:
     usage: list[UsageRecord] = field(default_factory=list)
     side_calls: list[ModelCall] = field(default_factory=list)
     detour: Detour | None = None
+    assignment: Assignment | None = None
     effects: int = 0
     """Counts what cannot be taken back: content sent to the caller, and actions recorded."""
     given_up: list[Exception] = field(default_factory=list)
@@ -99,6 +101,7 @@ class CallScope:
     hooks: CallHooks | None = None
     check_budgets: Callable[[Route, Sequence[Route]], Awaitable[Route | None]] | None = None
     """Given a route and those that wait for it, this raises or names a route to step down to."""
+    is_rolled_back: Callable[[Route], Awaitable[bool]] | None = None
     recorder: ActionRecorder | None = None
     cause_of: Callable[[BaseException], BaseException] = lambda error: error
     """Says what is behind an error, such as the timeout behind a cancellation."""
@@ -117,6 +120,13 @@ class Candidate:
     reason: str = ""
     is_repeat: bool = False
     """It was rate-limited in this call, and gets another try once its wait is over."""
+    via: Route | None = None
+    """The rollout that chose it, or its pool."""
+
+    @property
+    def group(self) -> Route | None:
+        """The outermost route that has led to it."""
+        return self.via or self.pool
 
     @property
     def wait(self) -> float:

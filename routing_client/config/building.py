@@ -11,8 +11,8 @@ from routing_client.config.file import Config, DialogRoute
 from routing_client.config.mistakes import Place
 from routing_client.config.tables import PoolRoute
 from routing_client.core.budget import Budget
+from routing_client.core.groups import Pool
 from routing_client.core.hooks import Hooks
-from routing_client.core.pool import Pool
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route
 from routing_client.core.user_code import import_user_code

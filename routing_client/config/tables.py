@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.transport.credentials import check_key_variable
-from routing_client.core.pool import Strategy
+from routing_client.core.groups import Strategy
 
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]

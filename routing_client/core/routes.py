@@ -24,7 +24,7 @@ from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
 from routing_adapters.threads import call_function
 from routing_client.core.errors import UnknownMemberError, UnknownRouteError
-from routing_client.core.pool import Pool
+from routing_client.core.groups import Pool, Rollout, RouteGroup
 from routing_client.core.read_limit import ReadLimit
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Origin
@@ -40,8 +40,10 @@ class Route:
         self.origin = origin_of(adapter, name)
         self.label = name or self.origin.model
         self.pool = adapter if isinstance(adapter, Pool) else None
+        self.group = adapter if isinstance(adapter, RouteGroup) else None
+        self.rollout = adapter if isinstance(adapter, Rollout) else None
         self.members: Sequence[Route] = ()
-        """A pool's routes, which the table fills in."""
+        """A group's routes, which the table fills in."""
         self._cool_at = self._limited_until = 0.0
         self.read_limit = ReadLimit()
         self.streaming = adapter if offers(adapter, SupportsStreaming) else None
@@ -69,6 +71,11 @@ class Route:
             windows = [w for member in self.members if (w := member.profile.context_window)]
             return Profile(context_window=min(windows, default=None))
         return _DEFAULT_PROFILE if self._with_profile is None else self._with_profile.profile
+
+    @property
+    def leaves(self) -> "list[Route]":
+        """The routes that may answer for it."""
+        return [leaf for member in self.members for leaf in member.leaves] or [self]
 
     @property
     def options(self) -> ChatOptions:
@@ -208,7 +215,7 @@ class RouteTable:
         self._replace({other: route for other, route in self._routes.items() if other != name})
 
     def _replace(self, routes: dict[str, Route]) -> None:
-        members = {route: members_of(route, routes) for route in routes.values() if route.pool}
+        members = {route: members_of(route, routes) for route in routes.values() if route.group}
         self._check(routes)
         for route, found in members.items():
             route.members = found
@@ -225,15 +232,18 @@ def _named_route(name: str, adapter: ChatAdapter | str) -> Route:
 
 
 def members_of(route: Route, routes: Mapping[str, Route]) -> list[Route]:
-    """A pool's members among these routes."""
-    pool, members = route.pool, []
-    for name in pool.members if pool else ():
+    """A group's members among these routes."""
+    group, pool, members = route.group, route.pool, []
+    kind = type(group).__name__
+    for name in group.members if group else ():
         if name not in routes:
-            raise UnknownMemberError(name, routes, f"It is a member of pool {route.name!r}.")
-        if (member := routes[name]).pool:
+            where = f"It is a member of {kind.lower()} {route.name!r}."
+            raise UnknownMemberError(name, routes, where)
+        if (member := routes[name]).group and (pool or not member.pool):
+            inner = type(member.group).__name__.lower()
             raise ConfigurationError(
-                f"Pool {route.name!r} has the pool {name!r} as a member. List that pool's members "
-                "in its place, or make it a fallback."
+                f"{kind} {route.name!r} has the {inner} {name!r} as a member. List that {inner}'s "
+                "members in its place, or make it a fallback."
             )
         if pool and pool.strategy == "cheapest" and member.price is None:
             raise ConfigurationError(

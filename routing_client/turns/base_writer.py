@@ -204,6 +204,7 @@ class Writer:
             "decision": self.decision,
             "attempts": [*fields.pop("attempts", ()), *attempts],
             "usage": self.usage,
+            "assignment": self.call_log.assignment,
             "started_at": self._started_at,
             "ended_at": datetime.now(UTC) if outcome else None,
             "first_token_seconds": first_said_at and round(first_said_at - self._started, 4),

@@ -22,7 +22,7 @@ def check_budgets(budgets: Sequence[Budget], routes: Mapping[str, Route]) -> Non
 def check_prices(budgets: Sequence[Budget], routes: Iterable[Route]) -> None:
     """A route with no known price would otherwise spend a dollar budget for free."""
     for route in routes if any(budget.usd is not None for budget in budgets) else ():
-        if not route.pool and route.price is None:
+        if not route.group and route.price is None:
             raise ConfigurationError(
                 f"There is a budget in dollars, but route {route.label!r} has no known price. "
                 "Give it one, as in `price={'input': 1.0, 'output': 4.0}` for a million tokens "

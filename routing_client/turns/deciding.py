@@ -83,7 +83,7 @@ def note_outcome(turn: Turn, answer: Message, left_to_caller: Sequence[ToolCallP
     if left_to_caller:
         awaited: dict[str, Any] = {
             "ids": [call.id for call in left_to_caller],
-            "route": turn.answered.pool.name if turn.answered and turn.answered.pool else route,
+            "route": group.name if (group := turn.answered and turn.answered.group) else route,
             "session_route": session_route,
         }
         writer.set_note(_AWAITED_CALLS, awaited)

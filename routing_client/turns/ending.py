@@ -10,6 +10,7 @@ from typing import Any, Self
 from routing_adapters.errors import ProviderError
 from routing_adapters.protocol import Completion
 from routing_client.core import telemetry
+from routing_client.core.errors import StructuredOutputError, ToolLimitError, TurnTimeoutError
 from routing_client.core.response import ChatResponse, Decision
 from routing_client.turns.approvals import open_calls
 from routing_client.turns.deciding import note_outcome
@@ -20,6 +21,9 @@ from routing_history.errors import HistoryError, RoutingClientError, SessionConf
 from routing_history.messages import Message, Origin, ToolCallPart
 
 logger = logging.getLogger(__name__)
+
+_UNANSWERED = (TurnTimeoutError, StructuredOutputError, ToolLimitError)
+"""These count against a rollout's side, as its provider's own errors do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +139,8 @@ async def _save_remains(turn: Turn, ending: Stopped | Failed) -> None:
         case Failed(error):
             outcome = {"status": "failed", "error": type(error).__name__}
             is_cut_off = isinstance(error, ProviderError)
+            if isinstance(error, _UNANSWERED) and (side := turn.calls.log.assignment):
+                outcome["assignment"] = side.model_copy(update={"failed": True})
     updates, writer = turn.calls.updates, turn.writer
     keeps_text = is_cut_off and (turn.request.keep_partial or turn.request.detach)
     if keeps_text and updates and (said := updates.unsaved_text()).strip():

@@ -23,6 +23,7 @@ from routing_client.turns.budgets import BudgetCheck
 from routing_client.turns.hooks import HOOK_ORIGIN, HookError, HookMethods, HookRunner
 from routing_client.turns.request import TurnRequest
 from routing_client.turns.resending import EarlierTurn
+from routing_client.turns.rollouts import RolloutWatch
 from routing_client.turns.time_limits import RunningWork, TimeLimit
 from routing_history.messages import Passage
 from routing_history.provider import Store
@@ -39,7 +40,8 @@ class Setup:
     max_tool_rounds: int
     hooks: HookMethods
     budgets: Sequence[Budget]
-    running: RunningWork = field(default_factory=RunningWork)
+    running: RunningWork
+    rollouts: RolloutWatch
     opening: dict[Future[str | None], str | None] = field(default_factory=dict)
     """The detached turns that have no record yet, with their sessions."""
 
@@ -97,6 +99,7 @@ class Turn:
             calls.check_budgets = BudgetCheck(
                 setup.budgets, setup.calls.routes, setup.store, writer
             )
+        calls.is_rolled_back = setup.rollouts.is_rolled_back
         calls.hooks, calls.cause_of = self.hooks, self.cause_of
         calls.recorder = ActionLog(writer, self.hooks, setup.running)
 
@@ -120,7 +123,7 @@ class Turn:
         if decision and detour:
             reason = "; ".join(filter(None, (decision.reason, detour.reason)))
             decision = replace(decision, reason=reason, detour=detour.cause)
-        if decision and answered and answered.pool:
+        if decision and answered and answered.group:
             reason = "; ".join(filter(None, (answered.reason, decision.reason)))
             decision = replace(decision, member=answered.route.name, reason=reason)
         return decision

@@ -6,8 +6,10 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Column,
     ColumnElement,
     Connection,
+    Update,
     bindparam,
     case,
     delete,
@@ -15,18 +17,26 @@ from sqlalchemy import (
     func,
     literal,
     literal_column,
+    or_,
     select,
     tuple_,
     update,
 )
 
-from routing_history.sessions import ListPosition, SessionFilter, SessionHead, SessionOrder
+from routing_history.sessions import (
+    ListPosition,
+    RouteMove,
+    SessionFilter,
+    SessionHead,
+    SessionOrder,
+)
 from routing_history.sql import rows, search
 from routing_history.sql.database import Database
 from routing_history.sql.schema import (
     is_session,
     messages,
     owners,
+    scores,
     sessions,
     turns,
     updates,
@@ -55,10 +65,6 @@ _TOTALS = select(
     case((func.count().filter(_is_unpriced) == 0, func.sum(usage.c.cost))).label("cost"),
     func.count().filter(usage.c.estimated).label("estimated"),
 ).group_by(usage.c.route, usage.c.model)
-_DAYS_SINCE_1970 = {
-    "sqlite": "routing_client_usage.created_at / 86400000000",
-    "postgresql": "floor(extract(epoch FROM routing_client_usage.created_at) / 86400)",
-}
 _KEEP_ONLY_USAGE = (
     update(sessions)
     .where(sessions.c.key == bindparam("session"))
@@ -96,25 +102,27 @@ class Catalog:
                 query = query.where(tuple_(sessions.c.updated_at, sessions.c.id) < position)
         with self._database.reading() if words else self._database.connect() as connection:
             if words is not None:
-                has_words = search.has_words(self._database, connection, words, _conditions(wanted))
+                has_words = search.has_words(
+                    self._database, connection, words, conditions_of(wanted)
+                )
                 if has_words is None:
                     return None
                 query = query.where(has_words)
-            query = query.where(*_conditions(wanted, _common_owners(connection, wanted)))
+            query = query.where(*conditions_of(wanted, _common_owners(connection, wanted)))
             return [rows.head_from(row) for row in connection.execute(query).all()]
 
     def sum_usage(
         self, wanted: SessionFilter, since: datetime | None, until: datetime | None, by_day: bool
     ) -> Sequence[UsageTotal]:
         query: Any = _TOTALS
-        if conditions := _conditions(wanted):
+        if conditions := conditions_of(wanted):
             query = query.where(usage.c.session_key.in_(select(sessions.c.key).where(*conditions)))
         if since:
             query = query.where(usage.c.created_at >= since)
         if until:
             query = query.where(usage.c.created_at < until)
         if by_day:
-            day = literal_column(_DAYS_SINCE_1970[self._database.dialect], BigInteger)
+            day = day_of(self._database, usage.c.created_at)
             query = query.add_columns(day.label("day")).group_by(day)
         with self._database.connect() as connection:
             return in_order(
@@ -132,7 +140,7 @@ class Catalog:
         """Erase some of the sessions. Returns their ids, and whether more may match."""
         has_usage = exists().where(usage.c.session_key == sessions.c.key).label("has_usage")
         query = select(sessions.c.id, sessions.c.key, sessions.c.usage_of, has_usage)
-        query = query.where(*_conditions(wanted), *([is_session] if keep_usage else []))
+        query = query.where(*conditions_of(wanted), *([is_session] if keep_usage else []))
         with self._database.connect() as connection:
             ids = connection.scalars(query.limit(_ERASED_AT_ONCE)).all()
         with self._database.writing(*ids) as connection:
@@ -141,7 +149,7 @@ class Catalog:
             found = connection.execute(query).all()
             if keys := [row.key for row in found]:
                 search.erase(self._database, connection, keys)
-                for table in (messages, turns, updates):
+                for table in (messages, turns, scores, updates):
                     connection.execute(delete(table).where(table.c.session_key.in_(keys)))
             kept = [row.key for row in found if keep_usage and row.has_usage]
             for key in kept:
@@ -157,6 +165,14 @@ class Catalog:
             connection.execute(delete(values).where(values.c.session.in_(names)))
         return erased, len(ids) == _ERASED_AT_ONCE
 
+    def move_sessions(self, wanted: SessionFilter, moves: Sequence[RouteMove]) -> int:
+        moved = 0
+        with self._database.writing() as connection:
+            for move in moves:
+                statement = _moving(move).where(is_session, *conditions_of(wanted))
+                moved += connection.execute(statement).rowcount
+        return moved
+
     def index_is_behind(self) -> bool:
         return search.is_behind(self._database)
 
@@ -164,7 +180,28 @@ class Catalog:
         return search.index_batch(self._database)
 
 
-def _conditions(wanted: SessionFilter, common_owners: Collection[str] = ()) -> list[Condition]:
+def _moving(move: RouteMove) -> Update:
+    statement = update(sessions).where(or_(*(sessions.c.route == route for route in move.routes)))
+    if move.note:
+        # As text, in the one statement, so that a turn's own change to the notes is not undone.
+        key, value = move.note
+        old, new = (rows.encode_json({key: each})[1:-1] for each in (value, move.new_note))
+        notes = func.replace(sessions.c.notes, old, new)
+        statement = statement.where(notes != sessions.c.notes).values(notes=notes)
+    if change := move.change:
+        statement = statement.values(route=change.route, route_set_by=change.route and change.by)
+    return statement
+
+
+def day_of(database: Database, time: Column[datetime]) -> ColumnElement[int]:
+    """The days since 1970, in UTC."""
+    name = f"{time.table.name}.{time.name}"
+    if database.dialect == "sqlite":
+        return literal_column(f"{name} / 86400000000", BigInteger)
+    return literal_column(f"floor(extract(epoch FROM {name}) / 86400)", BigInteger)
+
+
+def conditions_of(wanted: SessionFilter, common_owners: Collection[str] = ()) -> list[Condition]:
     """The filter in SQL. It also matches the rows that only hold such sessions' usage."""
     conditions: list[Condition] = []
     if (session_id := wanted.session_id) is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from routing_history.sessions import (
     Commit,
     ListPosition,
     Owner,
+    RouteMove,
     SessionFilter,
     SessionHead,
     SessionOrder,
@@ -26,6 +27,7 @@ from routing_history.sessions import (
 )
 from routing_history.sql.leases import Lease, Leases
 from routing_history.sql.workers import Workers
+from routing_history.totals import TrialTotals, TurnTotals
 from routing_history.turns import TurnRecord
 from routing_history.usage import Spending, UsageRecord, UsageTotal
 from routing_history.words import search_words
@@ -61,6 +63,7 @@ class SqlHistoryProvider:
     ) -> None:
         from routing_history.sql.catalog import Catalog
         from routing_history.sql.feeds import FeedStore
+        from routing_history.sql.outcomes import OutcomeStore
         from routing_history.sql.store import SessionStore
         from routing_history.sql.urls import open_database
         from routing_history.sql.values import ValueStore
@@ -74,6 +77,7 @@ class SqlHistoryProvider:
         self._catalog = Catalog(self._database)
         self._values = ValueStore(self._database)
         self._feeds = FeedStore(self._database)
+        self._outcomes = OutcomeStore(self._database)
         self._workers = Workers(self._database)
         self._leases = Leases(self._database, self._workers, lease_seconds)
         self._commits = itertools.count(1)
@@ -219,6 +223,33 @@ class SqlHistoryProvider:
 
     async def get_values(self, keys: Sequence[str]) -> dict[str, JsonValue]:
         return await self._workers.read(self._values.get, keys)
+
+    async def set_score(
+        self, session_id: str, turn_id: str, name: str, value: float | None
+    ) -> bool:
+        return await self._workers.write(self._outcomes.set_score, session_id, turn_id, name, value)
+
+    async def sum_turns(
+        self, sessions: SessionFilter, since: datetime | None, until: datetime | None
+    ) -> TurnTotals:
+        return await self._workers.read(self._outcomes.sum_turns, sessions, since, until)
+
+    async def sample_turns(
+        self, sessions: SessionFilter, limit: int, except_routes: Collection[str]
+    ) -> Sequence[tuple[str, str]]:
+        return await self._workers.read(self._outcomes.sample_turns, sessions, limit, except_routes)
+
+    async def sum_trial(self, trial: str, score: str) -> TrialTotals:
+        return await self._workers.read(self._outcomes.sum_trial, trial, score)
+
+    async def is_rolled_back(self, trial: str) -> bool:
+        return await self._workers.read(self._outcomes.is_rolled_back, trial)
+
+    async def roll_back(self, trial: str) -> None:
+        await self._workers.write(self._outcomes.roll_back, trial)
+
+    async def move_sessions(self, sessions: SessionFilter, moves: Sequence[RouteMove]) -> int:
+        return await self._workers.write(self._catalog.move_sessions, sessions, moves)
 
     async def aclose(self) -> None:
         """Finish the calls under way and release connections. A later call opens them again."""

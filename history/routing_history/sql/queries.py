@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, delete, func, insert, select, text, update
 from sqlalchemy.types import NullType
 
-from routing_history.sql.schema import messages, owners, sessions, spending, turns, usage
+from routing_history.sql.schema import messages, owners, scores, sessions, spending, turns, usage
 
 _session = bindparam("session", type_=sessions.c.key.type)
 _in_log = messages.c.session_key == _session
@@ -30,24 +30,28 @@ _last_live = (
 )
 RETRACT = update(messages).where(_in_log, messages.c.position.in_(_last_live))
 
-TURNS = select(turns).where(turns.c.session_key == _session).order_by(turns.c.key)
-_of_session = select(turns).join(sessions).where(sessions.c.id == bindparam("id"))
+_records = select(*turns.c["id", "holder", "status", "regenerated", "body"])
+TURNS = _records.where(turns.c.session_key == _session).order_by(turns.c.key)
+_of_session = _records.join_from(turns, sessions).where(sessions.c.id == bindparam("id"))
 TURN = _of_session.where(turns.c.id == bindparam("turn"))
 _latest = _of_session.with_only_columns(func.max(turns.c.key)).correlate(None).scalar_subquery()
-LATEST_TURN = select(turns).where(turns.c.key == _latest)
+LATEST_TURN = _records.where(turns.c.key == _latest)
+_written = [column for column in turns.c if column.name != "key"]
 # The condition is `Commit.may_overwrite`.
 SAVE_TURN = text(
-    "INSERT INTO routing_client_turns AS turn (session_key, id, holder, status, body)"
-    " VALUES (:session_key, :id, :holder, :status, :body) ON CONFLICT (session_key, id) DO UPDATE"
-    " SET holder = excluded.holder, status = excluded.status, body = excluded.body"
+    f"INSERT INTO routing_client_turns AS turn ({', '.join(c.name for c in _written)})"
+    f" VALUES ({', '.join(':' + c.name for c in _written)}) ON CONFLICT (session_key, id) DO UPDATE"
+    f" SET {', '.join(f'{c.name} = excluded.{c.name}' for c in _written[2:])}"
     " WHERE NOT :is_late OR turn.holder = excluded.holder"
-)
+).bindparams(bindparam("started_at", type_=turns.c.started_at.type))
+SCORES = select(scores).where(scores.c.session_key == _session).order_by(scores.c.name)
+ADD_SCORE = insert(scores)
 _turns_of_last_live = select(messages.c.turn_id).where(_in_log, messages.c.position.in_(_last_live))
 MARK_REPLACED = (
     update(turns)
     .where(turns.c.session_key == _session, turns.c.id.in_(_turns_of_last_live))
-    .where(turns.c.status != "failed")
-    .values(status="replaced")
+    .where(turns.c.status != "failed", turns.c.status != "replaced")
+    .values(status="replaced", regenerated=bindparam("is_regenerated"))
 )
 
 USAGE = select(usage).where(usage.c.session_key == _session).order_by(usage.c.key)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -13,6 +13,7 @@ from sqlalchemy import BigInteger, DateTime, Dialect, Row, TypeDecorator
 
 from routing_history.messages import Message, Part
 from routing_history.sessions import Owner, SessionHead, Version
+from routing_history.totals import TurnFacts
 from routing_history.turns import TurnRecord
 from routing_history.usage import Usage, UsageRecord
 
@@ -130,16 +131,32 @@ def usage_from(row: AnyRow) -> UsageRecord:
 
 
 def turn_columns(turn: TurnRecord) -> dict[str, Any]:
+    apart = {"id", "status", "scores", "regenerated"}
     if turn.input and not turn.has_logged_input:  # Its parts need their types, which are defaults.
-        body = turn.model_dump_json(exclude={"id", "status"})
+        body = turn.model_dump_json(exclude=apart)
     else:
-        body = turn.model_dump_json(exclude={"id", "status", "input"}, exclude_defaults=True)
-    return {"id": turn.id, "holder": turn.holder, "status": turn.status, "body": body}
+        body = turn.model_dump_json(exclude=apart | {"input"}, exclude_defaults=True)
+    facts, side = TurnFacts.of(turn), turn.assignment
+    return {
+        **facts._asdict(),
+        "setbacks": encode_json(facts.setbacks) if facts.setbacks else None,
+        "id": turn.id,
+        "holder": turn.holder,
+        "status": turn.status,
+        "started_at": turn.started_at,
+        "regenerated": turn.regenerated,
+        "is_dispatch": turn.replay is None,
+        "trial": side and side.trial,
+        "is_candidate": side and side.is_candidate,
+        "side_failed": side and side.failed,
+        "body": body,
+    }
 
 
-def turn_from(row: AnyRow) -> TurnRecord:
-    columns = {"id": row.id, "holder": row.holder, "status": row.status}
-    return TurnRecord.model_validate(_NOTES.validate_json(row.body) | columns)
+def turn_from(row: AnyRow, scores: Mapping[str, float] | None = None) -> TurnRecord:
+    columns = {name: getattr(row, name) for name in ("id", "holder", "status", "regenerated")}
+    fields = _NOTES.validate_json(row.body) | columns
+    return TurnRecord.model_validate({**fields, "scores": scores or {}})
 
 
 def _restore_types(parts: Sequence[Part], dumped: Iterable[dict[str, Any]]) -> None:

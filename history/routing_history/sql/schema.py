@@ -96,10 +96,42 @@ turns = Table(
     Column("id", Text, nullable=False),
     Column("holder", Text, nullable=False),
     Column("status", Text, nullable=False),
+    # These repeat what reports and rollouts sum up. Only `regenerated` is not in `body`.
+    Column("started_at", TIMESTAMP, nullable=False),
+    Column("regenerated", Boolean, nullable=False),
+    Column("route", Text),
+    Column("is_dispatch", Boolean, nullable=False),
+    Column("is_answered", Boolean, nullable=False),
+    Column("has_failed", Boolean, nullable=False),
+    Column("setbacks", Text),
+    Column("cost", Double),
+    Column("seconds", Double),
+    Column("first_token_seconds", Double),
+    Column("trial", Text),
+    Column("is_candidate", Boolean),
+    Column("side_failed", Boolean),
     # The record's other fields, as JSON.
     Column("body", Text, nullable=False),
     Index("ix_routing_client_turns_id", "session_key", "id", unique=True),
 )
+Index(
+    "ix_routing_client_turns_trial",
+    turns.c.trial,
+    turns.c.session_key,
+    sqlite_where=turns.c.trial.is_not(None),
+    postgresql_where=turns.c.trial.is_not(None),
+)
+
+scores = Table(
+    "routing_client_scores",
+    metadata,
+    Column("session_key", _Key, ForeignKey(sessions.c.key), primary_key=True),
+    Column("turn_id", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Double, nullable=False),
+)
+
+rollbacks = Table("routing_client_rollbacks", metadata, Column("trial", Text, primary_key=True))
 
 # What the detached turns that are running have said so far.
 updates = Table(

@@ -91,7 +91,8 @@ class SessionStore:
             if count := commit.retracted(before.message_count):
                 last = {"session": key, "count": count}
                 if commit.turn:
-                    connection.execute(queries.MARK_REPLACED, last)
+                    how = {"is_regenerated": commit.turn.regenerates}
+                    connection.execute(queries.MARK_REPLACED, last | how)
                 connection.execute(queries.RETRACT, last | {"retracted_at": now})
             log = [(body, now, None, commit.turn_id) for body in bodies]
             self._append(connection, key, before.log_length, log)
@@ -150,7 +151,11 @@ class SessionStore:
                 for entry in connection.execute(queries.LOG, session).all()
             ]
             usage = self._read_usage(connection, row.key)
-            turns = map(rows.turn_from, connection.execute(queries.TURNS, session).all())
+            scores: dict[str, dict[str, float]] = {}
+            for score in connection.execute(queries.SCORES, session).all():
+                scores.setdefault(score.turn_id, {})[score.name] = score.value
+            found = connection.execute(queries.TURNS, session).all()
+            turns = [rows.turn_from(each, scores.get(each.id)) for each in found]
             return SessionRecord.of(rows.head_from(row), log, usage, turns)
 
     def find_turn(self, session_id: str, turn_id: str | None) -> TurnRecord | None:
@@ -183,6 +188,12 @@ class SessionStore:
             key = self._save_head(connection, row, head, state)
             self._append(connection, key, 0, log)
             self._save_turns(connection, key, record.turns)
+            if scores := [
+                {"session_key": key, "turn_id": turn.id, "name": name, "value": value}
+                for turn in record.turns
+                for name, value in turn.scores.items()
+            ]:
+                self._database.run(connection, queries.ADD_SCORE, *scores)
             self._add_usage(connection, key, record.usage)
         return head
 

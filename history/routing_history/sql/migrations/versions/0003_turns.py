@@ -34,7 +34,9 @@ _SQLITE = [
 
 
 def _add_turns(op: Operations) -> None:
-    key = sa.Integer() if op.get_bind().dialect.name == "sqlite" else sa.BigInteger()
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    key = sa.Integer() if is_sqlite else sa.BigInteger()
+    moment = sa.BigInteger() if is_sqlite else sa.DateTime(timezone=True)
     for table in ("routing_client_messages", "routing_client_usage"):
         op.add_column(table, sa.Column("turn_id", sa.Text))
     op.create_table(
@@ -44,9 +46,37 @@ def _add_turns(op: Operations) -> None:
         sa.Column("id", sa.Text, nullable=False),
         sa.Column("holder", sa.Text, nullable=False),
         sa.Column("status", sa.Text, nullable=False),
+        sa.Column("started_at", moment, nullable=False),
+        sa.Column("regenerated", sa.Boolean, nullable=False),
+        sa.Column("route", sa.Text),
+        sa.Column("is_dispatch", sa.Boolean, nullable=False),
+        sa.Column("is_answered", sa.Boolean, nullable=False),
+        sa.Column("has_failed", sa.Boolean, nullable=False),
+        sa.Column("setbacks", sa.Text),
+        sa.Column("cost", sa.Double),
+        sa.Column("seconds", sa.Double),
+        sa.Column("first_token_seconds", sa.Double),
+        sa.Column("trial", sa.Text),
+        sa.Column("is_candidate", sa.Boolean),
+        sa.Column("side_failed", sa.Boolean),
         sa.Column("body", sa.Text, nullable=False),
         sa.Index("ix_routing_client_turns_id", "session_key", "id", unique=True),
     )
+    op.execute(
+        "CREATE INDEX ix_routing_client_turns_trial ON routing_client_turns (trial, session_key)"
+        " WHERE trial IS NOT NULL"
+    )
+    op.create_table(
+        "routing_client_scores",
+        sa.Column(
+            "session_key", key, sa.ForeignKey("routing_client_sessions.key"), primary_key=True
+        ),
+        sa.Column("turn_id", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("value", sa.Double, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table("routing_client_rollbacks", sa.Column("trial", sa.Text, primary_key=True))
     op.create_table(
         "routing_client_updates",
         sa.Column("feed", sa.Text, primary_key=True),

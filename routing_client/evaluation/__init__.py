@@ -1,0 +1,1 @@
+"""Which route is better: the report, and a comparison on stored conversations."""

@@ -1,0 +1,1 @@
+from tests.client.turns.conftest import start, stream  # noqa: F401
