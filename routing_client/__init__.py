@@ -75,7 +75,7 @@ from routing_client.core.errors import (
     TurnTimeoutError,
     UnknownRouteError,
 )
-from routing_client.core.groups import Pool, Rollout
+from routing_client.core.groups import Cascade, Pool, Rollout
 from routing_client.core.hooks import (
     AnswerEvent,
     AttemptEvent,
@@ -141,6 +141,7 @@ __all__ = [
     "Budget",
     "BudgetExceededError",
     "CallArguments",
+    "Cascade",
     "Change",
     "ChatAdapter",
     "ChatHistoryProvider",

@@ -12,10 +12,11 @@ _STOP = "CancelledError"
 
 
 class Setback(NamedTuple):
-    """An attempt that gave the turn no answer."""
+    """An attempt that failed, or a cascade's escalation."""
 
     route: str
     cause: str
+    is_escalation: bool = False
 
 
 class TurnFacts(NamedTuple):
@@ -40,8 +41,9 @@ class TurnFacts(NamedTuple):
             route=turn.route if turn.route or is_whole else tried,
             is_answered=turn.route is not None and turn.error is None,
             has_failed=turn.status == "failed",
-            setbacks=tuple(
-                Setback(a.route, a.error) for a in turn.attempts if a.error and a.error != _STOP
+            setbacks=(
+                *(Setback(a.route, a.error) for a in turn.attempts if a.error and a.error != _STOP),
+                *(Setback(each.route, each.cause, True) for each in turn.escalations),
             ),
             cost=turn.usage.cost if turn.usage.total_tokens else turn.usage.cost or 0.0,
             seconds=_rounded(seconds) if is_whole else None,

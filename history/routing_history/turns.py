@@ -58,6 +58,27 @@ class AttemptRecord(Value):
     """The name of the error's class. Its text could quote the conversation."""
 
 
+EscalationCause = Literal["check", "empty", "blocked", "format", "repeated_call", "failed_calls"]
+
+
+class Escalation(Value):
+    """A cascade has passed a turn on from this route."""
+
+    route: str
+    cause: EscalationCause
+
+    def __str__(self) -> str:
+        why = {
+            "check": "the check rejected its answer",
+            "empty": "its answer was empty",
+            "blocked": "its answer was blocked",
+            "format": "its answer did not fit the output type",
+            "repeated_call": "it repeated a failed call",
+            "failed_calls": "its calls failed in two rounds running",
+        }[self.cause]
+        return f"escalated from {self.route!r}, as {why}"
+
+
 class Assignment(Value):
     """The side of a rollout that a turn was given to."""
 
@@ -107,6 +128,7 @@ class TurnRecord(Value):
     scores: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
     regenerated: bool = False
     """A `regenerate` has replaced its answer."""
+    escalations: list[Escalation] = Field(default_factory=list)
     assignment: Assignment | None = None
     changes: list[str] = Field(default_factory=list)
     """The kinds of change that the history needed for the route."""

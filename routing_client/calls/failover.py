@@ -20,6 +20,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, Completion
 from routing_adapters.registry import resolve_adapter
 from routing_client.calls.attempt import StepDown
+from routing_client.calls.cascade import is_rejected, may_be_rejected
 from routing_client.calls.members import choose_members, keep_member, note_side
 from routing_client.calls.recovery import answer_with_recovery
 from routing_client.calls.scope import CallLog, CallResult, CallScope, Candidate, Detour, RouteCall
@@ -72,6 +73,8 @@ async def call_model(
             await _wait_for_member(candidate, scope.setup.retry)
             call = first if route is chosen else put_to(first, asked, route)
             call.has_fallback, call.is_pool_member = bool(untried), candidate.pool is not None
+            if is_held_back := may_be_rejected(candidate, call):
+                call.updates = None
             completion = await _answer(call)
         except StepDown as step:
             if step.route in tried and errors:
@@ -87,22 +90,26 @@ async def call_model(
             if scope.log.effects != first.effects:  # A second answer would be spliced onto it.
                 break
             if isinstance(error, BadRequestError):
-                # A bad request is not failed over. But if the chosen route was put last because
-                # it was cooling down, it still gets its try, as a rollout's control does.
+                # A bad request is not failed over. But the chosen route still gets its try if it
+                # was put last to cool down, and a rollout's or a cascade's next member covers.
+                is_outside = candidate.group is not chosen
                 untried = [
-                    other
-                    for other in untried
-                    if (other.route is chosen and candidate.group is not chosen)
-                    or (
-                        other.via
-                        and other.route is other.via.members[0]
-                        and other.route is not candidate.pool
-                    )
+                    c
+                    for c in untried
+                    if (c.route is chosen and is_outside) or _covers(c, candidate)
                 ]
             elif candidate.wait and tried.count(route) <= scope.setup.retry.retries:
                 untried.append(replace(candidate, is_repeat=True))
             logger.warning("Route %r failed with %s", route.label, type(error).__name__)
         else:
+            if await is_rejected(candidate, call, completion):
+                untried = [
+                    c for c in untried if c.via is not candidate.via or _covers(c, candidate)
+                ]
+                first.effects = scope.log.effects  # At most its reasoning has been shown.
+                continue
+            if is_held_back and first.reader:
+                first.reader.say_whole(completion.message, route.origin)
             if rollout:
                 note_side(call, rollout, route)
             is_same = previous is not None and previous.route is route
@@ -146,12 +153,16 @@ def put_to(call: RouteCall, spec: CallSpec, route: Route) -> RouteCall:
     return replace(call, spec=spec, route=route, context=context)
 
 
+def _covers(other: Candidate, candidate: Candidate) -> bool:
+    return other.via is not None and other.via is candidate.via and other.level > candidate.level
+
+
 def _within(outer: Candidate, member: Candidate) -> Candidate:
-    """A member of a pool that a rollout has chosen."""
+    """A member of a pool that a rollout or a cascade has chosen."""
     if not outer.via:
         return member
     reason = outer.reason if member.route is outer.route else f"{outer.reason}; {member.reason}"
-    return replace(member, via=outer.via, reason=reason)
+    return replace(member, via=outer.via, level=outer.level, reason=reason)
 
 
 async def _routes_to_try(call: RouteCall, previous: Candidate | None) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""Choosing among the members of a pool or a rollout."""
+"""Choosing among the members of a pool, a rollout or a cascade."""
 
 import hashlib
 import math
@@ -13,6 +13,7 @@ from routing_adapters.handoff.media import unreadable_media
 from routing_adapters.handoff.tokens import estimate_text
 from routing_adapters.protocol import RenderedTurn
 from routing_adapters.threads import call_function
+from routing_client.calls.cascade import members_left
 from routing_client.calls.fitting import RequestPlan
 from routing_client.calls.route_memory import RouteMemory
 from routing_client.calls.scope import Candidate, RouteCall
@@ -47,11 +48,13 @@ class Assessment:
 
 
 async def choose_members(group: Route, call_on: CallOn, tried: Sequence[Route]) -> list[Candidate]:
-    """What to try in a group's place, in order. A rollout's members may be pools.
+    """What to try in a group's place, in order. Its members may be pools in turn.
 
     Raises:
         UnsupportedInputError: No member can take the call.
     """
+    if group.cascade:
+        return members_left(group, call_on(group))
     if group.rollout:
         return await _sides(group, group.rollout, call_on(group))
     return await _pool_members(group, call_on, tried)
@@ -73,7 +76,9 @@ async def _sides(route: Route, rollout: Rollout, call: RouteCall) -> list[Candid
         scope.log.assignment = Assignment(trial=trial, is_candidate=is_candidate)
     if not is_candidate:
         return [Candidate(control, reason="the rollout's control", via=route)]
-    covering = Candidate(control, reason=f"the control, as {candidate.label!r} failed", via=route)
+    covering = Candidate(
+        control, reason=f"the control, as {candidate.label!r} failed", via=route, level=1
+    )
     if earlier and earlier.failed:
         return [covering]
     # A cool-down is not followed, or one failure would count against it for many sessions.

@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple, Protocol
 from routing_adapters.handoff.rendering import Renderer
 from routing_adapters.protocol import ChatRequest, Completion, TurnContext
 from routing_client.calls.spec import CallSpec
+from routing_client.core.groups import AnswerCheck
 from routing_client.core.response import Attempt, ModelCall
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route, RouteTable
 from routing_client.core.streaming import UpdateQueue
 from routing_history.messages import Message, Origin, Passage
-from routing_history.turns import Assignment
+from routing_history.turns import Assignment, Escalation
 from routing_history.usage import Usage, UsageRecord
 
 
@@ -60,6 +61,7 @@ class CallLog:
     usage: list[UsageRecord] = field(default_factory=list)
     side_calls: list[ModelCall] = field(default_factory=list)
     detour: Detour | None = None
+    escalations: list[Escalation] = field(default_factory=list)
     assignment: Assignment | None = None
     effects: int = 0
     """Counts what cannot be taken back: content sent to the caller, and actions recorded."""
@@ -102,6 +104,7 @@ class CallScope:
     check_budgets: Callable[[Route, Sequence[Route]], Awaitable[Route | None]] | None = None
     """Given a route and those that wait for it, this raises or names a route to step down to."""
     is_rolled_back: Callable[[Route], Awaitable[bool]] | None = None
+    run_check: Callable[[AnswerCheck, Completion], Awaitable[bool]] | None = None
     recorder: ActionRecorder | None = None
     cause_of: Callable[[BaseException], BaseException] = lambda error: error
     """Says what is behind an error, such as the timeout behind a cancellation."""
@@ -121,7 +124,9 @@ class Candidate:
     is_repeat: bool = False
     """It was rate-limited in this call, and gets another try once its wait is over."""
     via: Route | None = None
-    """The rollout that chose it, or its pool."""
+    """The rollout or the cascade that chose it, or its pool."""
+    level: int = 0
+    """Its place there. Those with a higher one cover for it."""
 
     @property
     def group(self) -> Route | None:

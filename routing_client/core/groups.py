@@ -2,13 +2,15 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Literal, get_args
 
 from routing_adapters.protocol import ChatRequest, Completion
+from routing_client.core.hooks import AnswerEvent
 from routing_history.errors import ConfigurationError
 
 Strategy = Literal["balanced", "ordered", "cheapest"]
+AnswerCheck = Callable[[AnswerEvent], bool | Awaitable[bool]]
 
 
 class RouteGroup:
@@ -115,3 +117,35 @@ class Rollout(RouteGroup):
     def trial(self, name: str) -> str:
         """What the store calls this rollout, given its name. A new candidate starts anew."""
         return json.dumps([name, self.candidate], ensure_ascii=False)
+
+
+class Cascade(RouteGroup):
+    """A route whose next member takes over, in the same turn, when an answer will not do.
+
+    That is when `check` says no, when the answer is empty, is blocked or does not fit
+    `output_type`, or when the model is stuck in a tool loop. The last member's answer stands.
+
+    Args:
+        members: The names of routes or pools, in the order in which they are asked.
+        check: Blocking or async. It takes the event of `Hooks.on_answer`, also for an answer with
+            tool calls, and says whether the answer will do.
+
+    Raises:
+        ConfigurationError: There are not two different members, or `check` is no function.
+    """
+
+    def __init__(self, members: Sequence[str], *, check: AnswerCheck | None = None) -> None:
+        names = list(members) if isinstance(members, list | tuple) else []
+        if not all(isinstance(name, str) for name in names) or not 2 <= len(set(names)) == len(
+            names
+        ):
+            raise ConfigurationError(
+                "A cascade needs a list of two or more different routes' names, such as "
+                "Cascade(['cheap', 'strong'])."
+            )
+        if not (check is None or callable(check)):
+            raise ConfigurationError("A cascade's `check` must be a function of an answer's event.")
+        self.members, self.check = tuple(names), check
+
+    def __repr__(self) -> str:
+        return f"Cascade({list(self.members)})"

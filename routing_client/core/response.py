@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 from routing_adapters.protocol import Change, FinishReason
 from routing_history.messages import Message, Passage, ToolCallPart, ToolResultPart
 from routing_history.turns import Decision as Decision
+from routing_history.turns import Escalation
 from routing_history.usage import Usage
 
 T = TypeVar("T", default=Any)
@@ -70,6 +71,8 @@ class ChatResponse(Generic[T]):
     """The sum over every model call of the turn, side calls included."""
     decision: Decision
     attempts: Sequence[Attempt] = ()
+    escalations: Sequence[Escalation] = ()
+    """Each time that a cascade has passed the turn on."""
     changes: Sequence[Change] = field(default=(), repr=False)
     """What the handoff changed in the requests that were answered."""
     sources: Sequence[Passage] = ()
@@ -89,6 +92,7 @@ class ChatResponse(Generic[T]):
         )
         sections: dict[str, Sequence[object]] = {
             "Attempts": self.attempts,
+            f"Escalations ({len(self.escalations)})": self.escalations,
             "Handoff changes": self.changes,
             "Sources": [passage.source for passage in self.sources],
             "Colang history": (self.dialog_history or "").splitlines(),

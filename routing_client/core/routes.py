@@ -24,7 +24,7 @@ from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
 from routing_adapters.threads import call_function
 from routing_client.core.errors import UnknownMemberError, UnknownRouteError
-from routing_client.core.groups import Pool, Rollout, RouteGroup
+from routing_client.core.groups import Cascade, Pool, Rollout, RouteGroup
 from routing_client.core.read_limit import ReadLimit
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Origin
@@ -42,6 +42,7 @@ class Route:
         self.pool = adapter if isinstance(adapter, Pool) else None
         self.group = adapter if isinstance(adapter, RouteGroup) else None
         self.rollout = adapter if isinstance(adapter, Rollout) else None
+        self.cascade = adapter if isinstance(adapter, Cascade) else None
         self.members: Sequence[Route] = ()
         """A group's routes, which the table fills in."""
         self._cool_at = self._limited_until = 0.0

@@ -25,6 +25,9 @@ from routing_history.messages import MediaPart, Message, TextPart, ToolCallPart,
 
 logger = logging.getLogger(__name__)
 
+DENIED = "This call was denied, and did not run."
+NOT_APPROVED = "This call was not approved, and did not run."
+
 
 class Tool:
     """A function that a model may call, with settings that its signature cannot give.
@@ -179,6 +182,10 @@ def new_call_id() -> str:
 
 def error_result(call: ToolCallPart, text: str) -> Message:
     return Message.tool(call.id, _valid_unicode(text), name=call.name, is_error=True)
+
+
+def was_denied(result: ToolResultPart) -> bool:
+    return result.is_error and result.text.startswith((DENIED, NOT_APPROVED))
 
 
 def check_seconds(name: str, seconds: object) -> None:

@@ -46,6 +46,8 @@ class RouteReport:
     """Its failed attempts, by the name of the error's class."""
     failovers: int
     """The turns on which it failed and another route answered."""
+    escalations: Mapping[str, int]
+    """How often a cascade passed a turn on from it, by cause."""
     regenerated: int
     cost_per_turn: float | None
     """The mean in dollars, with each turn's side calls and failed attempts, where it is known."""
@@ -108,19 +110,20 @@ def _row(
 ) -> RouteReport:
     groups = [group for group in groups if day in (None, group.day)]
     answered = [group for group in groups if group.route == route and group.is_answered]
-    causes: Counter[str] = Counter()
-    failovers = 0
+    causes, escalations, failovers = Counter[str](), Counter[str](), 0
     for group in groups:
-        own = [setback.cause for setback in group.setbacks if setback.route == route]
-        for cause in own:
-            causes[cause] += group.turns
-        failovers += group.turns if own and group.is_answered and group.route != route else 0
+        own = [setback for setback in group.setbacks if setback.route == route]
+        for setback in own:
+            (escalations if setback.is_escalation else causes)[setback.cause] += group.turns
+        has_failed = any(not setback.is_escalation for setback in own)
+        failovers += group.turns if has_failed and group.is_answered and group.route != route else 0
     priced = sum(group.priced_turns for group in answered)
     return RouteReport(
         turns=sum(group.turns for group in answered),
         failed_turns=sum(g.turns for g in groups if g.route == route and g.has_failed),
         causes=dict(causes.most_common()),
         failovers=failovers,
+        escalations=dict(escalations.most_common()),
         regenerated=sum(group.regenerated for group in answered),
         cost_per_turn=sum(group.cost for group in answered) / priced if priced else None,
         usage=sum((total.usage for total in billed if day in (None, total.day)), Usage()),

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from routing_client.core.tools import Toolbox, error_result
+from routing_client.core.tools import DENIED, NOT_APPROVED, Toolbox, error_result
 from routing_history.errors import InvalidInputError
-from routing_history.messages import Message, ToolCallPart, ToolResultPart
+from routing_history.messages import Message, ToolCallPart
 
 PENDING = "pending_approvals"
 """The note with the ids of the calls that wait."""
@@ -14,9 +14,6 @@ OLD_CLAIMS = "claims"
 
 Notes = Mapping[str, Any]
 Verdicts = Mapping[str, bool | str]
-
-_DENIED = "This call was denied, and did not run."
-_NOT_APPROVED = "This call was not approved, and did not run."
 
 
 def pending_note(calls: Iterable[ToolCallPart]) -> Any:
@@ -47,12 +44,12 @@ def open_calls(messages: Sequence[Message]) -> tuple[Message | None, list[ToolCa
 
 
 def denial(call: ToolCallPart, verdict: bool | str) -> Message:
-    return error_result(call, f"{_DENIED} The reason: {verdict}" if verdict else _DENIED)
+    return error_result(call, f"{DENIED} The reason: {verdict}" if verdict else DENIED)
 
 
 def passed_over(calls: Iterable[ToolCallPart], why: str) -> list[Message]:
     """The results for calls that can no longer get a verdict."""
-    return [error_result(call, f"{_NOT_APPROVED} {why}") for call in calls]
+    return [error_result(call, f"{NOT_APPROVED} {why}") for call in calls]
 
 
 def unanswered_by(given: Sequence[Message], calls: Sequence[ToolCallPart]) -> list[ToolCallPart]:
@@ -65,10 +62,6 @@ def passed_over_by(given: Sequence[Message], waiting: Sequence[ToolCallPart]) ->
     goes_on = any(m.role == "user" or (m.role == "assistant" and not m.private) for m in given)
     left = unanswered_by(given, waiting) if goes_on else []
     return passed_over(left, "A new message was sent instead.")
-
-
-def was_denied(result: ToolResultPart) -> bool:
-    return result.is_error and result.text.startswith((_DENIED, _NOT_APPROVED))
 
 
 def check_verdicts(verdicts: Verdicts, waiting: Sequence[ToolCallPart], tools: Toolbox) -> None:

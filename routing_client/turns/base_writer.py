@@ -186,7 +186,9 @@ class Writer:
         whose = {"turn_id": self.turn_id, "shared_spenders": shared}
         return [call.model_copy(update=whose) for call in self.unsaved_usage]
 
-    def _record(self, outcome: Outcome | None, **fields: Any) -> TurnRecord:
+    def _record(
+        self, outcome: Outcome | None, earlier: TurnRecord | None = None, **fields: Any
+    ) -> TurnRecord:
         """The record as it stands. With no outcome, the turn is still running."""
         attempts = [
             AttemptRecord(
@@ -202,8 +204,9 @@ class Writer:
             "id": self.turn_id,
             "status": "running",
             "decision": self.decision,
-            "attempts": [*fields.pop("attempts", ()), *attempts],
+            "attempts": [*(earlier.attempts if earlier else ()), *attempts],
             "usage": self.usage,
+            "escalations": [*(earlier.escalations if earlier else ()), *self.call_log.escalations],
             "assignment": self.call_log.assignment,
             "started_at": self._started_at,
             "ended_at": datetime.now(UTC) if outcome else None,

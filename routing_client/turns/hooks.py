@@ -6,6 +6,7 @@ from typing import Any
 
 from routing_adapters.protocol import ChatRequest, Completion, TurnContext
 from routing_adapters.threads import call_function
+from routing_client.core.groups import AnswerCheck
 from routing_client.core.hooks import (
     AnswerEvent,
     AttemptEvent,
@@ -117,6 +118,14 @@ class HookRunner:
         if finish_reason in ("stop", "tool_calls"):
             finish_reason = "tool_calls" if message.tool_calls else "stop"
         return Completion(message, finish_reason, answer.usage, answer.changes)
+
+    async def check_answer(
+        self, check: AnswerCheck, answer: Completion, passages: Sequence[Passage]
+    ) -> bool:
+        """Ask a cascade's check, which takes the same event as `on_answer`."""
+        fields = {"message": answer.message, "passages": passages}
+        verdict = await self._call(check, AnswerEvent, answer.route, None, **fields)
+        return bool(verdict)
 
     async def on_tool_results(
         self, messages: Sequence[Message], route: str | None, call: ToolCallPart | None = None

@@ -36,6 +36,7 @@ def reply_to(
         usage=writer.usage,
         decision=writer.decision or turn.choice.decision,
         attempts=list(log.attempts),
+        escalations=list(log.escalations),
         changes=list(dict.fromkeys(changes)),
         sources=[*turn.choice.passages, *(citations and merge_sources(citations))],
         model_calls=list(log.side_calls),
@@ -67,6 +68,7 @@ def stored_reply(
         tool_calls=[call for call in answer.message.tool_calls if call.id in left],
         value=parse_output(spec, answer),
         usage=record.usage,
+        escalations=record.escalations,
         decision=record.decision or Decision("default", None),
         sources=[*(passage for each in said for passage in each.passages), *record.citations],
     )

@@ -7,8 +7,8 @@ from typing import Any
 
 from routing_client.calls.route_memory import notes_past
 from routing_client.core.inputs import unanswered_input
-from routing_client.core.tools import Toolbox, new_call_id
-from routing_client.turns.approvals import PENDING, Notes, passed_over, pending_calls, was_denied
+from routing_client.core.tools import Toolbox, new_call_id, was_denied
+from routing_client.turns.approvals import PENDING, Notes, passed_over, pending_calls
 from routing_client.turns.call_ids import retiring
 from routing_history.errors import InvalidInputError
 from routing_history.messages import Message, TextPart, ToolCallPart, ToolResultPart

@@ -15,6 +15,7 @@ from routing_client.calls.scope import (
 )
 from routing_client.core.budget import Budget
 from routing_client.core.contracts import Responder, Router
+from routing_client.core.groups import AnswerCheck
 from routing_client.core.response import Decision
 from routing_client.core.streaming import UpdateQueue
 from routing_client.turns.actions import ActionLog
@@ -99,7 +100,7 @@ class Turn:
             calls.check_budgets = BudgetCheck(
                 setup.budgets, setup.calls.routes, setup.store, writer
             )
-        calls.is_rolled_back = setup.rollouts.is_rolled_back
+        calls.is_rolled_back, calls.run_check = setup.rollouts.is_rolled_back, self._run_check
         calls.hooks, calls.cause_of = self.hooks, self.cause_of
         calls.recorder = ActionLog(writer, self.hooks, setup.running)
 
@@ -139,3 +140,7 @@ class Turn:
         if isinstance(error, HookError):
             return error.error
         return self.time_limit.cause_of(error) if self.time_limit else error
+
+    async def _run_check(self, check: AnswerCheck, answer: Completion) -> bool:
+        runner = self.hooks or HookRunner({}, self.writer, CallContext(self.calls, HOOK_ORIGIN))
+        return await runner.check_answer(check, answer, self.choice.passages)

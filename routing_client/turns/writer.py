@@ -220,7 +220,7 @@ class TurnWriter(Writer):
         record = self._record(
             outcome,
             input=question.input,
-            attempts=question.goes_on_from.record.attempts if question.goes_on_from else (),
+            earlier=question.goes_on_from.record if question.goes_on_from else None,
             replay=question.replay.model_copy(update=progress),
             holder=self._holder,
             feed=self._updates.feed if self._updates else None,

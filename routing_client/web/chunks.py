@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from routing_adapters.wire import Json
 from routing_adapters.wire.media import media_url
 from routing_client.core.response import ChatUpdate
-from routing_client.turns.approvals import was_denied
+from routing_client.core.tools import was_denied
 from routing_history.messages import MediaPart, Message, Passage, ToolCallPart, ToolResultPart
 
 _REASON = " The reason: "
