@@ -18,6 +18,8 @@ TABLES = {
     "`[routes.NAME]`": tables.RemoteRoute,
     "`[routes.NAME]` with a `local:` model": tables.LocalRoute,
     "`[routes.NAME]` as a pool": tables.PoolRoute,
+    "`[routes.NAME]` as a rollout": tables.RolloutRoute,
+    "`[routes.NAME]` as a cascade": tables.CascadeRoute,
     "A route's `options`": ChatOptions,
     "A route's `price`": Price,
     "`[retry]`": tables.RetryTable,

@@ -66,8 +66,7 @@ def ask(
             session = _last_session(client) if go_on else secrets.token_hex(4)
             refuse_another_configs_session(client, found, session)
         is_new = client.get_session(session) is None
-        if adapter := client.routes.get(route or client.get_active_route(session)):
-            download_if_needed(adapter)
+        download_if_needed(client.routes, route or client.get_active_route(session))
         if as_json:
             reply = client.get_response(messages, session_id=session, route=route)
         else:

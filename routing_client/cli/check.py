@@ -13,7 +13,7 @@ from routing_client.cli.options import ConfigOption
 from routing_client.cli.terminal import counted, one_line, show
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.config.file import Config
-from routing_client.config.tables import LocalRoute, RemoteRoute
+from routing_client.config.tables import GroupRoute, LocalRoute, RemoteRoute
 from routing_client.core.blocking import run_blocking
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import warm_up
@@ -44,14 +44,18 @@ def check(
         show(f"{found.place}: valid, with {counted(len(found.routes), 'route')}.")
         if found.top.history is None:
             show(f"History is in {default_history_file(found)}.")
-        # Without fallbacks, responders or retries, each route speaks for itself.
-        bare = RoutePersistingRoutingChatClient(client.routes, retry=RetryPolicy(retries=0))
+        # Without fallbacks, responders, retries or a cascade's check, each route speaks for itself.
+        routes = {
+            name: route.group() if isinstance(route, GroupRoute) else client.routes[name]
+            for name, route in found.routes.items()
+        }
+        bare = RoutePersistingRoutingChatClient(routes, retry=RetryPolicy(retries=0))
         if offline:
             return
         timeouts = {
             name: timeout or None if isinstance(route, RemoteRoute) else None
             for name, route in found.routes.items()
-            if isinstance(route, LocalRoute)  # Pools and dialogs have no model of their own.
+            if isinstance(route, LocalRoute)  # Groups and dialogs have no model of their own.
         }
         work = DeepCheck(bare, timeouts).run() if deep else _all_answer(bare, found, timeout)
         if not run_blocking(work):
@@ -65,7 +69,8 @@ async def _all_answer(
         route = config.routes[name]
         label = one_line(f"{name} ({route.model})")
         try:
-            await warm_up(client.routes[name])
+            for leaf in client._routes.get(name).leaves:
+                await warm_up(leaf.adapter)
             started = time.monotonic()
             async with asyncio.timeout(timeout if isinstance(route, RemoteRoute) else None):
                 await client.dispatch(_GREETING, route=name, options=_BRIEFLY)

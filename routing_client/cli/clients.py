@@ -14,7 +14,8 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.config.building import build_history, build_route, client_arguments
 from routing_client.config.file import Config, check_config, load_config
 from routing_client.config.mistakes import Place
-from routing_client.config.tables import PoolRoute
+from routing_client.config.tables import GroupRoute, PoolRoute
+from routing_client.core.groups import Pool
 from routing_client.sync import SyncClient
 from routing_history.errors import ConfigurationError, HistoryError, InvalidInputError
 from routing_history.sql import SqlHistoryProvider
@@ -91,10 +92,8 @@ def open_history(
     config = find_config(path, lambda keys: keys[0] in used)
     if with_hooks and config.top.hooks:  # A hook may ask any route.
         return open_client(find_config(path))
-    routes: dict[str, ChatAdapter] = dict.fromkeys(config.routes, _NameOnly())
-    for name in filter(routes.__contains__, with_routes):
-        members = route.members if isinstance(route := config.routes[name], PoolRoute) else []
-        routes |= {each: build_route(config, each) for each in (name, *members)}
+    needed = _with_members(config, with_routes)
+    routes = {name: _open_route(config, name, is_needed=name in needed) for name in config.routes}
     return RoutePersistingRoutingChatClient(
         routes,
         default_route=config.top.default_route,
@@ -102,6 +101,27 @@ def open_history(
         summarizer=config.top.summarizer,
         history=build_history(config) or _default_history(config),
     ).sync
+
+
+def _with_members(config: Config, names: Collection[str]) -> set[str]:
+    found, pending = set[str](), list(names)
+    while pending:
+        name = pending.pop()
+        if name not in found and isinstance(route := config.routes.get(name), GroupRoute):
+            pending += [member for _, member in route.named_routes()]
+        found.add(name)
+    return found
+
+
+def _open_route(config: Config, name: str, *, is_needed: bool) -> ChatAdapter:
+    """A group stays one, since reports and moves depend on who its members are."""
+    route = config.routes[name]
+    if not isinstance(route, GroupRoute):
+        return build_route(config, name) if is_needed else _NameOnly()
+    with config.place.at("routes", name).blamed():
+        if isinstance(route, PoolRoute) and route.strategy == "cheapest" and not is_needed:
+            return Pool(route.members)  # A name has no price.
+        return route.group()
 
 
 def default_history_file(config: Config) -> Path:

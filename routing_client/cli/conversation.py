@@ -88,8 +88,7 @@ class Conversation:
     def _answer(self, message: Message | None, route: str | None = None) -> None:
         """With no message, the last one is answered again."""
         self._reply, self._failed_attempts = None, ()
-        if adapter := self.client.routes.get(route or self._next_route() or ""):
-            download_if_needed(adapter)
+        download_if_needed(self.client.routes, route or self._next_route())
         try:
             stream = self.client.get_streaming_response(
                 message,

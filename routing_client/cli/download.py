@@ -3,17 +3,25 @@
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 
 from routing_adapters.protocol import ChatAdapter
 from routing_adapters.providers.local import LocalAdapter
 from routing_adapters.providers.local.files import fetch, find_on_disk
 from routing_client.cli.terminal import note, one_line
+from routing_client.core.groups import RouteGroup
 from routing_history.errors import RoutingClientError
 
 
-def download_if_needed(adapter: ChatAdapter) -> None:
-    """A failure is left for the turn to meet, since it knows the route's fallbacks."""
+def download_if_needed(routes: Mapping[str, ChatAdapter], name: str | None) -> None:
+    """Download the route's model, or its members'.
+
+    A failure is left for the turn to meet, since it knows the route's fallbacks.
+    """
+    adapter = routes.get(name or "")
+    for member in adapter.members if isinstance(adapter, RouteGroup) else ():
+        download_if_needed(routes, member)
     with suppress(RoutingClientError):
         if isinstance(adapter, LocalAdapter) and find_on_disk(adapter.model) is None:
             note(f"Downloading {one_line(adapter.model)}, once.")

@@ -33,7 +33,7 @@ def show_preview(preview: RoutePreview) -> None:
     window = f", in a window of {preview.context_window:,}" if preview.context_window else ""
     tokens = counted(preview.estimated_tokens, "token")
     if preview.pool:
-        show(f"Pool {preview.pool!r} would choose {preview.route!r}: {preview.reason}.")
+        show(f"Route {preview.pool!r} would choose {preview.route!r}: {preview.reason}.")
     show(f"Route {preview.route!r} would be sent about {tokens}{window}.")
     if not preview.changes:
         show("Nothing would be changed.")

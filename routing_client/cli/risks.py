@@ -212,7 +212,9 @@ _OPTIONS = _table(
     extra_body=_BODY,
 )
 _ROUTE = _table(
-    "fallbacks triggers members strategy weights context_window instructions price timeout store",
+    "fallbacks triggers members strategy weights context_window instructions price timeout store "
+    "control candidate share score margin cascade",
+    check=_python,
     model=_model,
     options=_OPTIONS,
     base_url=_address,

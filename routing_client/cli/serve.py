@@ -110,8 +110,8 @@ def _prepare(kind: str, config: Config, named: Path | None, workers: int) -> "St
     """The application, or for several workers the name of the function that builds it."""
     client = build_client(config)
     app = _APPS[kind](client, config)  # Also with workers, so that a mistake is reported once.
-    for adapter in client.routes.values() if workers > 1 else [client.routes[client.default_route]]:
-        download_if_needed(adapter)
+    for name in client.routes if workers > 1 else [client.default_route]:
+        download_if_needed(client.routes, name)
     where = f"With no {CONFIG_FILE}, the" if config.place == NO_FILE else "The"
     note(f"{where} routes are: {', '.join(client.routes)}.")
     if workers == 1:

@@ -47,7 +47,7 @@ def list_sessions(
 ) -> None:
     """List the sessions."""
     with open_history(config) as client:
-        found = _every_session(client, where=_read_where(where), search=search, order=order)
+        found = _every_session(client, where=read_where(where), search=search, order=order)
         headings = ("Session", "Route", "Set by", "Messages", "Updated", "Title")
         show_table(headings, map(_row, islice(found, limit)), numeric=["Messages"])
 
@@ -171,7 +171,7 @@ def usage(
     with open_history(config) as client:
         if session is not None:
             existing(client, session)
-        show_usage(client.get_usage(session, where=_read_where(where)))
+        show_usage(client.get_usage(session, where=read_where(where)))
 
 
 def existing(client: SyncClient, session_id: str) -> SessionInfo:
@@ -192,7 +192,7 @@ def _row(session: SessionInfo) -> tuple[object, ...]:
     return session.id, *route, session.message_count, local_time(updated), session.title or "-"
 
 
-def _read_where(pairs: list[str] | None) -> dict[str, str] | None:
+def read_where(pairs: list[str] | None) -> dict[str, str] | None:
     if not all("=" in pair for pair in pairs or ()):
         raise InvalidInputError("--where takes KEY=VALUE, such as --where user=u1.")
     return dict(pair.split("=", 1) for pair in pairs) if pairs else None

@@ -9,9 +9,9 @@ from routing_adapters.protocol import ChatAdapter
 from routing_adapters.registry import resolve_adapter
 from routing_client.config.file import Config, DialogRoute
 from routing_client.config.mistakes import Place
-from routing_client.config.tables import PoolRoute
+from routing_client.config.tables import CascadeRoute, GroupRoute
 from routing_client.core.budget import Budget
-from routing_client.core.groups import Pool
+from routing_client.core.groups import AnswerCheck, Cascade
 from routing_client.core.hooks import Hooks
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route
@@ -51,8 +51,11 @@ def build_route(config: Config, name: str) -> ChatAdapter:
     with place.blamed():
         if isinstance(route, DialogRoute):
             adapter = _build_dialog(route.settings, place, config.folder)
-        elif isinstance(route, PoolRoute):
-            adapter = Pool(route.members, route.strategy, route.weights)
+        elif isinstance(route, CascadeRoute) and route.check is not None:
+            check = _import_check(route.check, place.at("check"), config.folder)
+            adapter = Cascade(route.cascade, check=check)
+        elif isinstance(route, GroupRoute):
+            adapter = route.group()
         else:
             settings = {key: value for key, value in route if value is not None}
             del settings["fallbacks"], settings["triggers"]
@@ -70,6 +73,20 @@ def _build_dialog(table: dict[str, Any], place: Place, folder: Path) -> ChatAdap
     return place.read(ColangSettings, table).build(folder)
 
 
+def _import_check(reference: str, place: Place, folder: Path) -> AnswerCheck:
+    with place.blamed():
+        found = _named_object(reference, folder)
+    if not callable(found):
+        raise place.mistake('Name a function of an answer\'s event, as in "checks.py:is_good".')
+    return found
+
+
+def _named_object(reference: str, folder: Path) -> object:
+    """What "file.py:name" stands for, or None."""
+    source, _, name = reference.rpartition(":")
+    return getattr(import_user_code(source, folder), name, None) if source else None
+
+
 def _build_budget(config: Config, number: int) -> Budget:
     with config.place.at("budgets", number).blamed():
         return Budget(**config.top.budgets[number].model_dump())
@@ -83,8 +100,7 @@ def _build_hooks(config: Config, number: int) -> Hooks:
 
             table = {key: value for key, value in given.items() if key != "type"}
             return place.read(RailsSettings, table).build(config.folder)
-        source, _, name = given.rpartition(":") if isinstance(given, str) else ("", "", "")
-        found = getattr(import_user_code(source, config.folder), name, None) if source else None
+        found = _named_object(given, config.folder) if isinstance(given, str) else None
         hooks = found() if isinstance(found, type) and issubclass(found, Hooks) else found
         if not isinstance(hooks, Hooks):
             raise ConfigurationError(

@@ -13,13 +13,28 @@ from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.providers.service_state import service_managed_field
 from routing_adapters.registry import adapter_prefixes
 from routing_client.config.mistakes import Place, did_you_mean
-from routing_client.config.tables import LocalRoute, PoolRoute, RemoteRoute, RouteSettings, TopTable
+from routing_client.config.tables import (
+    CascadeRoute,
+    GroupRoute,
+    LocalRoute,
+    PoolRoute,
+    RemoteRoute,
+    RolloutRoute,
+    RouteSettings,
+    TopTable,
+)
 from routing_client.core.errors import UnknownRouteError
 from routing_history.limits import MIB
 
 MAX_CONFIG_BYTES = MIB
 
 _DEEP_KEY = re.compile(rb"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+_GROUPS: dict[str, type[GroupRoute]] = {
+    "members": PoolRoute,
+    "control": RolloutRoute,
+    "candidate": RolloutRoute,
+    "cascade": CascadeRoute,
+}
 _SYNTAX_HINTS = {
     "Invalid value": 'Text needs straight quotes, as in model = "openai:gpt-6-luna", and true and '
     "false are in lower case. In pasted text, look for a no-break space too.",
@@ -70,8 +85,8 @@ def check_config(document: Mapping[str, Any], place: Place, folder: Path) -> Con
     mentions = [(place.at(key), getattr(top, key)) for key in ("default_route", "summarizer")]
     for name, route in routes.items():
         mentions += [(place.at("routes", name, "fallbacks"), other) for other in route.fallbacks]
-        if isinstance(route, PoolRoute):
-            mentions += [(place.at("routes", name, "members"), other) for other in route.members]
+        if isinstance(route, GroupRoute):
+            mentions += [(place.at("routes", name, key), to) for key, to in route.named_routes()]
     mentions += [
         (place.at("budgets", n, "step_down"), b.step_down) for n, b in enumerate(top.budgets)
     ]
@@ -111,10 +126,11 @@ def _route(table: object, place: Place) -> RouteSettings:
         with place.at(link).blamed():
             raise ServiceManagedHistoryError("This route")
     table = {key: value for key, value in table.items() if key != "store"}  # It is off already.
-    if "members" in table and "model" in table:
-        raise place.mistake("A pool has `members` and no `model`. Remove one of the two.")
-    if "members" in table:
-        return place.read(PoolRoute, table)
+    if key := next((key for key in _GROUPS if key in table), None):
+        if "model" in table:
+            kind = _GROUPS[key].model_fields["model"].default
+            raise place.mistake(f"A {kind} has `{key}` and no `model`. Remove one of the two.")
+        return place.read(_GROUPS[key], table)
     if not isinstance(model := table.get("model"), str):
         return place.read(RemoteRoute, table)  # To say what is wrong with it.
     prefix, _, name = model.partition(":")

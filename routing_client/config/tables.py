@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.transport.credentials import check_key_variable
-from routing_client.core.groups import Strategy
+from routing_client.core.groups import Cascade, Pool, Rollout, RouteGroup, Strategy
 
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
@@ -26,11 +26,58 @@ class RouteSettings(Table):
     triggers: dict[str, Amount] = {}
 
 
-class PoolRoute(RouteSettings):
+class GroupRoute(RouteSettings):
+    """A route that is made of other routes. Its `model` is only a label."""
+
+    def named_routes(self) -> list[tuple[str, str]]:
+        """Each member, after the key that names it."""
+        raise NotImplementedError
+
+    def group(self) -> RouteGroup:
+        """The group, without any code that the table names."""
+        raise NotImplementedError
+
+
+class PoolRoute(GroupRoute):
     model: str = Field(default="pool", exclude=True)
     members: Names
     strategy: Strategy = "balanced"
     weights: dict[str, Amount] | None = None
+
+    def named_routes(self) -> list[tuple[str, str]]:
+        return [("members", name) for name in self.members]
+
+    def group(self) -> Pool:
+        return Pool(self.members, self.strategy, self.weights)
+
+
+class RolloutRoute(GroupRoute):
+    model: str = Field(default="rollout", exclude=True)
+    control: str
+    candidate: str
+    share: Amount = 0.1
+    score: str = "quality"
+    margin: Amount = 0.05
+
+    def named_routes(self) -> list[tuple[str, str]]:
+        return [("control", self.control), ("candidate", self.candidate)]
+
+    def group(self) -> Rollout:
+        return Rollout(
+            self.control, self.candidate, share=self.share, score=self.score, margin=self.margin
+        )
+
+
+class CascadeRoute(GroupRoute):
+    model: str = Field(default="cascade", exclude=True)
+    cascade: Names
+    check: str | None = None
+
+    def named_routes(self) -> list[tuple[str, str]]:
+        return [("cascade", name) for name in self.cascade]
+
+    def group(self) -> Cascade:
+        return Cascade(self.cascade)
 
 
 class LocalRoute(RouteSettings):
