@@ -10,6 +10,7 @@ from routing_client.cli.ask import ask
 from routing_client.cli.chat import chat
 from routing_client.cli.check import check
 from routing_client.cli.options import ConfigOption
+from routing_client.cli.report import report
 from routing_client.cli.serve import serve, web
 from routing_client.cli.terminal import show
 from routing_client.cli.trust import trust
@@ -58,6 +59,7 @@ app.command()(web)
 app.command()(serve)
 app.command()(trust)
 app.command()(sessions.usage)
+app.command()(report)
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(route.app, name="route")
 app.add_typer(intents.app, name="intents")
