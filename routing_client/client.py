@@ -10,6 +10,7 @@ from typing import Any, Self, Unpack
 from routing_adapters.capabilities import SupportsClose, SupportsRouteCheck, offers
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Change, ChatAdapter
+from routing_client.calls.describing import check_describer
 from routing_client.calls.preview import preview
 from routing_client.calls.scope import CallSetup, ConversationView
 from routing_client.calls.spec import OutputType, read_spec
@@ -37,6 +38,7 @@ from routing_client.sync import SyncClient
 from routing_client.turns.approvals import pending_calls
 from routing_client.turns.budgets import check_budgets
 from routing_client.turns.deciding import FunctionRouter, move_note
+from routing_client.turns.descriptions import RecentDescriptions, SessionDescriptions
 from routing_client.turns.detached import DetachedStream
 from routing_client.turns.hooks import hook_methods
 from routing_client.turns.request import (
@@ -72,6 +74,7 @@ class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
         router: Chooses the route of a session that has none of its own.
         responders: May answer a user's turn before any route sees it.
         summarizer: The route that summarises turns that no longer fit a context window.
+        describer: The route that describes images and scanned PDFs for routes that cannot see them.
         retry: How long to keep trying a failing route.
         max_tool_rounds: How often one turn may run tools.
         budgets: Limits on what a session or its owner may spend.
@@ -94,6 +97,7 @@ class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
         router: Router | Callable[[RoutingRequest], Any] | None = None,
         responders: Iterable[Responder] = (),
         summarizer: str | None = None,
+        describer: str | None = None,
         retry: RetryPolicy | None = None,
         max_tool_rounds: int = 20,
         budgets: Iterable[Budget] = (),
@@ -106,7 +110,7 @@ class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
         _check_type("max_tool_rounds", max_tool_rounds, int, "a whole number")
         _check_type("budgets", budgets, Iterable, "a list")
         _check_type("hooks", hooks, Iterable, "a list")
-        self._instructions = instructions
+        self._instructions, self._describer = instructions, describer
         self._router, self._responders = _as_router(router), tuple(map(_as_responder, responders))
         self._budgets, self._hooks = tuple(budgets), tuple(hooks)
         for budget in self._budgets:
@@ -120,9 +124,13 @@ class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
         running = RunningWork()
         self._setup = Setup(
             running=running,
+            descriptions=RecentDescriptions(self._store),
             rollouts=RolloutWatch(self._store, running),
             calls=CallSetup(
-                routes=self._routes, retry=retry or RetryPolicy(), summarizer=summarizer
+                routes=self._routes,
+                retry=retry or RetryPolicy(),
+                summarizer=summarizer,
+                describer=describer,
             ),
             store=self._store,
             router=self._router,
@@ -284,8 +292,9 @@ class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
     def remove_route(self, name: str) -> None:
         """Remove a route. A session that is stored on it raises until it is moved."""
         self._routes.get(name)
-        if name == self._setup.calls.summarizer:
-            raise ConfigurationError(f"Route {name!r} is the summarizer, so it cannot be removed.")
+        for job in ("summarizer", "describer"):
+            if name == getattr(self._setup.calls, job):
+                raise ConfigurationError(f"Route {name!r} is the {job}, so it cannot be removed.")
         self._routes.remove(name)
 
     async def get_active_route(self, session_id: str) -> str:
@@ -362,8 +371,9 @@ class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
             notes=head.notes if head else {},
             last_active=head.updated_at if head else None,
         )
+        described = SessionDescriptions(self._store, head)
         found = await preview(
-            self._setup.calls, view, target, spec, self._setup.rollouts.is_rolled_back
+            self._setup.calls, view, target, spec, self._setup.rollouts.is_rolled_back, described
         )
         record = await self._store.read_record(session_id) if head and not messages else None
         if record and record.is_held_elsewhere:
@@ -423,6 +433,8 @@ class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
 
     def _check_routes(self, routes: Mapping[str, Route]) -> None:
         check_budgets(self._budgets, routes)
+        if self._describer is not None:
+            check_describer(self._describer, routes)
         if any(route.rollout for route in routes.values()):
             require_all_turns(self._store, "A rollout")
         adapters = {name: route.adapter for name, route in routes.items()}

@@ -21,6 +21,7 @@ from routing_adapters.protocol import ChatAdapter, Completion
 from routing_adapters.registry import resolve_adapter
 from routing_client.calls.attempt import StepDown
 from routing_client.calls.cascade import is_rejected, may_be_rejected
+from routing_client.calls.describing import seeing_first
 from routing_client.calls.members import choose_members, keep_member, note_side
 from routing_client.calls.recovery import answer_with_recovery
 from routing_client.calls.scope import CallLog, CallResult, CallScope, Candidate, Detour, RouteCall
@@ -174,7 +175,7 @@ async def _routes_to_try(call: RouteCall, previous: Candidate | None) -> list[Ca
     if routes[0] is not chosen and not (previous or call.is_side_call):
         reason = f"{chosen.label!r} is cooling down after a failure, so its fallbacks came first"
         scope.log.detour = Detour("cooldown", reason)
-    return list(map(Candidate, routes))
+    return list(map(Candidate, await seeing_first(call, routes)))
 
 
 async def _wait_for_member(member: Candidate, policy: RetryPolicy) -> None:

@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from routing_adapters.errors import ContextOverflowError, ProviderError, UnsupportedInputError
 from routing_adapters.handoff import window
+from routing_adapters.handoff.descriptions import Unseen, with_descriptions
 from routing_adapters.handoff.media import check_readable
 from routing_adapters.handoff.media_limits import fit_media
 from routing_adapters.handoff.names import valid_tool_name
@@ -22,6 +23,12 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn, TurnContext
 from routing_adapters.threads import call_function
+from routing_client.calls.describing import (
+    can_describe,
+    describe_all,
+    describer_for,
+    load_descriptions,
+)
 from routing_client.calls.route_memory import Checkpoint, RouteMemory
 from routing_client.calls.scope import RouteCall
 from routing_client.calls.summary import summarize
@@ -37,10 +44,13 @@ logger = logging.getLogger(__name__)
 async def plan_request(
     call: RouteCall, memory: RouteMemory, *, may_summarize: bool = True
 ) -> "RequestPlan":
-    """Check that the route can take the call, and summarise the turns that it has no room for."""
+    """Check that the route can take the call, and have it told of what it cannot see or hold."""
     route = call.route
     plan = await RequestPlan.make(call, memory)
     memory = plan.memory
+    while plan.undescribed and plan.can_fit and not plan.unsupported:
+        await describe_all(call, plan.undescribed)
+        plan = await RequestPlan.make(call, memory)
     if plan.unsupported:
         raise plan.unsupported
     if not plan.can_fit:
@@ -73,6 +83,7 @@ class RequestPlan:
     async def make(cls, call: RouteCall, memory: RouteMemory) -> "RequestPlan":
         """Plan on a thread if images may have to be scaled, or much has to be rendered."""
         if call.scope.setup.renderer.is_slow(call.messages, _cache_key(call)):
+            await load_descriptions(call)
             plan: RequestPlan = await call_function(cls, call, memory)
             return plan
         return cls(call, memory)
@@ -89,9 +100,13 @@ class RequestPlan:
         own_instructions = None if call.is_side_call else route.instructions
         self._instructions = [text for text in (spec.instructions, own_instructions) if text]
         reasoning_from, withheld = memory.reasoning_from.position, memory.withheld_in(messages)
+        target = Target(route.origin.issuer, self._profile, reasoning_from, withheld)
+        if describer_for(call):
+            known = dict(call.scope.descriptions.known)
+            target = replace(target, has_describer=True, descriptions=known)
         self.rendering = rendering = renderer.render(
             messages,
-            Target(route.origin.issuer, self._profile, reasoning_from, withheld),
+            target,
             cache_key=cache_key,
             passages=view.passages,
             input_from=view.input_from,
@@ -101,14 +116,31 @@ class RequestPlan:
         self.cut = self._choose_cut()
         self._changes: list[Change] = []
         self._turns: list[RenderedTurn] = []
+        self.unseen = [each for each in rendering.unseen if each.position >= self.first_kept]
+        self.undescribed: list[Unseen] = [
+            each for each in self.unseen if each.description is None and can_describe(call, each)
+        ]
+        """What the describer is to be asked for before this is sent."""
         self.unsupported: UnsupportedInputError | None = None
         """Why the route cannot take the new input, if it cannot."""
         try:
             if rendering.has_media:
-                check_readable(call.view.new_input, self._profile, route.label)
+                check_readable(self.new_input, self._profile, route.label)
             self._turns = self._kept_turns()
         except UnsupportedInputError as error:
             self.unsupported = error
+            if rendering.target.has_describer and call.scope.descriptions.failed:
+                describer = call.scope.setup.describer
+                error.args = (f"{error} The describer, route {describer!r}, gave no description.",)
+
+    @property
+    def new_input(self) -> Sequence[Message]:
+        """The new input, with text in place of what is described or is about to be."""
+        target, messages = self.rendering.target, self.call.view.new_input
+        if not target.has_describer:
+            return messages
+        expected = {**target.descriptions, **{each.key: "" for each in self.undescribed}}
+        return [with_descriptions(m, 0, self._profile, expected, [], []) for m in messages]
 
     @property
     def left_out(self) -> int:

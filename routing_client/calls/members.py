@@ -45,6 +45,9 @@ class Assessment:
     """Whether the whole history fits, with room for the answer."""
     lacks: list[str]
     """Why the route cannot take the call at all, in phrases such as "it cannot call tools"."""
+    sees_input: bool
+    """Whether it reads the new input itself, with no text in place of an image or a PDF."""
+    sees_history: bool
 
 
 async def choose_members(group: Route, call_on: CallOn, tried: Sequence[Route]) -> list[Candidate]:
@@ -97,7 +100,7 @@ async def _pool_members(pool: Route, call_on: CallOn, tried: Sequence[Route]) ->
     current = _current_member(pool, call)
     if current and current not in tried and not current.rate_limited_for:
         fit = await _assess(call_on(current))
-        if fit.holds_history and not fit.lacks:
+        if fit.holds_history and fit.sees_input and not fit.lacks:
             # The pool comes up again only if this member fails, so the others cost nothing now.
             return [Candidate(current, pool, _STAYS), Candidate(pool)]
     fits = {m: await _assess(call_on(m)) for m in pool.members if m not in tried}
@@ -110,8 +113,10 @@ async def _pool_members(pool: Route, call_on: CallOn, tried: Sequence[Route]) ->
         )
 
     def rank(member: Route) -> tuple[float, ...]:
-        room = math.inf if fits[member].holds_history else fits[member].context_window or 0
-        return -room, member is not current, member.is_cooling, scores[member]
+        fit = fits[member]
+        room = math.inf if fit.holds_history else fit.context_window or 0
+        standing = member is not current, member.is_cooling
+        return not fit.sees_input, -room, *standing, not fit.sees_history, scores[member]
 
     drawbacks = {member: _drawback(member, fits.get(member)) for member in pool.members}
     candidates = []
@@ -212,6 +217,8 @@ def _drawback(member: Route, fit: Assessment | None) -> str | None:
         return "it failed"
     if not fit.holds_history:
         return "it cannot hold the whole history"
+    if not (fit.sees_input and fit.sees_history):
+        return "it cannot read an attachment itself"
     return "it failed recently" if member.is_cooling else None
 
 
@@ -219,9 +226,7 @@ async def _assess(call: RouteCall) -> Assessment:
     """Assess `call.route`. The rendered history is cached, so sending it later repeats no work."""
     profile, spec = call.route.profile, call.spec
     plan = await RequestPlan.make(call, RouteMemory.load(call))
-    lacks = [
-        f"it cannot read {problem}" for problem in unreadable_media(call.view.new_input, profile)
-    ]
+    lacks = [f"it cannot read {problem}" for problem in unreadable_media(plan.new_input, profile)]
     if plan.unsupported and not lacks:
         lacks.append(
             str(plan.unsupported).partition(". ")[0].replace("This message", "the message")
@@ -232,7 +237,10 @@ async def _assess(call: RouteCall) -> Assessment:
         lacks.append(why)
     if not plan.can_fit:
         lacks.append(f"its context window of {profile.context_window:,} tokens is too small")
-    return Assessment(plan.whole_tokens, profile.context_window, plan.is_whole, lacks)
+    sees_input, sees_history = plan.new_input == call.view.new_input, not plan.unseen
+    return Assessment(
+        plan.whole_tokens, profile.context_window, plan.is_whole, lacks, sees_input, sees_history
+    )
 
 
 async def _refusal(call: RouteCall, plan: RequestPlan) -> str | None:

@@ -1,7 +1,7 @@
 """What a model call is given, and what it gives back."""
 
 from collections import ChainMap
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Protocol
@@ -26,6 +26,7 @@ class CallSetup:
     routes: RouteTable
     retry: RetryPolicy = field(default_factory=RetryPolicy)
     summarizer: str | None = None
+    describer: str | None = None
     renderer: Renderer = field(default_factory=Renderer)
 
 
@@ -82,6 +83,32 @@ class CallHooks(Protocol):
 
     async def on_attempt(self, attempt: Attempt, usage: Usage, task: str) -> None: ...
 
+    async def on_answer(self, answer: Completion, passages: Sequence[Passage]) -> Completion: ...
+
+
+class DescriptionStore(Protocol):
+    """Keeps descriptions from one turn to the next, by `description_key`."""
+
+    async def load(self, keys: Sequence[str]) -> Mapping[str, str]: ...
+
+    async def keep(self, key: str, description: str) -> None: ...
+
+
+@dataclass(slots=True)
+class Descriptions:
+    """What one turn knows of the attachments that its routes cannot read."""
+
+    store: DescriptionStore
+    known: dict[str, str] = field(default_factory=dict)
+    failed: set[str] = field(default_factory=set)
+    """The describer is not asked for these again in this turn."""
+    _looked_up: set[str] = field(default_factory=set)
+
+    async def look_up(self, keys: Iterable[str]) -> None:
+        if new := set(keys) - self._looked_up:
+            self.known |= await self.store.load(list(new))
+            self._looked_up |= new
+
 
 class ActionRecorder(Protocol):
     """Saves what an adapter's own actions do, such as a dialog's."""
@@ -93,10 +120,11 @@ class ActionRecorder(Protocol):
 
 @dataclass(slots=True, kw_only=True)
 class CallScope:
-    """What the model calls of one turn share. Only the first two are needed for a call."""
+    """What the model calls of one turn share. Only the first three are needed for a call."""
 
     setup: CallSetup
     view: Callable[[], ConversationView]
+    descriptions: Descriptions
     log: CallLog = field(default_factory=CallLog)
     updates: UpdateQueue | None = None
     """Where a streamed turn sends its updates."""

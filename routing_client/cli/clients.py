@@ -99,6 +99,7 @@ def open_history(
         default_route=config.top.default_route,
         instructions=config.top.instructions,
         summarizer=config.top.summarizer,
+        describer=config.top.describer,
         history=build_history(config) or _default_history(config),
     ).sync
 

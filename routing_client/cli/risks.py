@@ -261,6 +261,7 @@ _TYPES = {
 _TOP = _table(
     "default_route instructions max_tool_rounds",
     summarizer=_route_or_model,
+    describer=_route_or_model,
     retry=_table("retries initial_delay max_delay patience cooldown"),
     budgets=_each(_table("usd tokens per period step_down")),
     gateway=_table(keys=_would("take the gateway's keys from environment variables")),

@@ -34,6 +34,7 @@ def client_arguments(config: Config) -> dict[str, Any]:
         "fallbacks": {name: r.fallbacks for name, r in config.routes.items() if r.fallbacks},
         "instructions": top.instructions,
         "summarizer": top.summarizer,
+        "describer": top.describer,
         "retry": top.retry and RetryPolicy(**top.retry.model_dump(exclude_none=True)),
         "max_tool_rounds": top.max_tool_rounds,
         "budgets": [_build_budget(config, number) for number in range(len(top.budgets))] or None,

@@ -82,7 +82,8 @@ def check_config(document: Mapping[str, Any], place: Place, folder: Path) -> Con
     if isinstance(top.routes.get("model"), str):
         raise place.at("routes").mistake("A route needs a name. Write [routes.NAME].")
     routes = {name: _route(table, place.at("routes", name)) for name, table in top.routes.items()}
-    mentions = [(place.at(key), getattr(top, key)) for key in ("default_route", "summarizer")]
+    naming_a_route = "default_route", "summarizer", "describer"
+    mentions = [(place.at(key), getattr(top, key)) for key in naming_a_route]
     for name, route in routes.items():
         mentions += [(place.at("routes", name, "fallbacks"), other) for other in route.fallbacks]
         if isinstance(route, GroupRoute):

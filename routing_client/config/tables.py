@@ -131,6 +131,7 @@ class TopTable(Table):
     history: str | None = Field(default=None, repr=False)
     instructions: str | None = None
     summarizer: str | None = None
+    describer: str | None = None
     max_tool_rounds: Count | None = Field(default=None, gt=0)
     retry: RetryTable | None = None
     gateway: GatewayTable = GatewayTable()

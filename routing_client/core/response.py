@@ -34,7 +34,7 @@ class Attempt:
 
 @dataclass(frozen=True, slots=True)
 class ModelCall:
-    """A side call that a router, a dialog or a summary made during the turn."""
+    """A side call that a router, a dialog, a summary or the describer made during the turn."""
 
     task: str
     model: str

@@ -12,6 +12,7 @@ from routing_client.calls.scope import (
     CallSetup,
     Candidate,
     ConversationView,
+    Descriptions,
 )
 from routing_client.core.budget import Budget
 from routing_client.core.contracts import Responder, Router
@@ -21,6 +22,7 @@ from routing_client.core.streaming import UpdateQueue
 from routing_client.turns.actions import ActionLog
 from routing_client.turns.base_writer import Writer
 from routing_client.turns.budgets import BudgetCheck
+from routing_client.turns.descriptions import RecentDescriptions, descriptions_for
 from routing_client.turns.hooks import HOOK_ORIGIN, HookError, HookMethods, HookRunner
 from routing_client.turns.request import TurnRequest
 from routing_client.turns.resending import EarlierTurn
@@ -43,6 +45,7 @@ class Setup:
     budgets: Sequence[Budget]
     running: RunningWork
     rollouts: RolloutWatch
+    descriptions: RecentDescriptions
     opening: dict[Future[str | None], str | None] = field(default_factory=dict)
     """The detached turns that have no record yet, with their sessions."""
 
@@ -91,7 +94,11 @@ class Turn:
         self.answered: Candidate | None = None
         """Who gave the last answer since the route was chosen."""
         self.calls = calls = CallScope(
-            setup=setup.calls, view=self.view, log=writer.call_log, updates=updates
+            setup=setup.calls,
+            view=self.view,
+            descriptions=Descriptions(descriptions_for(setup.store, setup.descriptions, writer)),
+            log=writer.call_log,
+            updates=updates,
         )
         self.hooks: HookRunner | None = None
         if setup.hooks:

@@ -1,5 +1,6 @@
-"""Measuring and scaling attachments. Each function may take long enough to need a thread."""
+"""Measuring, reading and scaling attachments. Each function may be slow enough for a thread."""
 
+import hashlib
 import threading
 from collections.abc import Callable
 from io import BytesIO
@@ -19,6 +20,7 @@ MAX_PIXELS = 100_000_000
 """A larger image is not decoded, because a small file can unpack to gigabytes."""
 
 _SMALLEST_SIDE = 64
+_MAX_PDF_PAGES, _MAX_PDF_CHARACTERS = 1_000, 2_000_000
 _LOCK = fork_safe(threading.Lock())
 
 
@@ -45,6 +47,33 @@ def page_count(data: bytes) -> int | None:
         return PdfReader(BytesIO(data)).get_num_pages()
     except Exception:  # So does pypdf.
         return None
+
+
+@cached(LRUCache(16_384), key=_content_key, lock=_LOCK)
+def content_digest(data: bytes) -> str:
+    """The same for the same bytes in every process."""
+    return hashlib.sha256(data).hexdigest()
+
+
+@cached(LRUCache(16 * MIB, lambda text: len(text) + 1024), key=_content_key, lock=_LOCK)
+def pdf_text(data: bytes) -> str:
+    """The text of a PDF. It is empty if most pages have none, as in a scan, or it is damaged."""
+    from pypdf import PdfReader
+
+    pages, size = list[str](), 0
+    try:
+        for page in PdfReader(BytesIO(data)).pages:
+            if size > _MAX_PDF_CHARACTERS or len(pages) >= _MAX_PDF_PAGES:
+                pages.append("[The remaining pages are left out.]")
+                break
+            pages.append(page.extract_text().strip())
+            size += len(pages[-1])
+    except Exception:
+        return ""
+    if 2 * pages.count("") > len(pages):
+        return ""
+    text = "\n\n".join(page or "[A page with no text.]" for page in pages)
+    return text.encode(errors="replace").decode()  # A broken font can give lone surrogates.
 
 
 def fitted_image(image: MediaPart, max_side: int | None, max_bytes: int | None) -> MediaPart | None:

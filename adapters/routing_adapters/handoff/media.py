@@ -23,15 +23,15 @@ def readable_form(media: MediaPart, profile: Profile) -> MediaPart | TextPart | 
     """The attachment as the target can read it, or None if it cannot."""
     if media.data is None:
         accepted = (profile.media_types, profile.media_url_types)
-        return media if all(_is_among(media.media_type, types) for types in accepted) else None
-    if _is_among(media.media_type, _TEXT_TYPES):
+        return media if all(is_among(media.media_type, types) for types in accepted) else None
+    if is_among(media.media_type, _TEXT_TYPES):
         try:
             text = media.data.decode("utf-8-sig")
         except UnicodeDecodeError:
             return None
         return TextPart(text=f"[Attachment: {describe(media)}]\n{text}")
     media_type = _actual_type(media.data, media.media_type)
-    if not (media_type and media.data and _is_among(media_type, profile.media_types)):
+    if not (media_type and media.data and is_among(media_type, profile.media_types)):
         return None
     if media_type != media.media_type:  # Anthropic refuses an image that is not of its stated type.
         media = media.model_copy(update={"media_type": media_type})
@@ -70,15 +70,15 @@ def unreadable_media(new_input: Iterable[Message], profile: Profile) -> Iterator
             continue
         if part.data == b"":
             remedy = "The attachment is empty"
-        elif part.data and _is_among(part.media_type, _TEXT_TYPES):
+        elif part.data and is_among(part.media_type, _TEXT_TYPES):
             remedy = "Save it as UTF-8"
         elif part.data and not _actual_type(part.data, part.media_type):
             remedy = "Its bytes are not a PNG, JPEG, GIF or WebP image"
-        elif part.data is None and _is_among(part.media_type, profile.media_types):
+        elif part.data is None and is_among(part.media_type, profile.media_types):
             remedy = "It does not fetch URLs, so pass the bytes"
         elif part.media_type in IMAGES & profile.media_types:
             remedy = "It is over the route's limit, and too damaged or too large to be scaled down"
-        elif _is_among(part.media_type, profile.media_types) and (
+        elif is_among(part.media_type, profile.media_types) and (
             limit := _broken_limit(part, profile)
         ):
             remedy = f"{limit}. Split it, or use another route"
@@ -116,5 +116,5 @@ def describe(media: MediaPart) -> str:
     return f"{label} ({media.media_type})" if label else media.media_type
 
 
-def _is_among(media_type: str, accepted: frozenset[str]) -> bool:
+def is_among(media_type: str, accepted: frozenset[str]) -> bool:
     return media_type in accepted or media_type.split("/")[0] + "/*" in accepted

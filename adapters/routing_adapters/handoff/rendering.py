@@ -11,6 +11,7 @@ from typing import Any
 from cachetools import LRUCache
 
 from routing_adapters.handoff.backlog import split_backlog
+from routing_adapters.handoff.descriptions import Unseen, with_descriptions
 from routing_adapters.handoff.digests import Digests
 from routing_adapters.handoff.media import media_in
 from routing_adapters.handoff.repair import TurnRepair
@@ -46,6 +47,8 @@ class Rendering:
     """Where in `steps` each turn begins. It is longer than `turns` while a turn is partly added."""
     sizes: Sizes = field(default_factory=Sizes)
     changes: list[Change] = field(default_factory=list)
+    unseen: list[Unseen] = field(default_factory=list)
+    """With a describer, the attachments that have a description or lack one."""
     call_ids: set[str] = field(default_factory=set)
     unanswered_ids: set[str] = field(default_factory=set)
     """The stored ids of the calls that have no result."""
@@ -72,6 +75,7 @@ class Rendering:
             turns=self.turns.copy(),
             first_steps=self.first_steps.copy(),
             changes=self.changes.copy(),
+            unseen=self.unseen.copy(),
             call_ids=self.call_ids.copy(),
             unanswered_ids=self.unanswered_ids.copy(),
         )
@@ -162,6 +166,11 @@ class Rendering:
         self.later_system += [(i, m.text) for i, m in visible if m.role == "system" and m.text]
         if self.target.profile.verbatim:
             return [message for _, message in visible]
+        if self.target.has_describer:
+            known = self.target.profile, self.target.descriptions
+            visible = [
+                (i, with_descriptions(m, i, *known, self.changes, self.unseen)) for i, m in visible
+            ]
         repair = TurnRepair(self.target.profile, self.call_ids, self.changes)
         return repair.run(visible, finished=finished, opens_turn=not self.is_inside_turn)
 
@@ -230,8 +239,8 @@ class Renderer:
         """
         with self._lock:
             cached = self._cache.pop(cache_key, None)  # This request alone may extend it.
-        if cached and cached.target == target and _still_holds(cached, messages, passages):
-            rendering = cached
+        if cached and _suits(cached, target) and _still_holds(cached, messages, passages):
+            rendering, cached.target = cached, target
         else:
             rendering = _opening(messages, target)
         rendering.digests = digests.known if digests else ()
@@ -257,6 +266,12 @@ class Renderer:
             copy = rendering.copy()
             with self._lock:
                 self._cache[key] = copy
+
+
+def _suits(cached: Rendering, target: Target) -> bool:
+    return cached.target == target and all(
+        target.descriptions.get(unseen.key) == unseen.description for unseen in cached.unseen
+    )
 
 
 def _still_holds(cached: Rendering, messages: list[Message], passages: Sequence[Passage]) -> bool:

@@ -1,7 +1,7 @@
 """Which of a turn's messages, and which of their parts, a target may see."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from routing_adapters.handoff.media import describe, replace_media
@@ -33,6 +33,9 @@ class Target:
     reasoning_from: int = 0
     """The position before which the target has refused its own reasoning."""
     withheld: tuple[Withheld, ...] = ()
+    has_describer: bool = False
+    descriptions: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """By `description_key`. A cached rendering is checked only against those that it needs."""
 
     def hides(self, position: int, kind: str = "messages") -> bool:
         for span in self.withheld:
