@@ -43,7 +43,7 @@ nav:
       - cli.md
       - configuration.md
   - Connect models: [adapters.md, litellm.md, local-models.md, custom-adapters.md]
-  - Choose who answers: [failover.md, pools.md, routing.md, curated-answers.md, intents.md, colang.md]
+  - Choose who answers: [failover.md, pools.md, cascades.md, routing.md, curated-answers.md, intents.md, colang.md]
   - Use it from other code:
       - gateway.md
       - integrations/common.md
