@@ -97,6 +97,7 @@ from routing_client.core.retry import RetryPolicy
 from routing_client.core.streaming import ResponseStream
 from routing_client.core.tool_arguments import ToolContext
 from routing_client.core.tools import Tool
+from routing_client.evaluation.comparison import ComparedTurn, Comparison
 from routing_client.evaluation.report import Report, RouteReport
 from routing_client.sync import SyncClient
 from routing_client.turns.request import CallArguments, DispatchArguments, TurnArguments
@@ -149,6 +150,8 @@ __all__ = [
     "ChatRequest",
     "ChatResponse",
     "ChatUpdate",
+    "ComparedTurn",
+    "Comparison",
     "Completion",
     "ConfigurationError",
     "ContentBlockedError",

@@ -55,6 +55,7 @@ class SyncClient:
         self.move_sessions = _blocking(client.move_sessions)
         self.score = _blocking(client.score)
         self.get_report = _blocking(client.get_report)
+        self.compare = _blocking(client.compare)
         self.preview_route = _blocking(client.preview_route)
         self.get_messages = _blocking(client.get_messages)
         self.get_turns = _blocking(client.get_turns)

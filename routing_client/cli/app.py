@@ -9,6 +9,7 @@ from routing_client.cli import colang, intents, route, sessions
 from routing_client.cli.ask import ask
 from routing_client.cli.chat import chat
 from routing_client.cli.check import check
+from routing_client.cli.compare import compare
 from routing_client.cli.options import ConfigOption
 from routing_client.cli.report import report
 from routing_client.cli.serve import serve, web
@@ -60,6 +61,7 @@ app.command()(serve)
 app.command()(trust)
 app.command()(sessions.usage)
 app.command()(report)
+app.command()(compare)
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(route.app, name="route")
 app.add_typer(intents.app, name="intents")

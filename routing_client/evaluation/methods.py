@@ -1,13 +1,19 @@
 """The client's methods that say which route is better."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from numbers import Real
 
+from routing_adapters.options import ChatOptions
+from routing_client.calls.spec import read_spec
 from routing_client.core.streaming import stopped_turns_saved
+from routing_client.core.tools import ToolLike
+from routing_client.evaluation.compare import Comparer, OnProgress
+from routing_client.evaluation.comparison import Comparison
 from routing_client.evaluation.report import Report, rows_of
 from routing_client.sessions.listing import read_filter, read_moment
 from routing_client.turns.turn import Setup
+from routing_history.adapting import require_all_turns
 from routing_history.errors import InvalidInputError, SessionNotFoundError
 from routing_history.limits import check_session_id, check_turn_id
 
@@ -18,6 +24,7 @@ class EvaluationMethods:
     """The part of the client that scores turns and compares routes."""
 
     _setup: Setup
+    _instructions: str | None
 
     async def score(
         self,
@@ -80,6 +87,47 @@ class EvaluationMethods:
         routes = map(setup.calls.routes.get, list(setup.calls.routes.adapters))
         rollouts = {r.label: await setup.rollouts.judge(r) for r in routes if r.rollout}
         return Report(rows_of(totals, usage), rollouts)
+
+    async def compare(
+        self,
+        route: str,
+        *,
+        judge: str | None = None,
+        where: Mapping[str, str] | None = None,
+        limit: int = 50,
+        tools: Iterable[ToolLike] = (),
+        options: ChatOptions | None = None,
+        instructions: str | None = None,
+        dry_run: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> Comparison:
+        """Ask a candidate at stored turns, and have a judge compare its answers with theirs.
+
+        It changes no session and runs no tool. A spent budget ends it with what it has.
+
+        Args:
+            route: The candidate.
+            judge: The route that compares the answers, blind and in both orders; else the default.
+            where: Only sessions whose metadata has all of these values.
+            limit: How many turns to choose at random.
+            tools: With these, a turn's first step is compared. Without, its final answer is.
+            options: For the candidate, on top of its own.
+            instructions: For the candidate, after the client's. A turn's own were never stored.
+            dry_run: Only choose the turns and estimate the cost.
+            on_progress: Blocking or async. It is given the result so far, before the first call
+                and after each turn, so that an interrupted run is not lost.
+
+        Raises:
+            InvalidInputError: An argument is malformed, or names a rollout or a dialog.
+            UnknownRouteError: There is no such route.
+        """
+        if type(limit) is not int or limit < 1:
+            raise InvalidInputError(f"`limit` must be a whole number from 1 up, not {limit!r}.")
+        require_all_turns(self._setup.store, "`compare`")
+        spec = read_spec(self._instructions, instructions, tools, options, None)
+        comparer = Comparer(self._setup, spec.without_functions(), route, judge)
+        await stopped_turns_saved()
+        return await comparer.run(read_filter(where=where), limit, dry_run, on_progress)
 
 
 def _check_score(name: object, value: object) -> None:
