@@ -25,6 +25,7 @@ from routing_adapters.transport.failures import malformed_reply
 from routing_client.calls.scope import RouteCall
 from routing_client.core import telemetry
 from routing_client.core.hooks import running_hook
+from routing_client.core.metrics import AttemptMeter
 from routing_client.core.response import Attempt
 from routing_client.core.routes import Route, warm_up
 from routing_client.core.tools import new_call_id
@@ -105,7 +106,8 @@ class _RunningAttempt:
     def __init__(self, call: RouteCall, request: ChatRequest) -> None:
         self._call, self._request = call, request
         self._started = time.perf_counter()
-        self._was_sent = self._shown_text = False
+        self._shown_text = False
+        self._meter: AttemptMeter | None = None  # Until the request is sent.
         self._received: list[str] = []
         self._usage: Usage | None = None
 
@@ -114,10 +116,11 @@ class _RunningAttempt:
 
     async def send(self) -> Completion:
         call, route, request = self._call, self._call.route, self._request
-        self._was_sent = True
+        meter = self._meter = AttemptMeter(route.origin, call.spec.task)
         with telemetry.attempt_span(route.origin, call.spec.task, call.is_streamed) as span:
-            answer = await (self._stream() if call.is_streamed else route.adapter.complete(request))
-            completion = _checked(answer, route)
+            answer = self._stream(meter) if call.is_streamed else route.adapter.complete(request)
+            completion = _checked(await answer, route)
+            meter.response_model = completion.model
             self._usage = _usage_of_answer(route, request, completion)
             if self._usage is not completion.usage:
                 completion = replace(completion, usage=self._usage)
@@ -133,12 +136,13 @@ class _RunningAttempt:
                 updates.say(route.origin, message.text)
         return completion
 
-    async def _stream(self) -> object:
+    async def _stream(self, meter: AttemptMeter) -> object:
         route, updates = self._call.route, self._call.reader
         answer = None
         assert route.streaming is not None
         async with aclosing(route.streaming.stream(self._request)) as events:
             async for event in events:
+                meter.note_chunk()
                 if not isinstance(event, Delta):
                     answer = event
                 elif event.text or event.reasoning:
@@ -154,7 +158,7 @@ class _RunningAttempt:
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         call, log, route, usage = self._call, self._call.scope.log, self._call.route, self._usage
         # An error that an adapter only passes on was billed where it arose.
-        if error and self._was_sent and usage is None and error not in log.given_up:
+        if error and self._meter and usage is None and error not in log.given_up:
             usage = _usage_of_failure(route, self._request, error, "".join(self._received))
         if usage:
             model, task = route.origin.model, call.spec.task
@@ -164,6 +168,8 @@ class _RunningAttempt:
             is_cancelled or isinstance(error, Exception | None)
         ):
             return  # The failover lists the first, and the interpreter is stopping for the rest.
+        if self._meter:
+            self._meter.record(usage, error)
         if isinstance(error, ProviderError):
             self._note_failure(error)
         duration = time.perf_counter() - self._started

@@ -52,14 +52,15 @@ def turn_span(session_id: str | None) -> AbstractContextManager[Span]:
 
 
 def attempt_span(origin: Origin, task: str, is_streamed: bool) -> AbstractContextManager[Span]:
-    attributes = {
-        **_provider(origin),
-        "gen_ai.request.model": origin.model,
-        "gen_ai.request.stream": is_streamed or None,
-        "routing_client.route": origin.route,
-        "routing_client.task": task,
-    }
+    attributes = {**attempt_attributes(origin, task), "gen_ai.request.stream": is_streamed or None}
     return _span("chat", origin.model, attributes, SpanKind.CLIENT)
+
+
+@lru_cache(maxsize=256)
+def attempt_attributes(origin: Origin, task: str) -> Mapping[str, Any]:
+    """What an attempt's span and its metrics share."""
+    own = {"routing_client.route": origin.route, "routing_client.task": task}
+    return _present({**_provider(origin), "gen_ai.request.model": origin.model, **own})
 
 
 def tool_span(call: ToolCallPart) -> AbstractContextManager[Span]:
@@ -145,7 +146,6 @@ def _span(
             raise
 
 
-@lru_cache(maxsize=256)
 def _provider(origin: Origin) -> dict[str, Any]:
     address = urlsplit(origin.endpoint)
     host = address.hostname if address.scheme in ("http", "https") else None

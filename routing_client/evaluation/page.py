@@ -1,5 +1,6 @@
 """A report as one HTML file, which runs no script and loads nothing."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 
@@ -36,11 +37,11 @@ svg { width: 100%; min-width: 40rem; height: auto; }
 def page_of(report: Report, scope: str) -> str:
     """`scope` is a sentence that says which turns the report covers."""
     parts = [_HEAD, f"<p>{escape(scope)}</p>"]
-    parts.append(f'<p class="caution">{escape(report.caution if report.routes else NO_TURNS)}</p>')
-    parts += map(_table, tables_of(report))
+    caution = escape(report.caution if report.routes else NO_TURNS)
+    parts.append(re.sub("`(.*?)`", r"<code>\1</code>", f'<p class="caution">{caution}</p>'))
     for title, svg in plots_of(report.routes).items():
         parts.append(f'<h2>{title}</h2><section role="img" aria-label="{title}">{svg}</section>')
-    return "\n".join([*parts, "</html>\n"])
+    return "\n".join([*parts, *map(_table, tables_of(report)), "</html>\n"])
 
 
 def _table(table: Table) -> str:

@@ -36,6 +36,8 @@ _STYLE = {
     "axes.titlelocation": "left",
     "axes.formatter.limits": (-9, 9),
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.hspace": 0.08,
+    "figure.constrained_layout.wspace": 0.05,
     "grid.color": "#e8e8e8",
     "lines.markersize": 4,
 }
