@@ -64,6 +64,7 @@ def create_app(
         **api,
         **{"/s/{session:path}" + path: handlers for path, handlers in api.items()},
         "/sessions/{session:path}/route": dict.fromkeys(("GET", "PUT", "DELETE"), endpoints.route),
+        "/sessions/{session:path}/score": {"POST": endpoints.score},
         "/health": dict.fromkeys(("GET", "HEAD"), endpoints.health),
         "/{unknown:path}": {},
     }

@@ -108,6 +108,20 @@ class Endpoints:
             await client.reset_active_route(session_id)
         await call.reply.json({"route": await client.get_active_route(session_id)})
 
+    async def score(self, call: GatewayCall) -> None:
+        session_id = call.caller.stored_id(call.http.path_params["session"])
+        body = await read_body(call.http)
+        # A misspelt `turn_id` would otherwise score the latest turn.
+        if "value" not in body or body.keys() - {"value", "name", "turn_id"}:
+            raise InvalidInputError(
+                "Give `value`, a number from 0 to 1 or null to remove the score. The only other "
+                "fields are `name` and `turn_id`."
+            )
+        name, turn_id = optional(body, "name", str), optional(body, "turn_id", str)
+        name = "quality" if name is None else name
+        await self._client.score(session_id, body["value"], name=name, turn_id=turn_id)
+        await call.reply.json({"name": name, "value": body["value"]})
+
     async def health(self, call: GatewayCall) -> None:
         await call.reply.json({"status": "ok"})
 

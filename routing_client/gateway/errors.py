@@ -16,6 +16,7 @@ from routing_history.errors import (
     InvalidInputError,
     RoutingClientError,
     SessionConflictError,
+    SessionNotFoundError,
 )
 
 logger = logging.getLogger("routing_client.gateway")
@@ -23,6 +24,7 @@ logger = logging.getLogger("routing_client.gateway")
 _STATUSES: dict[type[RoutingClientError], tuple[int, str | None]] = {
     InvalidInputError: (400, None),
     UnknownRouteError: (404, "model_not_found"),
+    SessionNotFoundError: (404, "session_not_found"),
     BudgetExceededError: (429, "insufficient_quota"),
     SessionConflictError: (409, "conversation_locked"),
     HistoryError: (503, "store_unavailable"),

@@ -77,6 +77,7 @@ def create_app(
         ("GET", "/api/chat/{chat:path}/stream", chats.resume),
         ("POST", "/api/chat/{chat:path}/stop", chats.stop),
         ("PUT", "/api/chat/{chat:path}/route", chats.set_route),
+        ("PUT", "/api/chat/{chat:path}/score", chats.score),
         ("GET", "/api/chat/{chat:path}", chats.show),
         ("PATCH", "/api/chat/{chat:path}", chats.rename),
         ("DELETE", "/api/chat/{chat:path}", chats.delete),

@@ -21,6 +21,9 @@ from routing_history.messages import Message
 from routing_history.record import LogEntry, SessionRecord
 from routing_history.turns import TurnRecord
 
+SCORE_NAME = "quality"
+"""What the thumbs score. A rollout reads this name by default."""
+
 
 def first_turn_id(message_id: str) -> str:
     return re.sub("[%~+]", lambda sign: f"%{ord(sign[0]):02X}", message_id)
@@ -196,6 +199,8 @@ def reply_metadata(messages: Sequence[Message], turn: TurnRecord | None) -> Json
     metadata: Json = {"route": route, "model": origin.model if origin and route else None}
     if turn:
         metadata |= {"finishReason": turn.finish_reason, "leftOut": left_out(turn.changes)}
+        if SCORE_NAME in turn.scores:
+            metadata["score"] = turn.scores[SCORE_NAME]
         return metadata | status_of(turn)
     return metadata | ({"status": "stopped"} if said and said[-1].interrupted else {})
 

@@ -22,7 +22,7 @@ from routing_client.sessions.transfer import record_of
 from routing_client.sessions.turns import read_session
 from routing_client.turns.detached import DetachedStream
 from routing_client.turns.opening import screened
-from routing_client.web.chat import Chat
+from routing_client.web.chat import SCORE_NAME, Chat
 from routing_client.web.reasons import reason_for
 from routing_client.web.streaming import ReplyStream
 from routing_client.web.submissions import read_submission
@@ -31,6 +31,7 @@ from routing_history.errors import (
     InvalidInputError,
     SessionConflictError,
     SessionExistsError,
+    SessionNotFoundError,
 )
 from routing_history.limits import check_session_id
 from routing_history.messages import Message
@@ -123,6 +124,17 @@ class ChatEndpoints:
         head = await self._head(chat_id, owner) or await self._create(chat_id, owner)
         await self._change(head, route=RouteChange(route, "application"))
         return JSONResponse({"route": route or self._default_route})
+
+    async def score(self, request: Request, owner: Owner) -> Response:
+        body = await read_json(request)
+        head, turn_id = await self._existing(request, owner), required(body, "turnId", str)
+        if "value" not in body:
+            raise InvalidInputError("Give `value`: 1 for a good reply, 0 for a bad one, or null.")
+        try:
+            await self._client.score(head.id, body["value"], name=SCORE_NAME, turn_id=turn_id)
+        except SessionNotFoundError:
+            raise _not_found() from None
+        return JSONResponse({"score": body["value"]})
 
     async def list_chats(self, request: Request, owner: Owner) -> Response:
         after = request.query_params.get("after") or None

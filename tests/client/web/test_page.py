@@ -460,3 +460,23 @@ def test_the_wheel_has_the_page(tmp_path):
     assert {path.relative_to(shipped) for path in shipped.rglob("*")} == {
         path.relative_to(FILES) for path in FILES.rglob("*")
     }
+
+
+def test_thumbs_survive_a_reload_and_can_be_changed_or_taken_back(tab, site):
+    tab.ask("One?", site.fast, "First.")
+    tab.ask("Two?", site.fast, "Second.")
+    good, bad = (tab.button(name, tab.replies.first) for name in ("Good reply", "Bad reply"))
+    pressed = tab.conversation.get_by_role("button", pressed=True)
+
+    for thumb, count in [(good, 1), (bad, 1), (bad, 0)]:
+        thumb.click()
+        expect(thumb).to_have_attribute("aria-pressed", "true" if count else "false")
+        expect(thumb).to_be_focused()
+        tab.page.reload()
+        expect(thumb).to_have_attribute("aria-pressed", "true" if count else "false")
+        expect(pressed).to_have_count(count)
+
+    tab.page.route("**/score", lambda route: route.abort())
+    good.click()
+    expect(tab.page.get_by_text(UNREACHABLE)).to_be_visible()
+    expect(pressed).to_have_count(0)

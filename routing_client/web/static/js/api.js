@@ -59,6 +59,7 @@ export const api = {
   rename: (id, title) => json("PATCH", chat(id), { title }),
   delete: (id) => request("DELETE", chat(id)),
   setRoute: (id, route) => json("PUT", `${chat(id)}/route`, { route }),
+  score: (id, turnId, value) => json("PUT", `${chat(id)}/score`, { turnId, value }),
   stop: (id) => json("POST", `${chat(id)}/stop`),
   submit: async (body, signal) => chunksOf(await request("POST", "chat", body, signal)),
   join: async (id, signal) => chunksOf(await request("GET", `${chat(id)}/stream`, null, signal)),

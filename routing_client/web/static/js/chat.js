@@ -19,6 +19,7 @@ export class Chat extends EventTarget {
   #isOpen = false;
   #hasChosenRoute;
   #connection = new AbortController();
+  #scoreSaved = Promise.resolve();
   #routeSaved = Promise.resolve();
 
   /** Without an id, it is a chat that has not begun. */
@@ -165,6 +166,20 @@ export class Chat extends EventTarget {
       await saved;
     }
     this.#set({ route });
+  }
+
+  /** Give a reply the score, or take it back if it has that one. Clicks are saved in order. */
+  toggleScore(turnId, value) {
+    const find = () =>
+      this.messages.find(({ role, metadata }) => role === "assistant" && metadata.turnId === turnId);
+    const saved = this.#scoreSaved.then(async () => {
+      const score = find()?.metadata.score === value ? null : value;
+      await api.score(this.id, turnId, score);
+      Object.assign(find()?.metadata ?? {}, { score });
+      this.#set({});
+    });
+    this.#scoreSaved = saved.catch(() => {});
+    return saved;
   }
 
   setTitle(title) {

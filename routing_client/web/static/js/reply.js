@@ -5,13 +5,17 @@ import { arrange, element, iconButton, redraw } from "./dom.js";
 import { OPENS_MENU } from "./menu.js";
 import { textOf } from "./messages.js";
 import { hasSeveralModels, modelLabel, toggleRegenerateMenu } from "./models.js";
-import { failure, note, retryButton } from "./notices.js";
+import { failure, note, retryButton, toast } from "./notices.js";
 import { partView } from "./parts.js";
 
 const BY_FINISH_REASON = {
   length: "This reply was cut off by the token limit.",
   content_filter: "This reply was cut off by the model's safety filter.",
 };
+const THUMBS = [
+  { value: 1, icon: "thumb-up", label: "Good reply" },
+  { value: 0, icon: "thumb-down", label: "Bad reply" },
+];
 
 export class ReplyView {
   #head = element("div", { class: "reply-head" });
@@ -27,6 +31,9 @@ export class ReplyView {
     this.#actions,
   );
   #partViews = new Map();
+  #thumbs = THUMBS.map(({ value, icon, label }) =>
+    iconButton(icon, label, () => this.#score(value)),
+  );
   #chat;
   #message;
 
@@ -58,10 +65,20 @@ export class ReplyView {
       () => !isLive && this.#howItEnded(isLast && !isBusy),
     );
     const [canCopy, canRegenerate] = [!isLive && textOf(message) !== "", isLast && !isBusy];
-    redraw(this.#actions, [canCopy, canRegenerate], () => [
+    const canScore = Boolean(metadata.turnId) && ["completed", "stopped"].includes(metadata.status);
+    this.#thumbs.forEach((thumb, index) =>
+      thumb.setAttribute("aria-pressed", metadata.score === THUMBS[index].value),
+    );
+    redraw(this.#actions, [canCopy, canScore, canRegenerate], () => [
       canCopy && copyButton("Copy", () => textOf(this.#message)),
+      canScore && this.#thumbs,
       canRegenerate && this.#regenerateButtons(),
     ]);
+  }
+
+  #score(value) {
+    const saved = this.#chat.toggleScore(this.#message.metadata.turnId, value);
+    saved.catch((error) => toast(error.message));
   }
 
   #drawParts(context) {
