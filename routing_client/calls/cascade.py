@@ -24,6 +24,12 @@ _REPORTS_FAILURE = re.compile(
     |traceback\ \(most|<tool_use_error>|\{\s*"error"\s*:\s*["{]|exit\ code:?\ [1-9])""",
     re.IGNORECASE | re.VERBOSE,
 )
+_ASKS_FOR_RETRY = "\n\nFix the errors and try again."  # Pydantic AI ends a result with this.
+# LangChain, Agent Framework and Claude Code report a person's "no" as an error.
+_REPORTS_DENIAL = re.compile(
+    r"(Error: )?(User rejected the tool call|Tool call invocation was rejected by user"
+    r"|The user doesn't want to proceed with this tool use)"
+)
 
 
 @dataclass(slots=True)
@@ -136,7 +142,7 @@ def _rounds(messages: Sequence[Message]) -> list[tuple[Message, dict[str, ToolRe
     """Each answer with calls since the user last spoke, and their results."""
     rounds, results = [], dict[str, ToolResultPart]()
     for message in reversed(messages):
-        if message.role == "user" and message.origin is None:  # Else a framework wrote it.
+        if _is_the_users(message):
             break
         results |= {result.call_id: result for result in message.tool_results}
         if message.tool_calls and not message.private:
@@ -145,11 +151,22 @@ def _rounds(messages: Sequence[Message]) -> list[tuple[Message, dict[str, ToolRe
     return rounds[::-1]
 
 
+def _is_the_users(message: Message) -> bool:
+    """Frameworks and agents also write in the user's role, in the middle of a tool loop."""
+    if message.role != "user" or message.origin is not None:
+        return False
+    *reminders, rest = message.text.split("</system-reminder>")
+    if not reminders or rest.strip():
+        return True
+    return not all(each.lstrip().startswith("<system-reminder>") for each in reminders)
+
+
 def _has_failed(result: ToolResultPart | None) -> bool:
     """A call that a person has denied is no fault of the model's."""
-    if result is None or was_denied(result):
+    if result is None or was_denied(result) or _REPORTS_DENIAL.match(text := result.text):
         return False
-    return result.is_error or _REPORTS_FAILURE.match(result.text[:200]) is not None
+    is_reported = _REPORTS_FAILURE.match(text[:200]) is not None or text.endswith(_ASKS_FOR_RETRY)
+    return result.is_error or is_reported
 
 
 def _signature(call: ToolCallPart) -> str:

@@ -16,6 +16,7 @@ def route_metadata(reply: ChatResponse) -> dict[str, Any]:
         "decision": str(reply.decision),
         "refused": message.refused,
         "failed_routes": list(dict.fromkeys(a.route for a in reply.attempts if a.error)),
+        "escalations": [{"route": each.route, "cause": each.cause} for each in reply.escalations],
         "sources": [passage.source for passage in reply.sources],
         "cost": reply.usage.cost,
     }

@@ -88,6 +88,7 @@ async def test_the_metadata_has_the_same_keys(ask):
         "decision": "route 'bot', the default",
         "refused": False,
         "failed_routes": [],
+        "escalations": [],
         "sources": [],
     }
     assert expected.items() <= routing.items() and {"cost", "turn_id"} <= routing.keys()
