@@ -68,7 +68,7 @@ class RecentDescriptions:
 
     def __init__(self, store: Store) -> None:
         self.lock = fork_safe(threading.Lock())
-        self.texts = TTLCache[Hashable, str](
+        self.texts: TTLCache[Hashable, str] = TTLCache(
             16 * MIB, _SECONDS_WITHOUT_SESSION, getsizeof=lambda text: len(text) + 1024
         )
         self.erasures = 0
