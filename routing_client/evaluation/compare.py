@@ -11,7 +11,12 @@ from routing_client.calls.failover import call_model
 from routing_client.calls.spec import CallSpec
 from routing_client.core.errors import BudgetExceededError
 from routing_client.core.routes import Route, RouteTable, warm_up
-from routing_client.evaluation.comparison import Answer, CaseOutcome, ComparedTurn, Comparison
+from routing_client.evaluation.comparison import (
+    CaseOutcome,
+    ComparedAnswer,
+    ComparedTurn,
+    Comparison,
+)
 from routing_client.evaluation.judge import JUDGE_SPEC, as_text, prompt_for, read_verdict
 from routing_client.evaluation.samples import Sample, draw_samples
 from routing_client.turns.base_writer import Question, Writer
@@ -139,7 +144,7 @@ class Comparer:
             finally:
                 await uninterrupted(writer.save_usage())
 
-    async def _ask_candidate(self, turn: Turn, sample: Sample) -> Answer:
+    async def _ask_candidate(self, turn: Turn, sample: Sample) -> ComparedAnswer:
         result = await call_model(turn.calls, self._spec, self._candidate)
         log, completion = turn.calls.log, result.completion
         # A cascade's rejected answers are part of what this one took.
@@ -148,7 +153,9 @@ class Comparer:
         if turn.hooks:
             completion = await turn.hooks.on_answer(completion, sample.passages)
         route = result.answered.route.label
-        return Answer(route=route, text=as_text(completion.message), usage=usage, seconds=seconds)
+        return ComparedAnswer(
+            route=route, text=as_text(completion.message), usage=usage, seconds=seconds
+        )
 
     def _prompts(self, sample: Sample, answer: str) -> list[list[Message]]:
         """With the candidate's answer first, and then with it second."""

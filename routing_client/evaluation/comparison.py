@@ -14,7 +14,7 @@ CaseOutcome = Literal["win", "tie", "loss", "failure", "unjudged"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Answer:
+class ComparedAnswer:
     """One model call's."""
 
     route: str
@@ -31,8 +31,8 @@ class ComparedTurn:
     session_id: str
     turn_id: str
     question: str
-    stored: Answer
-    candidate: Answer | None
+    stored: ComparedAnswer
+    candidate: ComparedAnswer | None
     outcome: CaseOutcome
     """For the candidate. It is "unjudged" if the judge gave no verdict that could be read."""
     judge_disagreed: bool = False
@@ -127,7 +127,7 @@ class Comparison:
         return [case for case in self.cases if case.outcome in outcomes]
 
 
-def _side(answers: Sequence[Answer]) -> ComparedSide:
+def _side(answers: Sequence[ComparedAnswer]) -> ComparedSide:
     usage = sum((answer.usage for answer in answers), Usage())
     times = sorted(answer.seconds for answer in answers if answer.seconds is not None)
     if not times:

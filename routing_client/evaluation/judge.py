@@ -82,10 +82,10 @@ def _conversation(
     said += [("source", passage.text) for passage in passages]
     latest_first = range(len(said))[::-1]
     question = [position for position in latest_first if said[position][0] == "user"][:1]
-    kept, longest = {}, room // 2
+    kept: dict[int, dict[str, str]] = {}
     for position in dict.fromkeys([*question, *latest_first]):
         speaker, text = said[position]
-        record = {speaker: _shortened(text, min(longest, max(room // 2, 200)))}
+        record = {speaker: _shortened(text, max(room // 2, 200))}
         if (room := room - len(json.dumps(record, ensure_ascii=False))) < 0 and kept:
             break
         kept[position] = record

@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from routing_client.evaluation.comparison import Answer
+from routing_client.evaluation.comparison import ComparedAnswer
 from routing_client.evaluation.judge import as_text
 from routing_history.messages import Message, Passage
 from routing_history.provider import Store
@@ -27,7 +27,7 @@ class Sample:
     turn_from: int
     """Where the turn's own messages start."""
     passages: Sequence[Passage]
-    stored: Answer
+    stored: ComparedAnswer
 
     @property
     def question(self) -> str:
@@ -74,7 +74,7 @@ def _sample_of(session: SessionRecord, turn_id: str, has_tools: bool) -> Sample 
         return None
     calls = [c for c in session.usage if (c.turn_id, c.route, c.task) == (turn_id, route, "chat")]
     attempts = [a for a in turn.attempts if a.route == route and not a.error]
-    stored = Answer(
+    stored = ComparedAnswer(
         route=route,
         text=as_text(message),
         usage=calls[step].usage if calls else Usage(),

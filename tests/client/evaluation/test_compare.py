@@ -225,6 +225,16 @@ async def test_a_session_that_is_erased_meanwhile_is_not_sent():
     assert not (await client.compare("new", on_progress=erase)).cases and not new.seen
 
 
+async def test_a_dialog_is_refused_as_its_actions_would_run():
+    class Dialog(Priced):
+        protocol = "colang"
+
+    client = client_for({"old": Bot(), "bot": Dialog("x"), "pool": Pool(["bot"])})
+    for candidate, judge in (("pool", "old"), ("old", "bot")):
+        with pytest.raises(InvalidInputError, match="'bot' is a dialog"):
+            await client.compare(candidate, judge=judge)
+
+
 def test_bad_arguments_name_the_remedy():
     client = client_for({"old": Bot(), "new": Bot(), "main": Rollout("old", "new")}).sync
     with pytest.raises(InvalidInputError, match="Compare its candidate, 'new'"):
