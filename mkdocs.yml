@@ -52,5 +52,5 @@ nav:
       - integrations/pydantic-ai.md
       - integrations/langchain.md
       - integrations/agent-framework.md
-  - Operate: [production.md, guarantees.md, observability.md, performance.md]
+  - Operate: [production.md, new-model.md, guarantees.md, observability.md, performance.md]
   - Reference: [reference/api.md, reference/command.md, reference/config.md, architecture.md]
