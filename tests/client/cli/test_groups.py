@@ -70,7 +70,11 @@ def test_a_check_needs_trust_and_reading_history_never_runs_it(operator):
     assert "'deep' would be sent" in operator.run("route", "preview", "main").stdout
     assert not (operator.folder / "imported").exists()
     assert "ok      thrifty (cascade)" in operator.run("check").stdout
-    assert "thrifty" not in operator.run("check", "--deep", status=None).stdout
+
+
+def test_a_deep_check_tries_the_members_and_not_the_groups(operator):
+    table = operator.run("check", "--deep", "--config", operator.config, status=1).stdout
+    assert "switch from fast" in table and "thrifty" not in table and "main" not in table
 
 
 async def test_route_move_takes_one_owners_sessions_or_resets_them(operator):
