@@ -106,8 +106,8 @@ def _draw_against_cost(axes: Axes, routes: Routes, *, score: str) -> None:
     for number, (name, row) in enumerate(routes.items()):
         if _is_placed(row, score):
             cost, mean = row.cost_per_turn or 0.0, row.scores[score].mean
-            look = _look(number) | {"clip_on": False}
-            axes.plot([cost, cost], row.scores[score].interval, **look | {"marker": "_"})
+            look: dict[str, Any] = {**_look(number), "clip_on": False}
+            axes.plot([cost, cost], row.scores[score].interval, marker="_", color=look["color"])
             axes.plot(cost, mean, markersize=7, **look)
             axes.annotate(_short(name), (cost, mean), (8, 3), textcoords="offset points")
             dearest = max(dearest, cost)
