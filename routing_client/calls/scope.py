@@ -63,9 +63,14 @@ class CallLog:
     """Counts what cannot be taken back: content sent to the caller, and actions recorded."""
     given_up: list[Exception] = field(default_factory=list)
     """Errors that have had their retries, and get no more from an adapter that passes them on."""
+    _totals: list[Usage] = field(default_factory=list)
+    """The sum after each call, so that a long turn does not add all up again for each commit."""
 
     def total_usage(self, earlier: Usage | None = None) -> Usage:
-        first, *rest = [*filter(None, [earlier]), *(call.usage for call in self.usage)] or [Usage()]
+        totals = self._totals
+        for call in self.usage[len(totals) :]:
+            totals.append(totals[-1] + call.usage if totals else call.usage)
+        first, *rest = [*filter(None, [earlier]), *totals[-1:]] or [Usage()]
         return sum(rest, first)
 
 

@@ -77,6 +77,7 @@ class Writer:
         self._input_from = self._output_from = len(self.messages)
         self._unsaved_notes: dict[str, JsonValue] = {}
         self._saved_usage = 0
+        self._attempts: list[AttemptRecord] = []
         self._started_at, self._started = datetime.now(UTC), time.monotonic()
 
     @property
@@ -188,21 +189,21 @@ class Writer:
 
     def _record(self, outcome: Outcome | None, **fields: Any) -> TurnRecord:
         """The record as it stands. With no outcome, the turn is still running."""
-        attempts = [
+        self._attempts += [
             AttemptRecord(
                 route=attempt.route,
                 model=attempt.model,
                 duration=round(attempt.duration, 4),
                 error=type(attempt.error).__name__ if attempt.error else None,
             )
-            for attempt in self.call_log.attempts
+            for attempt in self.call_log.attempts[len(self._attempts) :]
         ]
         first_said_at = self._updates and self._updates.first_said_at
         known = {
             "id": self.turn_id,
             "status": "running",
             "decision": self.decision,
-            "attempts": [*fields.pop("attempts", ()), *attempts],
+            "attempts": [*fields.pop("attempts", ()), *self._attempts],
             "usage": self.usage,
             "started_at": self._started_at,
             "ended_at": datetime.now(UTC) if outcome else None,
