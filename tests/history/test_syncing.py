@@ -30,7 +30,7 @@ asyncio.run(main())
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
-def test_a_turn_syncs_once_and_its_event_loop_never(sqlite_url, tmp_path):
+def test_a_turn_syncs_the_database_once_and_not_on_its_event_loop(sqlite_url, tmp_path):
     trace = tmp_path / "trace"
     calls = "trace=fsync,fdatasync,?access,faccessat"
     command = ["strace", "-fy", "-e", calls, "-o", trace, sys.executable, "-c", TURNS, sqlite_url]
