@@ -37,6 +37,8 @@ class Change:
     kind: ChangeKind
     detail: str
     message_index: int | None = None
+    is_lossless: bool = False
+    """It is known that the model gets all of the content, in another form or place."""
 
     def __str__(self) -> str:
         where = "" if self.message_index is None else f"message {self.message_index}: "

@@ -95,7 +95,7 @@ class TurnRecord(Value):
     first_token_seconds: float | None = None
     """From its start to the first text or reasoning, if it was streamed."""
     changes: list[str] = Field(default_factory=list)
-    """The kinds of change that the history needed for the route."""
+    """The kinds of change that the history needed for the route, apart from lossless ones."""
     citations: list[Passage] = Field(default_factory=list, repr=False)
     """What the provider's own searches found."""
     partial_text: str = ""

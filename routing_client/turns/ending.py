@@ -112,7 +112,7 @@ async def _save_answer(turn: Turn, ending: Completed | Paused) -> ChatResponse:
         "status": "paused" if isinstance(ending, Paused) else "completed",
         "route": answer.route,
         "finish_reason": answer.finish_reason,
-        "changes": list(dict.fromkeys(change.kind for change in reply.changes)),
+        "changes": list(dict.fromkeys(c.kind for c in reply.changes if not c.is_lossless)),
         "citations": reply.sources[len(turn.choice.passages) :],
         "left_calls": tuple(call.id for call in ending.left_calls),
     }

@@ -30,7 +30,7 @@ _BY_ERROR = {
 _BY_CHANGE = {
     "reasoning": "Earlier reasoning was left out.",
     "window": "Older messages were shortened or left out, to fit this model.",
-    "media": "Some attachments were converted or left out.",
+    "media": "Some attachments were scaled down or left out.",
     "refusal": "Some refused messages were left out.",
     "server_tool": "Another model's searches were given as plain text.",
     "tool_schema": "Some tools were simplified or left out.",

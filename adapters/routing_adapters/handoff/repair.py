@@ -228,9 +228,9 @@ class TurnRepair:
             return TextPart(text=f"[An attachment that cannot be shown here: {describe(media)}]")
         if readable is not media:
             form = readable.media_type if readable.type == "media" else "text"
-            if readable.type == "media" and readable.data != media.data:
+            if is_scaled := readable.type == "media" and readable.data != media.data:
                 form = "a smaller JPEG, as it is over the limit for an image"
-            self._note("media", f"sent {describe(media)} as {form}")
+            self._note("media", f"sent {describe(media)} as {form}", is_lossless=not is_scaled)
         return readable
 
     def _move_media(self, parts: list[Any], label: str) -> list[Any]:
@@ -238,7 +238,8 @@ class TurnRepair:
         media = [part for part in parts if part.type == "media" and part.opaque is None]
         if not media:
             return parts
-        self._note("media", f"moved {', '.join(map(describe, media))} into a user message")
+        names = ", ".join(map(describe, media))
+        self._note("media", f"moved {names} into a user message", is_lossless=True)
         self._held.append(_labelled(label, media))
         pointer = TextPart(text="[An attachment, shown in the next user message.]")
         return [pointer if part in media else part for part in parts]
@@ -250,8 +251,8 @@ class TurnRepair:
         self._note("role", detail)
         self._written.append(filler)
 
-    def _note(self, kind: ChangeKind, detail: str) -> None:
-        self._changes.append(Change(kind, detail, self._index))
+    def _note(self, kind: ChangeKind, detail: str, *, is_lossless: bool = False) -> None:
+        self._changes.append(Change(kind, detail, self._index, is_lossless))
 
 
 def _join_assistant_runs(turn: Sequence[Numbered]) -> Iterator[Numbered]:

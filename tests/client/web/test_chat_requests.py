@@ -4,11 +4,13 @@ import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from routing_client import ConfigurationError, ToolDeclaration
+from routing_adapters.wire.media import media_from_url
+from routing_client import Completion, ConfigurationError, Message, Profile, ToolDeclaration
 from routing_client.http.bodies import MAX_BODY_BYTES
 from tests.bots import Bot, texts
 from tests.client.web.visitor import (
     Visitor,
+    chunks,
     decide,
     edit,
     question,
@@ -154,6 +156,30 @@ async def test_an_attachment_reaches_the_model_and_names_a_chat_without_text(vis
     assert model.seen[0][0].parts[0].media_type == "image/png"
     chat = await ada.get()
     assert (chat["title"], chat["messages"][0]["parts"]) == ("cat.png", [file])
+
+
+@pytest.mark.parametrize(
+    ("url", "left_out"),
+    [
+        ("data:text/plain;base64,SGk=", []),
+        ("data:image/jpeg;base64,iVBORw0KGgo=", []),  # It is a PNG, and is sent as one.
+        ("data:audio/wav;base64,UklGRg==", ["Some attachments were scaled down or left out."]),
+    ],
+)
+async def test_a_reply_mentions_attachments_only_if_something_was_lost(visit, url, left_out):
+    class Sighted:
+        profile = Profile(media_types=("image/png",))
+
+        async def complete(self, request):
+            return Completion(Message.assistant("ok"))
+
+    ada = visit(Sighted())
+    file = Message.user(media_from_url(url, "application/octet-stream"))
+    await ada.post(submit("first", "Hi"))
+    await ada.client.add_messages("c", file)
+    finish = chunks(await ada.post(submit("q", "A")))[-1]
+    assert finish["messageMetadata"]["leftOut"] == left_out
+    assert (await ada.last())["metadata"]["leftOut"] == left_out
 
 
 async def test_the_list_pages_with_the_most_recent_first(visit):
