@@ -96,7 +96,9 @@ async def _run_detached(setup: Setup, request: TurnRequest, feed: _Feed) -> Chat
             raise
         turn.uncancel()
         session = await store.read_record(session_id)
-        if stopped := session and EarlierTurn.of(session, feed.opened.result() or ""):
+        stopped = session and EarlierTurn.of(session, feed.opened.result() or "")
+        # While this process was frozen, another may have closed the turn, or run it again.
+        if stopped and stopped.record.feed == feed.feed and stopped.record.status != "failed":
             return stored_reply(stopped, request.spec)
         raise SessionConflictError(session_id) from None
     except Exception as error:

@@ -61,6 +61,7 @@ async def _close(store: Store, session_id: str, note: str, turn_id: str) -> None
         "ended_at": datetime.now(UTC),
         "partial_text": "" if added else said,
         "replay": replay,
+        "holder": "",  # So a process that was only frozen cannot write over this when it wakes.
     }
     closed = record.model_copy(update=ending)
     await store.commit(

@@ -1,6 +1,7 @@
 """A detached turn outlives its request, and any worker can follow or stop it."""
 
 import asyncio
+import signal
 import sqlite3
 import sys
 from contextlib import closing
@@ -282,3 +283,22 @@ async def test_a_turn_in_another_process(database, ending, after_a_tool, request
         )
         await client.get_response(session_id="s", regenerate=True)
         assert texts(await client.get_messages("s")) == ["Go", *before, "Again"]
+
+
+async def test_a_frozen_process_that_wakes_leaves_its_closed_turn_alone(tmp_path):
+    history, pipe = f"sqlite:///{tmp_path}/chats.db", asyncio.subprocess.PIPE
+    program = (sys.executable, "-c", WORKER, history, "")
+    worker = await asyncio.create_subprocess_exec(*program, stdout=pipe, stderr=pipe)
+    async with client_for({"a": Bot()}, history=history) as client:
+        await worker.stdout.readline()
+        await read(follower := client.follow("s"), "Half ")
+        worker.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(TurnFailedError):
+                await read(follower)
+            closed = await client.get_turns("s")
+        finally:
+            worker.send_signal(signal.SIGCONT)
+        assert b"SessionConflictError" in (await worker.communicate())[1]
+        assert await client.get_turns("s") == closed
+        assert texts(await client.get_messages("s")) == ["Go", "Half "]
