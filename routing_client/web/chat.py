@@ -72,7 +72,12 @@ class Chat:
             for call_id, verdict in (turn.replay.verdicts.items() if turn.replay else ())
             if turn is self.running or call_id not in pending  # Else it was never applied.
         }
-        self.waiting = [call_id for call_id in pending if call_id not in self.verdicts]
+        self._undecided = [call_id for call_id in pending if call_id not in self.verdicts]
+
+    @property
+    def waiting(self) -> list[str]:
+        """The calls to ask about. A later question has passed them over, even one that failed."""
+        return self._undecided if self.bubbles and self.bubbles[-1].is_logged else []
 
     def turn(self, turn_id: str) -> TurnRecord | None:
         return next((turn for turn in self.turns if turn.id == turn_id), None)
@@ -113,6 +118,7 @@ class Chat:
                 bubbles += _questions(unlogged.pop(0), position)
             _add(bubbles, entry.message, position, self.turns[number] if number >= 0 else None)
         bubbles += [bubble for turn in unlogged for bubble in _questions(turn, len(log))]
+        _add_fragments(bubbles)
         _make_ids_distinct(bubbles)
         return bubbles
 
@@ -139,8 +145,19 @@ class Chat:
             *writer.attach(messages, turn.citations if turn else ()),
             *writer.ask_approval(self.waiting),
         ]
-        parts, metadata = parts_of(chunks), reply_metadata(messages, turn)
+        metadata = reply_metadata(messages, self._last_verdict_on(bubble) or turn)
+        parts = parts_of(chunks)
         return {"id": bubble.id, "role": "assistant", "parts": parts, "metadata": metadata}
+
+    def _last_verdict_on(self, reply: Bubble) -> TurnRecord | None:
+        """It says how the reply ended, even if it was cut off before its tool gave a result."""
+        applied = (
+            turn
+            for turn in reversed(self.turns)
+            if reply_id(turn.id) == reply.id and turn is not self.running
+            if turn.replay and turn.replay.verdicts.keys() & self.verdicts.keys()
+        )
+        return next(applied, None)
 
     def _as_it_will_be(self, turn: TurnRecord) -> list[LogEntry]:
         """The log without this turn's own messages, and without what it is to replace."""
@@ -221,6 +238,19 @@ def _add(bubbles: list[Bubble], message: Message, position: int, turn: TurnRecor
     reply.messages.append(message)
     if turn and (message.role == "assistant" or "+" in turn.id):
         reply.id, reply.turn = reply_id(turn.id), turn
+
+
+def _add_fragments(bubbles: list[Bubble]) -> None:
+    """What was said to an edit that was cut off is in its record, since the log is as it was."""
+    ends = {each.turn.id: (n, each) for n, each in enumerate(bubbles, 1) if each.turn}
+    for end, last in sorted(ends.values(), reverse=True):
+        if (turn := last.turn) and turn.partial_text and turn.input and not turn.has_logged_input:
+            said = Message.assistant(turn.partial_text)
+            if last.is_question:
+                reply = Bubble(reply_id(turn.id), last.position, turn, [said], is_logged=False)
+                bubbles.insert(end, reply)
+            else:
+                last.messages.append(said)
 
 
 def _make_ids_distinct(bubbles: Sequence[Bubble]) -> None:

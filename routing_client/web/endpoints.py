@@ -21,6 +21,7 @@ from routing_client.http.errors import RequestRefused
 from routing_client.sessions.transfer import record_of
 from routing_client.sessions.turns import read_session
 from routing_client.turns.detached import DetachedStream
+from routing_client.turns.feeds import POLL_SECONDS
 from routing_client.turns.opening import screened
 from routing_client.web.chat import Chat
 from routing_client.web.reasons import reason_for
@@ -110,8 +111,11 @@ class ChatEndpoints:
 
     async def delete(self, request: Request, owner: Owner) -> Response:
         head = await self._existing(request, owner)
-        await self._client.stop(head.id)
-        await self._client.delete_session(head.id, keep_usage=True)
+        stopping = asyncio.create_task(self._stop_each_turn(head.id))
+        try:
+            await self._client.delete_session(head.id, keep_usage=True)
+        finally:
+            stopping.cancel()
         return Response(status_code=204)
 
     async def set_route(self, request: Request, owner: Owner) -> Response:
@@ -197,6 +201,13 @@ class ChatEndpoints:
             with suppress(HistoryError, RequestRefused):
                 await self._change(head, title=title[:_TITLE_LENGTH])
         return chat
+
+    async def _stop_each_turn(self, chat_id: str) -> None:
+        """A deletion waits for the running turn, and for any that are queued ahead of it."""
+        while True:
+            with suppress(HistoryError):  # The deletion reports a store that has failed.
+                await self._client.stop(chat_id)
+            await asyncio.sleep(POLL_SECONDS)
 
     async def _screen(self, chat_id: str, question: Message) -> Message:
         session = await self._store.load(chat_id)

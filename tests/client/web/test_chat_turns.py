@@ -12,11 +12,12 @@ from routing_client import (
     Hooks,
     InvalidInputError,
     Message,
+    OverloadedError,
     Tool,
     Usage,
 )
 from tests.bots import Bot, calling, texts
-from tests.client.turns.test_detached import Puppet
+from tests.client.turns.test_detached import Puppet, look
 from tests.client.web.visitor import (
     begin,
     chunks,
@@ -253,6 +254,49 @@ async def test_a_new_message_denies_what_waits(visit, tools, refunded):
     assert ([part["state"] for part in parts[1:]], refunded) == (["output-denied"] * 2, [])
 
 
+@pytest.mark.parametrize("later", [submit("r", "B"), edit("q", "B")])
+async def test_a_question_that_fails_also_ends_the_wait(visit, tools, refunded, later):
+    ada = visit(Bot(REFUNDS, FAILURE, "Fine"), tools=tools)
+    await ada.post(submit("q", "A"))
+    verdicts = dict.fromkeys(await ada.calls(), True)
+    await ada.post(later)
+    assert "approval" not in str(await ada.get())
+    assert (await ada.post(decide("reply-q", verdicts))).status_code == 409
+    assert said(await ada.post(regenerate((await ada.last())["id"], "B"))) == "Fine"
+    assert refunded == []
+
+
+@pytest.mark.parametrize("after_a_tool", [False, True])
+async def test_an_edit_that_is_cut_off_shows_what_was_said(visit, after_a_tool):
+    first = ["Let me look. ", calling(("look", {}))] if after_a_tool else []
+    model = Puppet("Old", None, *first, "Half", OverloadedError("Busy"), "Whole", None)
+    ada = visit(model, tools=[look])
+    await ada.post(submit("q", "A"))
+    shown = said(await ada.post(edit("q", "B")))
+    assert shown.endswith("Half") and await ada.texts() == ["A", "Old", "B", shown]
+    *_, asked, reply = (await ada.get())["messages"]
+    assert (reply["metadata"]["status"], reply["metadata"]["route"]) == ("failed", "a")
+    await ada.post(regenerate(asked["id"], "B", reply["id"]))
+    assert await ada.texts() == ["B", shown.replace("Half", "Whole")]
+
+
+async def test_a_reply_that_is_stopped_in_an_approved_tool_says_so(visit):
+    has_begun = asyncio.Event()
+
+    async def wait() -> None:
+        """Wait."""
+        has_begun.set()
+        await asyncio.Event().wait()
+
+    ada = visit(Bot(calling(("wait", {}))), tools=[Tool(wait, needs_approval=True)])
+    await ada.post(submit("q", "A"))
+    sent = await begin(ada.post(decide("reply-q", dict.fromkeys(await ada.calls(), True))))
+    await has_begun.wait()
+    await ada.http.post(f"{ada.path}/stop")
+    streamed = chunks(await sent)[-1]["messageMetadata"]
+    assert streamed["status"] == (await ada.last())["metadata"]["status"] == "stopped"
+
+
 async def test_a_retry_after_an_approval_does_not_run_the_tool_again(visit, tools, refunded):
     ada = visit(Bot(REFUNDS, FAILURE, "Done"), tools=tools)
     await ada.post(submit("q", "A"))
@@ -284,6 +328,15 @@ async def test_a_chat_that_is_deleted_during_a_reply_stays_deleted(visit):
     assert (await other.http.delete(other.path)).status_code == 204
     assert chunks(await sent)[-1]["type"] in ("finish", "error")
     await one.client.aclose()
+    assert await other.client.list_sessions() == []
+
+
+async def test_deleting_a_chat_does_not_wait_for_a_queued_reply(visit):
+    one, other = visit(Puppet("Half")), visit(Bot())
+    sent = await begin(one.post(submit("q", "A")))
+    queued = await begin(one.post(submit("r", "B")))
+    assert (await other.http.delete(other.path)).status_code == 204
+    await asyncio.gather(sent, queued)
     assert await other.client.list_sessions() == []
 
 
