@@ -131,7 +131,7 @@ class TurnRecord(Value):
     escalations: list[Escalation] = Field(default_factory=list)
     assignment: Assignment | None = None
     changes: list[str] = Field(default_factory=list)
-    """The kinds of change that the history needed for the route."""
+    """The kinds of change that the history needed for the route, apart from lossless ones."""
     citations: list[Passage] = Field(default_factory=list, repr=False)
     """What the provider's own searches found."""
     partial_text: str = ""
