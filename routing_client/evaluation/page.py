@@ -6,7 +6,7 @@ from html import escape
 
 from routing_client.evaluation.plots import plots_of
 from routing_client.evaluation.report import Report
-from routing_client.evaluation.tables import NO_TURNS, Table, tables_of
+from routing_client.evaluation.tables import NO_TURNS, ReportTable, tables_of
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -44,7 +44,7 @@ def page_of(report: Report, scope: str) -> str:
     return "\n".join([*parts, *map(_table, tables_of(report)), "</html>\n"])
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     def row(tag: str, cells: Sequence[str]) -> str:
         kinds = ["name"] * len(table.names) + ["figure"] * len(table.figures)
         pairs = zip(kinds, map(escape, cells), strict=True)

@@ -11,7 +11,7 @@ _NONE = "-"
 _OUTCOMES = {"undecided": "undecided", "promote": "promote", "roll_back": "rolled back"}
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     title: str
     names: Sequence[str]
     """The headings of the first columns, which hold text."""
@@ -21,36 +21,36 @@ class Table(NamedTuple):
     remark: str = ""
 
 
-def tables_of(report: Report) -> list[Table]:
+def tables_of(report: Report) -> list[ReportTable]:
     """Those that have a row."""
     tables = (*_route_tables(report.routes), *_rollout_tables(report.rollouts))
     return [table for table in tables if table.rows]
 
 
-def _route_tables(routes: Mapping[str, RouteReport]) -> Iterator[Table]:
+def _route_tables(routes: Mapping[str, RouteReport]) -> Iterator[ReportTable]:
     each = routes.items()
-    yield Table(
+    yield ReportTable(
         "Turns",
         ["Route"],
         ["Answered", "Failed", "Failed attempts", "Failovers", "Regenerated"],
         [(name, *_counts(row)) for name, row in each],
         "A failover is a turn on which this route failed and another answered.",
     )
-    yield Table(
+    yield ReportTable(
         "Seconds",
         ["Route"],
         ["First token, median", "First token, 95%", "In all, median", "In all, 95%"],
         [(name, *_times(row.first_token), *_times(row.duration)) for name, row in each],
         "Only streamed turns have a time to the first token.",
     )
-    yield Table(
+    yield ReportTable(
         "Cost",
         ["Route"],
         ["For a turn (USD)", "In all (USD)", "Cached input"],
         [(name, *_costs(row)) for name, row in each],
         "A turn's cost includes its side calls and its attempts on other routes.",
     )
-    yield Table(
+    yield ReportTable(
         "Scores",
         ["Route", "Score"],
         ["Scored turns", "Mean", "95% interval"],
@@ -60,13 +60,13 @@ def _route_tables(routes: Mapping[str, RouteReport]) -> Iterator[Table]:
             for score, of in row.scores.items()
         ],
     )
-    yield Table(
+    yield ReportTable(
         "Failed attempts",
         ["Route", "Cause"],
         ["Attempts"],
         [(name, cause, f"{n:,}") for name, row in each for cause, n in row.causes.items()],
     )
-    yield Table(
+    yield ReportTable(
         "Escalations",
         ["From route", "Cause"],
         ["Turns"],
@@ -74,8 +74,8 @@ def _route_tables(routes: Mapping[str, RouteReport]) -> Iterator[Table]:
     )
 
 
-def _rollout_tables(rollouts: Mapping[str, RolloutReport]) -> Iterator[Table]:
-    yield Table(
+def _rollout_tables(rollouts: Mapping[str, RolloutReport]) -> Iterator[ReportTable]:
+    yield ReportTable(
         "Rollouts",
         ["Rollout", "Outcome", "Score"],
         ["Margin", "Candidate less control"],
@@ -85,7 +85,7 @@ def _rollout_tables(rollouts: Mapping[str, RolloutReport]) -> Iterator[Table]:
         ],
         "A rollout is judged on all its sessions, whatever the filters.",
     )
-    yield Table(
+    yield ReportTable(
         "Sides of the rollouts",
         ["Rollout", "Side", "Route"],
         ["Sessions", "Scored", "Mean score", "Answered"],
