@@ -65,9 +65,16 @@ async def choose_members(group: Route, call_on: CallOn, tried: Sequence[Route]) 
 
 async def _sides(route: Route, rollout: Rollout, call: RouteCall) -> list[Candidate]:
     (control, candidate), scope = route.members, call.scope
+    # A rollout is put in front of a route in service, which must not lose its failover by that.
+    chain = scope.setup.routes.with_fallbacks(control)
     if scope.is_rolled_back and await scope.is_rolled_back(route):
         reason = f"the control, as {candidate.label!r} is rolled back"
-        return [Candidate(control, reason=reason, via=route)]
+        return [
+            Candidate(control, reason=reason, via=route) if other is control else Candidate(other)
+            for other in chain
+            if other is not candidate
+        ]
+    fallbacks = [Candidate(other) for other in chain if other is not control]
     # With no session, a conversation stays on the side that answered it last.
     trial, last = rollout.trial(route.label), call.view.session_id or _last_route(call.messages)
     if call.view.session_id is None and any(leaf.name == last for leaf in route.leaves):
@@ -78,14 +85,14 @@ async def _sides(route: Route, rollout: Rollout, call: RouteCall) -> list[Candid
     if not (earlier or call.is_side_call):
         scope.log.assignment = Assignment(trial=trial, is_candidate=is_candidate)
     if not is_candidate:
-        return [Candidate(control, reason="the rollout's control", via=route)]
+        return [Candidate(control, reason="the rollout's control", via=route), *fallbacks]
     covering = Candidate(
         control, reason=f"the control, as {candidate.label!r} failed", via=route, level=1
     )
     if earlier and earlier.failed:
-        return [covering]
+        return [covering, *fallbacks]
     # A cool-down is not followed, or one failure would count against it for many sessions.
-    return [Candidate(candidate, reason="the rollout's candidate", via=route), covering]
+    return [Candidate(candidate, reason="the rollout's candidate", via=route), covering, *fallbacks]
 
 
 def note_side(call: RouteCall, rollout: Route, answered: Route | None) -> None:

@@ -47,6 +47,23 @@ async def test_the_control_covers_for_the_candidate_and_that_counts_against_it(
     assert (side.sessions, side.mean_score, side.answered_share) == (1, 0, 0)
 
 
+@pytest.mark.parametrize("share", [0, 1])
+async def test_the_control_keeps_its_fallbacks(share):
+    down = AuthenticationError("down")
+    routes = rollout(share, Bot(down), old=Bot(down), spare=Bot())
+    client = client_for(routes, fallbacks={"old": ["spare"]})
+    assert (await client.get_response("Hi", session_id="s")).route == "spare"
+    report = (await client.get_report()).rollouts["main"]
+    assert (report.control, report.candidate)[share].answered_share == 0
+
+
+async def test_a_candidate_that_is_rolled_back_is_no_fallback_of_the_control(start):
+    await on_candidate(start(rollout(0.5, Bot(AuthenticationError("down")))), map(str, range(60)))
+    routes = rollout(0.5, old=Bot(AuthenticationError("down")), spare=Bot())
+    client = start(routes, fallbacks={"old": ["new", "spare"]})
+    assert (await client.get_response("Hi", session_id="s")).route == "spare"
+
+
 async def test_a_worse_candidate_is_rolled_back_in_every_worker_for_good(start):
     scorer, workers = start({"other": Bot()}), [start(rollout(0.5)) for _ in range(2)]
     taken = []
