@@ -119,8 +119,7 @@ async def describe_all(call: RouteCall, wanted: Sequence[Unseen]) -> None:
                     descriptions.failed.update(waiting)
                     waiting.clear()
             if text:
-                descriptions.known[key] = text
-                await descriptions.store.keep(key, text)
+                await descriptions.keep(key, text)
             else:
                 descriptions.failed.add(key)
 

@@ -103,16 +103,21 @@ class DescriptionStore(Protocol):
 class Descriptions:
     """What one turn knows of the attachments that its routes cannot read."""
 
-    store: DescriptionStore
+    store: DescriptionStore | None = None
     known: dict[str, str] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
     """The describer is not asked for these again in this turn."""
     _looked_up: set[str] = field(default_factory=set)
 
     async def look_up(self, keys: Iterable[str]) -> None:
-        if new := set(keys) - self._looked_up:
+        if self.store and (new := set(keys) - self._looked_up):
             self.known |= await self.store.load(list(new))
             self._looked_up |= new
+
+    async def keep(self, key: str, description: str) -> None:
+        self.known[key] = description
+        if self.store:
+            await self.store.keep(key, description)
 
 
 class ActionRecorder(Protocol):
@@ -125,11 +130,11 @@ class ActionRecorder(Protocol):
 
 @dataclass(slots=True, kw_only=True)
 class CallScope:
-    """What the model calls of one turn share. Only the first three are needed for a call."""
+    """What the model calls of one turn share. Only the first two are needed for a call."""
 
     setup: CallSetup
     view: Callable[[], ConversationView]
-    descriptions: Descriptions
+    descriptions: Descriptions = field(default_factory=Descriptions)
     log: CallLog = field(default_factory=CallLog)
     updates: UpdateQueue | None = None
     """Where a streamed turn sends its updates."""
