@@ -20,7 +20,7 @@ from routing_history.totals import Moments, SideTotals, TrialTotals
 
 MOST_SESSIONS = 20_000
 RUNS, RUNS_OF_THE_RULE = 200, 1_000
-CPU_SECONDS = 120
+CPU_SECONDS = 600
 """A case ends after this, even if it has not had all its runs."""
 
 

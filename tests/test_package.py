@@ -15,24 +15,25 @@ ROOT = Path(__file__).parents[1]
 EXPORTS = {
     "routing_client": """
         AnswerEvent AnthropicAdapter Attempt AttemptEvent AttemptRecord AuthenticationError
-        BadRequestError Budget BudgetExceededError CallArguments Change ChatAdapter
-        ChatHistoryProvider ChatOptions ChatRequest ChatResponse ChatUpdate Completion
-        ConfigurationError ContentBlockedError ContextOverflowError Decision Delta DispatchArguments
-        FunctionAdapter GeminiAdapter HasInstructions HasOptions HasOrigin HasPrice HasProfile
-        HasServiceManagedHistory HasTriggers HistoryError HookEvent Hooks InMemoryHistoryProvider
-        InputEvent InvalidInputError LiteLLMAdapter LocalAdapter LogEntry MediaPart Message
-        MissingExtraError ModelCall OpenAIChatAdapter OpenAIResponsesAdapter Origin OutputSchema
-        OverloadedError Passage Pool Price Profile ProviderConnectionError ProviderError
-        ProviderTimeoutError QuotaExceededError RateLimitError ReasoningPart ReasoningRejectedError
-        RenderedTurn RequestEvent Responder ResponseStream RetryPolicy RouteChoice
-        RoutePersistingRoutingChatClient RoutePreview RouteSettingError RouteUnavailableError Router
-        RoutingClientError RoutingRequest ServerToolPart ServiceManagedHistoryError
-        SessionConflictError SessionExistsError SessionInfo SessionNotFoundError SqlHistoryProvider
-        StreamCutError StructuredOutputError SupportsClose SupportsPrepare SupportsPreview
-        SupportsRelease SupportsRespondersCheck SupportsRouteCheck SupportsRoutesCheck
-        SupportsStreaming SyncClient TextPart Tool ToolCallPart ToolContext ToolDeclaration
-        ToolLimitError ToolResultEvent ToolResultPart TurnArguments TurnContext TurnFailedError
-        TurnRecord TurnTimeoutError UnknownRouteError UnsupportedInputError Usage UsageTotal Verdict
+        BadRequestError Budget BudgetExceededError CallArguments Cascade Change ChatAdapter
+        ChatHistoryProvider ChatOptions ChatRequest ChatResponse ChatUpdate ComparedTurn Comparison
+        Completion ConfigurationError ContentBlockedError ContextOverflowError Decision Delta
+        DispatchArguments FunctionAdapter GeminiAdapter HasInstructions HasOptions HasOrigin
+        HasPrice HasProfile HasServiceManagedHistory HasTriggers HistoryError HookEvent Hooks
+        InMemoryHistoryProvider InputEvent InvalidInputError LiteLLMAdapter LocalAdapter LogEntry
+        MediaPart Message MissingExtraError ModelCall OpenAIChatAdapter OpenAIResponsesAdapter
+        Origin OutputSchema OverloadedError Passage Pool Price Profile ProviderConnectionError
+        ProviderError ProviderTimeoutError QuotaExceededError RateLimitError ReasoningPart
+        ReasoningRejectedError RenderedTurn Report RequestEvent Responder ResponseStream RetryPolicy
+        Rollout RolloutReport RouteChoice RoutePersistingRoutingChatClient RoutePreview RouteReport
+        RouteSettingError RouteUnavailableError Router RoutingClientError RoutingRequest
+        ServerToolPart ServiceManagedHistoryError SessionConflictError SessionExistsError
+        SessionInfo SessionNotFoundError SqlHistoryProvider StreamCutError StructuredOutputError
+        SupportsClose SupportsPrepare SupportsPreview SupportsRelease SupportsRespondersCheck
+        SupportsRouteCheck SupportsRoutesCheck SupportsStreaming SyncClient TextPart Tool
+        ToolCallPart ToolContext ToolDeclaration ToolLimitError ToolResultEvent ToolResultPart
+        TurnArguments TurnContext TurnFailedError TurnRecord TurnTimeoutError UnknownRouteError
+        UnsupportedInputError Usage UsageTotal Verdict
     """,
     "routing_client.policies": """
         Embedder FolderRetriever IntentBasedRouter IntentClassifier LLMBasedRouter OpenAIEmbedder

@@ -138,7 +138,7 @@ def _check_score(name: object, value: object) -> None:
         raise InvalidInputError(
             f"A score's `name` must be printable text of up to {_LONGEST_NAME} characters."
         )
-    if value is not None and not (isinstance(value, Real) and 0 <= value <= 1):
+    if value is not None and not (isinstance(value, Real) and value <= 1 and not value < 0):
         raise InvalidInputError(
             f"A score must be a number from 0 to 1, not {value!r:.50}. Divide it by its maximum."
         )

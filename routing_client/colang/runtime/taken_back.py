@@ -15,7 +15,7 @@ from routing_client.colang.syntax.values import as_text
 from routing_history.messages import Message, ToolCallPart, Value
 
 
-class Report(Value):
+class ActionReport(Value):
     """The state of the private message that the client leaves for such an action."""
 
     call: ToolCallPart
@@ -44,7 +44,7 @@ class TakenBack:
     def __init__(self, dialog: Dialog, conversation: DialogHistory) -> None:
         self._dialog, self._conversation = dialog, conversation
 
-    def claim(self, call: ToolCallPart, seen: Returned) -> Report | None:
+    def claim(self, call: ToolCallPart, seen: Returned) -> ActionReport | None:
         """The report of this very call. Each one stands in for one run."""
         for report in self._open.values():
             is_same = (report.call.name, report.call.arguments) == (call.name, call.arguments)
@@ -53,13 +53,13 @@ class TakenBack:
         return None
 
     @cached_property
-    def _open(self) -> dict[str, Report]:
+    def _open(self) -> dict[str, ActionReport]:
         """A report holds until its call is back in the log, or a turn leaves no flow to make it."""
-        reports: dict[str, Report] = {}
+        reports: dict[str, ActionReport] = {}
         latest = None
         for message in self._conversation.messages:
             is_own = self._conversation.is_own(message)
-            if is_own and message.role == "tool" and (report := Report.of(message)):
+            if is_own and message.role == "tool" and (report := ActionReport.of(message)):
                 reports[report.call.id] = report
             elif is_own and message.state is not None:
                 latest = message
