@@ -119,13 +119,13 @@ def _failed_calls(candidate: Candidate, call: RouteCall) -> set[str]:
 
 
 def _standing(cascade: Route, messages: Sequence[Message]) -> _Standing:
-    levels = {
-        leaf.name: (n, leaf) for n, member in enumerate(cascade.members) for leaf in member.leaves
-    }
+    places = [(n, leaf) for n, member in enumerate(cascade.members) for leaf in member.leaves]
     standing = _Standing()
     for asking, results in _rounds(messages):
-        unknown = standing.level, cascade.members[standing.level]
-        level, asker = levels.get(asking.origin.route if asking.origin else "", unknown)
+        # A route may be in several members, as pools can overlap. It counts for the first left.
+        name = asking.origin.route if asking.origin else None
+        own = ((n, leaf) for n, leaf in places if leaf.name == name and n >= standing.level)
+        level, asker = next(own, (standing.level, cascade.members[standing.level]))
         standing = _Standing(level) if level > standing.level else replace(standing, stuck=None)
         failures = {
             _signature(call): _has_failed(results.get(call.id)) for call in asking.tool_calls

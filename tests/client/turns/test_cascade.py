@@ -136,6 +136,12 @@ async def test_a_denial_is_no_failure_and_a_verdict_goes_back_to_the_member_that
         )
 
 
+async def test_a_route_that_is_also_in_a_later_pool_is_still_checked_after_a_tool_call():
+    routes = cascade(Bot(*finding("ok"), "bad"), Pool(["cheap", "big"]), is_good, big=Bot("big"))
+    reply = await client_for(routes).get_response("?", session_id="s", tools=[Desk().find])
+    assert (reply.text, [each.cause for each in reply.escalations]) == ("big", ["check"])
+
+
 @pytest.mark.parametrize("check", [None, is_good])
 async def test_a_stream_is_live_when_nothing_can_reject_it(check):
     live = Puppet("Once ")
