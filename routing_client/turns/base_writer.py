@@ -201,13 +201,16 @@ class Writer:
             for attempt in self.call_log.attempts[len(self._attempts) :]
         ]
         first_said_at = self._updates and self._updates.first_said_at
+        before = earlier.escalations if earlier else ()
+        # A turn that goes on reads the same failed rounds from its log again.
+        new = (e for e in self.call_log.escalations if e.cause != "failed_calls" or e not in before)
         known = {
             "id": self.turn_id,
             "status": "running",
             "decision": self.decision,
             "attempts": [*(earlier.attempts if earlier else ()), *self._attempts],
             "usage": self.usage,
-            "escalations": [*(earlier.escalations if earlier else ()), *self.call_log.escalations],
+            "escalations": [*before, *new],
             "assignment": self.call_log.assignment,
             "started_at": self._started_at,
             "ended_at": datetime.now(UTC) if outcome else None,

@@ -142,6 +142,17 @@ async def test_a_route_that_is_also_in_a_later_pool_is_still_checked_after_a_too
     assert (reply.text, [each.cause for each in reply.escalations]) == ("big", ["check"])
 
 
+async def test_a_turn_that_is_sent_again_counts_its_failed_rounds_once():
+    client = client_for(cascade(Bot(*finding("a", "b")), Bot(AuthenticationError("down"), "done")))
+    turn = {"session_id": "s", "turn_id": "t", "tools": [Desk().find]}
+    with pytest.raises(AuthenticationError):
+        await client.get_response("?", **turn)
+    for _ in range(2):
+        reply = await client.get_response("?", **turn)
+        assert (reply.text, len(reply.escalations)) == ("done", 1)
+    assert (await client.get_report()).routes["cheap"].escalations == {"failed_calls": 1}
+
+
 @pytest.mark.parametrize("check", [None, is_good])
 async def test_a_stream_is_live_when_nothing_can_reject_it(check):
     live = Puppet("Once ")
