@@ -21,7 +21,8 @@ from routing_history.turns import Escalation, EscalationCause
 # Most formats have no mark for a failed call, so frameworks and agents say it in its result.
 _REPORTS_FAILURE = re.compile(
     r"""\s*(\w*(error|exception)\b\s*(:|$|executing|invoking|while)|an\ error\ occurred
-    |traceback\ \(most|<tool_use_error>|\{\s*"error"\s*:\s*["{]|exit\ code:?\ [1-9])""",
+    |traceback\ \(most|<tool_use_error>|\{\s*"error"\s*:\s*("[^"]|\{\s*")
+    |exit\ code:?\ [1-9])""",
     re.IGNORECASE | re.VERBOSE,
 )
 _ASKS_FOR_RETRY = "\n\nFix the errors and try again."  # Pydantic AI ends a result with this.

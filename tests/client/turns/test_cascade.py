@@ -153,6 +153,24 @@ async def test_a_turn_that_is_sent_again_counts_its_failed_rounds_once():
     assert (await client.get_report()).routes["cheap"].escalations == {"failed_calls": 1}
 
 
+@pytest.mark.parametrize(
+    ("result", "route"),
+    [
+        ('{"error": "", "rows": 3}', "cheap"),
+        ('{"error": { }, "rows": 3}', "cheap"),
+        ('{"error": "no table"}', "strong"),
+        ('{"error": {"code": 404}}', "strong"),
+    ],
+)
+async def test_an_empty_error_field_is_no_failure(result, route):
+    def find(name: str) -> str:
+        """Find."""
+        return result
+
+    client = client_for(cascade(Bot(*finding("a", "b"), "done")))
+    assert (await client.get_response("?", session_id="s", tools=[find])).route == route
+
+
 @pytest.mark.parametrize("check", [None, is_good])
 async def test_a_stream_is_live_when_nothing_can_reject_it(check):
     live = Puppet("Once ")
