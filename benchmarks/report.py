@@ -30,7 +30,7 @@ from routing_client import (
     RoutePersistingRoutingChatClient,
     Usage,
 )
-from routing_history.sql import SqlHistoryProvider, schema
+from routing_history.sql import schema
 from tests.postgres import Postgres
 
 SESSIONS, TURNS, COPIES, DAYS = 100, 10, 1_000, 30
@@ -56,10 +56,7 @@ def client_on(url):
     }
     retry = RetryPolicy(retries=0, cooldown=0)
     return RoutePersistingRoutingChatClient(
-        routes,
-        fallbacks={"old": ["new"]},
-        retry=retry,
-        history=SqlHistoryProvider(url, timeout=120),
+        routes, fallbacks={"old": ["new"]}, retry=retry, history=url
     )
 
 

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import make_url
 
 from routing_client import HistoryError, SessionConflictError
+from routing_history.sessions import RouteChange, RouteMove, SessionFilter
 from tests.history.helpers import application_engine, run_sql, said, say
 from tests.history.processes import client_on
 
@@ -74,6 +75,39 @@ async def test_every_call_to_a_frozen_server_ends_and_works_after_the_thaw(
             for session_id in "01":
                 await client.get_response("again", session_id=session_id)
                 assert len(await client.get_messages(session_id)) == 4
+
+
+@pytest.mark.parametrize("own_engine", [False, True])
+async def test_only_work_on_all_sessions_may_outlast_the_timeout(
+    postgres_url, open_store, own_engine
+):
+    await say(open_store(postgres_url), "one")
+    everyone, move = (
+        SessionFilter(),
+        RouteMove(routes=[None], change=RouteChange("new", "application")),
+    )
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        admin.execute(
+            """CREATE FUNCTION slowly() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN PERFORM pg_sleep(1.5); RETURN NEW; END';
+            CREATE TRIGGER slowly BEFORE UPDATE ON routing_client_sessions
+                FOR EACH ROW EXECUTE FUNCTION slowly()"""
+        )
+        with application_engine(postgres_url) as engine:
+            store = open_store(engine if own_engine else postgres_url, timeout=0.5)
+            assert await store.move_sessions(everyone, [move]) == 1
+            with admin.transaction():
+                admin.execute("LOCK routing_client_turns, routing_client_usage")
+                sums = asyncio.gather(
+                    store.sum_turns(everyone, None, None),
+                    store.sum_usage(everyone),
+                    store.sum_trial("trial", "quality"),
+                    store.sample_turns(everyone, 1, []),
+                )
+                await asyncio.wait([sums], timeout=1.5)
+            assert (await sums)[0].groups == []
+            with pytest.raises(HistoryError, match="within the `timeout`"):
+                await say(store, "two")
 
 
 async def test_a_pooler_serves_the_plain_url_and_is_left_as_it_was(postgres, postgres_url):

@@ -124,7 +124,7 @@ class Catalog:
         if by_day:
             day = day_of(self._database, usage.c.created_at)
             query = query.add_columns(day.label("day")).group_by(day)
-        with self._database.connect() as connection:
+        with self._database.connect() as connection, self._database.patiently(connection):
             return in_order(
                 UsageTotal(
                     day=rows.day_from(row.day) if by_day else None,
@@ -167,7 +167,7 @@ class Catalog:
 
     def move_sessions(self, wanted: SessionFilter, moves: Sequence[RouteMove]) -> int:
         moved = 0
-        with self._database.writing() as connection:
+        with self._database.writing() as connection, self._database.patiently(connection):
             for move in moves:
                 statement = _moving(move).where(is_session, *conditions_of(wanted))
                 moved += connection.execute(statement).rowcount

@@ -144,6 +144,11 @@ class Database(ABC):
             yield connection
             connection.commit()
 
+    @contextmanager
+    def patiently(self, connection: Connection) -> Iterator[None]:
+        """For statements that take longer as the history grows. Only a server's have a limit."""
+        yield
+
     def run(self, connection: Connection, statement: Statement, *each: Values) -> Sequence[Any]:
         """Run a frequent statement, once for each set of values."""
         if not self._owned:  # The application's engine may have listeners and logging.

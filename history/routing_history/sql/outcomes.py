@@ -48,7 +48,7 @@ class OutcomeStore:
         conditions += [turns.c.started_at >= since] if since else []
         conditions += [turns.c.started_at < until] if until else []
         answered = [*conditions, turns.c.is_answered]
-        with self._database.reading() as connection:
+        with self._database.reading() as connection, self._database.patiently(connection):
             return TurnTotals(
                 groups=_groups(connection, day, conditions),
                 durations=_timings(connection, turns.c.seconds, answered),
@@ -70,7 +70,7 @@ class OutcomeStore:
         query = select(sessions.c.id, chosen.c.id).join(
             chosen, chosen.c.session_key == sessions.c.key
         )
-        with self._database.connect() as connection:
+        with self._database.connect() as connection, self._database.patiently(connection):
             return [(session_id, turn_id) for session_id, turn_id in connection.execute(query)]
 
     def sum_trial(self, trial: str, score: str) -> TrialTotals:
@@ -91,7 +91,7 @@ class OutcomeStore:
             for mean in (each.c.score, each.c.answers)
             for moment in (func.count(mean), func.sum(mean), func.sum(mean * mean))
         )
-        with self._database.connect() as connection:
+        with self._database.connect() as connection, self._database.patiently(connection):
             found = connection.execute(
                 select(each.c.is_candidate, *sums).group_by(each.c.is_candidate)
             ).all()

@@ -34,6 +34,8 @@ _LOCK_SPACE = 1919907188
 """This is "rout" in ASCII. It keeps our advisory locks apart from the application's."""
 _MAX_IDLE_IN_TRANSACTION = "15s"
 """After this, the server takes its locks from a process that froze in the middle of a commit."""
+_PATIENCE = 60
+"""A statement on all sessions may take this many times the `timeout`."""
 _REMEDIES = {
     "55P03": LOCKED,
     "53100": FULL,
@@ -94,6 +96,20 @@ class PostgresDatabase(Database):
                 connection.execution_options(isolation_level="AUTOCOMMIT")
                 result = connection.exec_driver_sql(_for_psycopg(statement), dict(values))
             return result.rowcount, result.fetchone() if statement.startswith("SELECT") else None
+
+    @contextmanager
+    def patiently(self, connection: Connection) -> Iterator[None]:
+        if self._engine.driver != "psycopg":
+            yield
+            return
+        # A server that is already frozen is still noticed within the ordinary limit.
+        connection.exec_driver_sql("SELECT 1")
+        driver = driver_of(connection)
+        _limit_waits(driver, self.timeout, _PATIENCE)
+        try:
+            yield
+        finally:
+            _limit_waits(driver, self.timeout)
 
     @contextmanager
     def _check_out(self) -> Iterator[Connection]:
@@ -176,22 +192,22 @@ def _refuse_if_closed(driver: Any, *_: object) -> None:
     raise DisconnectionError
 
 
-def _limit_waits(driver: Any, timeout: float) -> None:
+def _limit_waits(driver: Any, timeout: float, times: int = 1) -> None:
     """Make a psycopg connection give up on a server that says nothing.
 
     Neither libpq nor psycopg has a setting for this, and a frozen server enforces no timeout of
     its own. All of psycopg's I/O passes through `Connection.wait`, which is not documented.
     """
-    driver.wait = partial(_wait, driver, timeout)
+    driver.wait = partial(_wait, driver, timeout, times)
 
 
-def _wait(driver: Any, timeout: float, steps: Any, *args: Any, **kwargs: Any) -> Any:
-    return type(driver).wait(driver, _until_silent(driver, timeout, steps), *args, **kwargs)
+def _wait(driver: Any, timeout: float, times: int, steps: Any, *args: Any, **kwargs: Any) -> Any:
+    return type(driver).wait(driver, _until_silent(driver, timeout, times, steps), *args, **kwargs)
 
 
-def _until_silent(driver: Any, timeout: float, steps: Any) -> Generator[Any, Any, Any]:
+def _until_silent(driver: Any, timeout: float, times: int, steps: Any) -> Generator[Any, Any, Any]:
     # A little longer than `lock_timeout`, whose error says more.
-    limit = timeout + min(timeout / 2, 0.25)
+    limit = timeout * times + min(timeout / 2, 0.25)
     heard_at = time.monotonic()
     try:
         wanted = next(steps)
@@ -200,7 +216,10 @@ def _until_silent(driver: Any, timeout: float, steps: Any) -> Generator[Any, Any
                 heard_at = time.monotonic()
             elif time.monotonic() - heard_at > limit:
                 driver.pgconn.finish()
-                raise driver.OperationalError(f"no answer within the `timeout` of {timeout:g} s")
+                within = f"{times} times the" if times > 1 else "the"
+                raise driver.OperationalError(
+                    f"no answer within {within} `timeout` of {timeout:g} s"
+                )
             wanted = steps.send(ready)
     except StopIteration as end:
         return end.value
