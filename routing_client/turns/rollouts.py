@@ -1,5 +1,6 @@
 """A rollout's verdict, which every worker keeps an eye on as it goes."""
 
+import asyncio
 import logging
 import time
 from contextlib import suppress
@@ -11,6 +12,7 @@ from routing_client.core.intervals import Interval, difference
 from routing_client.core.routes import Route
 from routing_client.turns.time_limits import RunningWork
 from routing_history.errors import HistoryError
+from routing_history.forks import after_fork_in_child
 from routing_history.provider import Store
 from routing_history.totals import Moments, SideTotals, TrialTotals
 
@@ -22,6 +24,8 @@ _SESSIONS_PER_TURN = 50
 """A look at the sums is paid for by one turn for each so many sessions that it reads."""
 _LONGEST_PAUSE = 60.0
 _MOST_SESSIONS_IN_TURN = 2_000
+_LONGEST_WAIT_IN_TURN = 2.0
+"""A worker's first look may prove to be a long one. It then goes on without the turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +58,12 @@ class _Look:
     at: float = 0.0
     sessions: int = 0
     turns_since: int = 0
+    task: asyncio.Task[None] | None = None
 
     @property
     def is_due(self) -> bool:
+        if self.task and not self.task.done() and self.task.get_loop().is_running():
+            return False
         is_old = time.monotonic() - self.at > _LONGEST_PAUSE
         return is_old or self.turns_since * _SESSIONS_PER_TURN > self.sessions
 
@@ -66,6 +73,7 @@ class RolloutWatch:
         self._store, self._running = store, running
         self._looks: dict[str, _Look] = {}
         self._rolled_back: set[str] = set()
+        after_fork_in_child(self._forget_looks)
 
     async def is_rolled_back(self, route: Route) -> bool:
         """Now and then this also judges the rollout, so that nobody need read a report."""
@@ -77,10 +85,9 @@ class RolloutWatch:
         look.turns_since += 1
         if trial not in self._rolled_back and look.is_due:
             look.at, look.turns_since = time.monotonic(), 0
-            if look.sessions > _MOST_SESSIONS_IN_TURN:
-                self._running.start(self._judge_quietly(route))
-            else:
-                await self._judge_quietly(route)
+            look.task = self._running.start(self._judge_quietly(route))
+            if look.sessions <= _MOST_SESSIONS_IN_TURN:
+                await asyncio.wait([look.task], timeout=_LONGEST_WAIT_IN_TURN)
         return trial in self._rolled_back
 
     async def judge(self, route: Route) -> RolloutReport:
@@ -98,6 +105,10 @@ class RolloutWatch:
         if outcome == "roll_back":
             self._rolled_back.add(trial)
         return _report(rollout, totals, outcome)
+
+    def _forget_looks(self) -> None:
+        """A look that was under way never ends in a forked process."""
+        self._looks = {}
 
     async def _judge_quietly(self, route: Route) -> None:
         with suppress(HistoryError):  # The next look makes up for it.

@@ -1,3 +1,4 @@
+import asyncio
 import random
 from datetime import UTC, datetime
 
@@ -7,6 +8,7 @@ from routing_client import (
     AuthenticationError,
     BadRequestError,
     ConfigurationError,
+    InMemoryHistoryProvider,
     Message,
     Pool,
     Rollout,
@@ -85,6 +87,21 @@ async def test_a_candidate_that_keeps_failing_is_rolled_back_without_any_score()
     client = client_for(rollout(0.5, failing := Bot(AuthenticationError("down"))))
     assert await on_candidate(client, map(str, range(100))) == set()
     assert len(failing.seen) < 25
+
+
+async def test_a_new_workers_turns_neither_repeat_a_slow_sum_nor_wait_for_its_end():
+    class SlowSums(InMemoryHistoryProvider):
+        sums, may_end = 0, asyncio.Event()
+
+        async def sum_trial(self, trial, score):
+            self.sums += 1
+            await self.may_end.wait()
+            return await super().sum_trial(trial, score)
+
+    async with client_for(rollout(1), history=(store := SlowSums())) as client, asyncio.timeout(30):
+        await asyncio.gather(*(client.get_response("Hi", session_id=s) for s in "abcdefgh"))
+        store.may_end.set()
+    assert store.sums == 1
 
 
 async def test_an_equal_candidate_is_promoted_but_nothing_moves_by_itself():
