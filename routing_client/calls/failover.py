@@ -57,7 +57,7 @@ async def call_model(
     """
     first = route_call(scope, spec, chosen, prompt, callers)
     untried = await _routes_to_try(first, previous)
-    tried, errors, rollout = list(callers), list[_Failure](), None
+    tried, rejected, errors, rollout = list(callers), list[Route](), list[_Failure](), None
     while untried:
         untried.remove(candidate := min(untried, key=lambda candidate: candidate.wait))
         route = candidate.route
@@ -80,7 +80,9 @@ async def call_model(
         except StepDown as step:
             if step.route in tried and errors:
                 break
-            untried, rollout = [Candidate(step.route)], None
+            # One whose answer a cascade has turned down still works, so it may be asked again.
+            tried = [other for other in tried if other not in rejected]
+            untried, rollout, rejected = [Candidate(step.route)], None, []
         except UnsupportedInputError as error:
             scope.log.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
             if route is chosen and not errors:
@@ -103,7 +105,9 @@ async def call_model(
                 untried.append(replace(candidate, is_repeat=True))
             logger.warning("Route %r failed with %s", route.label, type(error).__name__)
         else:
-            if await is_rejected(candidate, call, completion):
+            is_last = all(leaf in tried for c in untried for leaf in c.route.leaves)
+            if not is_last and await is_rejected(candidate, call, completion):
+                rejected.append(route)
                 untried = [
                     c for c in untried if c.via is not candidate.via or _covers(c, candidate)
                 ]

@@ -3,6 +3,7 @@ from pydantic import BaseModel
 
 from routing_client import (
     AuthenticationError,
+    Budget,
     Cascade,
     Completion,
     ConfigurationError,
@@ -194,3 +195,11 @@ async def test_the_last_members_answer_stands_and_fallbacks_follow_its_failure()
 def test_a_cascade_needs_two_members(members):
     with pytest.raises(ConfigurationError, match="two or more"):
         Cascade(members)
+
+
+async def test_a_budget_may_step_down_to_the_member_whose_answer_spent_it(referee, stream):
+    referee.script(Reply("bad"), Reply("second try"))
+    routes = cascade(route_for(referee, "openai"), check=is_good)
+    client = client_for(routes, budgets=[Budget(tokens=5, step_down="cheap")])
+    reply = await answer(client, "?", stream=stream)
+    assert (reply.route, reply.text) == ("cheap", "second try")

@@ -9,6 +9,7 @@ from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from routing_client import (
     Budget,
+    Cascade,
     Completion,
     ConfigurationError,
     Hooks,
@@ -323,3 +324,11 @@ def test_a_config_names_the_describer(tmp_path, referee):
     file.write_text(f'describer = "c"\n[routes.a]\n{route}')
     with pytest.raises(UnknownRouteError, match="describer"):
         RoutePersistingRoutingChatClient.from_config(file)
+
+
+async def test_a_cascade_that_describes_does_not_escalate_to_the_route_that_waits(models):
+    models.vision_says(" ")
+    routes = {**models.routes(), "both": Cascade(["vision", "text"])}
+    async with client_for(routes, describer="both") as client:
+        await client.add_messages("s", [ASKED, Message.assistant("Hm.")])
+        assert (await answer(client, "And?", stream=False)).route == "text"
