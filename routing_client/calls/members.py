@@ -76,13 +76,14 @@ async def _sides(route: Route, rollout: Rollout, call: RouteCall) -> list[Candid
         ]
     fallbacks = [Candidate(other) for other in chain if other is not control]
     # With no session, a conversation stays on the side that answered it last.
-    trial, last = rollout.trial(route.label), call.view.session_id or _last_route(call.messages)
+    last = call.view.session_id or _last_route(call.messages)
     if call.view.session_id is None and any(leaf.name == last for leaf in route.leaves):
         is_candidate = any(leaf.name == last for leaf in candidate.leaves)
     else:
-        is_candidate = _uniform(trial, call) < rollout.share
+        is_candidate = _uniform(rollout.candidacy(route.label), call) < rollout.share
     earlier = scope.log.assignment
     if not (earlier or call.is_side_call):
+        trial = rollout.trial(route.label)
         scope.log.assignment = Assignment(trial=trial, is_candidate=is_candidate)
     if not is_candidate:
         return [Candidate(control, reason="the rollout's control", via=route), *fallbacks]

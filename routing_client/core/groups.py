@@ -115,7 +115,11 @@ class Rollout(RouteGroup):
         return f"Rollout({self.control!r}, {self.candidate!r}, share={self.share})"
 
     def trial(self, name: str) -> str:
-        """What the store calls this rollout, given its name. A new candidate starts anew."""
+        """The key of the evidence, given the rollout's name. It holds for this pair alone."""
+        return json.dumps([name, self.candidate, self.control], ensure_ascii=False)
+
+    def candidacy(self, name: str) -> str:
+        """The key of the split and of a roll-back, which outlast a change of the control."""
         return json.dumps([name, self.candidate], ensure_ascii=False)
 
 

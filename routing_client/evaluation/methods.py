@@ -140,5 +140,6 @@ def _check_score(name: object, value: object) -> None:
         )
     if value is not None and not (isinstance(value, Real) and value <= 1 and not value < 0):
         raise InvalidInputError(
-            f"A score must be a number from 0 to 1, not {value!r:.50}. Divide it by its maximum."
+            f"A score must be an int or float from 0 to 1, not {value!r:.50}. "
+            "Divide it by its maximum."
         )

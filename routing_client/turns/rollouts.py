@@ -78,32 +78,32 @@ class RolloutWatch:
     async def is_rolled_back(self, route: Route) -> bool:
         """Now and then this also judges the rollout, so that nobody need read a report."""
         assert route.rollout is not None
-        trial = route.rollout.trial(route.label)
-        if trial not in self._rolled_back and await self._store.is_rolled_back(trial):
-            self._rolled_back.add(trial)
-        look = self._looks.setdefault(trial, _Look())
+        key = route.rollout.candidacy(route.label)
+        if key not in self._rolled_back and await self._store.is_rolled_back(key):
+            self._rolled_back.add(key)
+        look = self._looks.setdefault(key, _Look())
         look.turns_since += 1
-        if trial not in self._rolled_back and look.is_due:
+        if key not in self._rolled_back and look.is_due:
             look.at, look.turns_since = time.monotonic(), 0
             look.task = self._running.start(self._judge_quietly(route))
             if look.sessions <= _MOST_SESSIONS_IN_TURN:
                 await asyncio.wait([look.task], timeout=_LONGEST_WAIT_IN_TURN)
-        return trial in self._rolled_back
+        return key in self._rolled_back
 
     async def judge(self, route: Route) -> RolloutReport:
         """Work out where a rollout stands, and store that if it is "roll_back"."""
         assert route.rollout is not None
-        rollout, trial = route.rollout, route.rollout.trial(route.label)
-        totals = await self._store.sum_trial(trial, rollout.score)
-        self._looks[trial] = _Look(time.monotonic(), sum(side.answers.sessions for side in totals))
+        rollout, key = route.rollout, route.rollout.candidacy(route.label)
+        totals = await self._store.sum_trial(rollout.trial(route.label), rollout.score)
+        self._looks[key] = _Look(time.monotonic(), sum(side.answers.sessions for side in totals))
         outcome = outcome_of(totals, rollout.margin)
-        if await self._store.is_rolled_back(trial):
+        if await self._store.is_rolled_back(key):
             outcome = "roll_back"
         elif outcome == "roll_back":
-            await self._store.roll_back(trial)
+            await self._store.roll_back(key)
             logger.warning("Rollout %r has rolled back %r", route.label, rollout.candidate)
         if outcome == "roll_back":
-            self._rolled_back.add(trial)
+            self._rolled_back.add(key)
         return _report(rollout, totals, outcome)
 
     def _forget_looks(self) -> None:

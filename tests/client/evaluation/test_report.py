@@ -41,6 +41,7 @@ async def test_a_score_is_set_from_any_worker_and_replaced_by_name(start):
     [
         ("s", 5, {}, "from 0 to 1"),
         ("s", float("nan"), {}, "from 0 to 1"),
+        pytest.param("s", 10**400, {}, "from 0 to 1", id="huge"),
         ("s", "1", {}, "from 0 to 1"),
         ("s", 1, {"name": ""}, "printable"),
         ("s", 1, {"turn_id": "x"}, "no turn 'x'"),

@@ -66,6 +66,15 @@ async def test_a_candidate_that_is_rolled_back_is_no_fallback_of_the_control(sta
     assert (await client.get_response("Hi", session_id="s")).route == "spare"
 
 
+async def test_another_control_starts_the_evidence_anew_and_keeps_the_split(start):
+    sessions = [f"s{number}" for number in range(12)]
+    taken = await on_candidate(start(rollout(0.5)), sessions)
+    client = start(rollout(0.5, main=Rollout("other", "new", share=0.5), other=Bot()))
+    report = (await client.get_report()).rollouts["main"]
+    assert (report.control.sessions, report.candidate.sessions) == (0, 0)
+    assert await on_candidate(client, sessions) == taken != set()
+
+
 async def test_a_worse_candidate_is_rolled_back_in_every_worker_for_good(start):
     scorer, workers = start({"other": Bot()}), [start(rollout(0.5)) for _ in range(2)]
     taken = []
