@@ -33,7 +33,7 @@ def folder(path, config, script=SCRIPT):
 @pytest.fixture
 def rails(tmp_path):
     config = "rails:\n  input:\n    flows: [check input]\n  output:\n    flows: [check output]\n"
-    actions = {"mask": lambda text: text.replace("4111", "****")}
+    actions = {"mask": lambda text: text.replace("VISA-4111", "****")}
     return lambda: ColangRails(folder(tmp_path, config), llm="a", actions=actions)
 
 
@@ -42,16 +42,22 @@ async def test_rails_guard_a_fallback_too(rails, stream):
     routes = {"a": Bot(OverloadedError("down")), "b": Bot("the secret", "fine")}
     client = client_for(routes, fallbacks={"a": ["b"]}, hooks=[rails()])
     replies = [
-        await answer(client, text, stream=stream) for text in ("card 4111", "forbidden", "Hi")
+        await answer(client, text, stream=stream) for text in ("card VISA-4111", "forbidden", "Hi")
     ]
     assert texts(replies) == [REFUSAL, REFUSAL, "fine"]
     assert routes["b"].last_texts == ["card ****", REFUSAL, "Hi"]
     exported = json.dumps(await client.export_session("s"))
-    assert "4111" not in exported and "the secret" not in exported
+    assert "VISA-4111" not in exported and "the secret" not in exported
 
 
 async def test_a_transcript_that_comes_again_is_rewritten_again(rails):
-    said = ["card 4111", Message.assistant("ok"), "forbidden", Message.assistant(REFUSAL), "Hi"]
+    said = [
+        "card VISA-4111",
+        Message.assistant("ok"),
+        "forbidden",
+        Message.assistant(REFUSAL),
+        "Hi",
+    ]
     await client_for({"a": (bot := Bot())}, hooks=[rails()]).dispatch(said)
     assert bot.last_texts == ["card ****", "ok", "Hi"]
 

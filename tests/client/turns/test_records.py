@@ -170,19 +170,19 @@ async def test_a_failed_edit_is_taken_up_as_an_edit_with_its_calls(any_store, re
 async def test_a_record_holds_the_question_only_as_the_hooks_passed_it(start):
     class Redact(Hooks):
         async def on_input(self, event):
-            assert "4111" not in str(await client.get_turns("s"))
+            assert "VISA-4111" not in str(await client.get_turns("s"))
             if "refuse" in event.messages[0].text:
                 raise ValueError("refused")
             return "Charge [card]"
 
     client = start({"a": Bot(DOWN, "ok")}, hooks=[Redact()])
     with pytest.raises(ValueError, match="refused"):
-        await client.get_response("refuse 4111", session_id="s")
+        await client.get_response("refuse VISA-4111", session_id="s")
     assert await client.get_session("s") is None
     with pytest.raises(AuthenticationError) as caught:
-        await client.get_response("Charge 4111", session_id="s")
-    assert "4111" not in str(await client.get_turns("s"))
-    await client.get_response("Charge 4111", session_id="s", turn_id=caught.value.turn_id)
+        await client.get_response("Charge VISA-4111", session_id="s")
+    assert "VISA-4111" not in str(await client.get_turns("s"))
+    await client.get_response("Charge VISA-4111", session_id="s", turn_id=caught.value.turn_id)
     assert texts(await client.get_messages("s")) == ["Charge [card]", "ok"]
 
 
