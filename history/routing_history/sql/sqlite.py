@@ -229,7 +229,7 @@ def _open_leases(database: Path, timeout: float) -> sqlite3.Connection:
         with suppress(PermissionError, AttributeError):
             os.chown(file, owner.st_uid, owner.st_gid)
     wait = min(timeout, _MAX_WAIT_FOR_LEASES)
-    driver = sqlite3.connect(file, wait, isolation_level=None, check_same_thread=False)
+    driver = sqlite3.connect(file, timeout=wait, isolation_level=None, check_same_thread=False)
     try:
         retry_while_busy(wait)(driver.executescript, _LEASES)
     except sqlite3.Error:
