@@ -287,7 +287,7 @@ class InMemoryHistoryProvider:
             ]
             calls = [call for session in found for call in session.usage]
         for call in calls:
-            if not (since and call.created_at < since) and not (until and call.created_at >= until):
+            if _is_within(call.created_at, since, until):
                 groups[call.day if by_day else None, call.route, call.model].append(call.usage)
         return in_order(
             UsageTotal(day=day, route=route, model=model, calls=len(each), usage=sum(each, Usage()))
@@ -336,12 +336,10 @@ class InMemoryHistoryProvider:
     async def sum_turns(
         self, sessions: SessionFilter, since: datetime | None, until: datetime | None
     ) -> totals.TurnTotals:
-        def is_within(turn: TurnRecord) -> bool:
-            return not (since and turn.started_at < since) and not (
-                until and turn.started_at >= until
-            )
-
-        return totals.sum_turns(filter(is_within, each) for each in self._turns(sessions).values())
+        return totals.sum_turns(
+            (turn for turn in turns if _is_within(turn.started_at, since, until))
+            for turns in self._turns(sessions).values()
+        )
 
     async def sample_turns(
         self, sessions: SessionFilter, limit: int, except_routes: Collection[str]
@@ -400,3 +398,7 @@ class InMemoryHistoryProvider:
             for call in calls:
                 days = self._spending[spender]
                 days[call.day] = days.get(call.day, Spending()).plus(call.usage)
+
+
+def _is_within(moment: datetime, since: datetime | None, until: datetime | None) -> bool:
+    return not (since and moment < since) and not (until and moment >= until)
