@@ -38,6 +38,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import (
+    CallPiece,
     Change,
     ChatAdapter,
     ChatRequest,
@@ -142,6 +143,7 @@ __all__ = [
     "Budget",
     "BudgetExceededError",
     "CallArguments",
+    "CallPiece",
     "Cascade",
     "Change",
     "ChatAdapter",

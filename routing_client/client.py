@@ -27,7 +27,7 @@ from routing_client.core.inputs import Input
 from routing_client.core.response import ChatResponse, ChatUpdate, RoutePreview, T
 from routing_client.core.retry import RetryPolicy
 from routing_client.core.routes import Route, RouteTable
-from routing_client.core.streaming import ResponseStream, stopped_turns_saved
+from routing_client.core.streaming import ResponseStream, UpdateQueue, stopped_turns_saved
 from routing_client.core.tools import ToolLike
 from routing_client.evaluation.methods import EvaluationMethods
 from routing_client.sessions import following
@@ -267,11 +267,17 @@ class RoutePersistingRoutingChatClient(SessionMethods, EvaluationMethods):
         messages: Input,
         *,
         output_type: OutputType[T] | None = None,
+        detailed: bool = False,
         **arguments: Unpack[DispatchArguments],
     ) -> ResponseStream[T]:
-        """`dispatch` as a stream of updates, the last of which carries the reply."""
+        """`dispatch` as a stream of updates, the last of which carries the reply.
+
+        A `detailed` stream also has the input's size, and each call as it is written. A call that
+        has begun then ends the retries and the failover, as text does.
+        """
         request = self._dispatch(messages, output_type, arguments)
-        return ResponseStream(partial(run_turn, self._setup, request))
+        updates = UpdateQueue(is_detailed=detailed)
+        return ResponseStream(partial(run_turn, self._setup, request), updates)
 
     # Routes
 

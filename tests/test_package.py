@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[1]
 EXPORTS = {
     "routing_client": """
         AnswerEvent AnthropicAdapter Attempt AttemptEvent AttemptRecord AuthenticationError
-        BadRequestError Budget BudgetExceededError CallArguments Cascade Change ChatAdapter
+        BadRequestError Budget BudgetExceededError CallArguments CallPiece Cascade Change
+        ChatAdapter
         ChatHistoryProvider ChatOptions ChatRequest ChatResponse ChatUpdate ComparedTurn Comparison
         Completion ConfigurationError ContentBlockedError ContextOverflowError Decision Delta
         DispatchArguments FunctionAdapter GeminiAdapter HasInstructions HasOptions HasOrigin

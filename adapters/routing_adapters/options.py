@@ -23,6 +23,10 @@ class ChatOptions(Value):
     tool_choice: str | None = None
     """One of "auto", "none" and "required", or the name of a tool."""
     parallel_tool_calls: bool | None = None
+    prompt_cache_key: str | None = None
+    """Tells OpenAI which requests share a prefix. Other providers need none."""
+    cache_ttl: Literal["5m", "1h"] | None = None
+    """How long Anthropic keeps the prompt cached. Other providers decide for themselves."""
     extra_body: dict[str, Any] | None = Field(default=None, repr=False)
     """Provider-specific fields. A call's go to the chosen route and not to its fallbacks."""
 

@@ -93,11 +93,27 @@ class RenderedTurn:
 
 
 @dataclass(frozen=True, slots=True)
+class CallPiece:
+    """A piece of the arguments of a tool call that is still being written."""
+
+    index: int
+    """The call's position among the answer's calls."""
+    id: str
+    name: str
+    arguments: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Delta:
     """A piece of a streamed answer, or of the reasoning before it."""
 
     text: str = ""
     reasoning: str = ""
+    calls: Sequence[CallPiece] = ()
+    is_refusal: bool = False
+    """Whether the provider has marked `text` as the model's refusal."""
+    usage: Usage | None = None
+    """The provider's counts so far."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +134,10 @@ class Completion:
     response_id: str | None = None
     sent_options: Mapping[str, Any] | None = None
     """The sampling options that were sent. None if they are the request's, unchanged."""
+    stop_sequence: str | None = None
+    """The one that ended the answer, if the provider says."""
+    is_refusal: bool = False
+    """Whether the provider has marked the text as the model's refusal."""
 
     @property
     def route(self) -> str | None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import aclosing, nullcontext, suppress
 from dataclasses import replace
 from itertools import count
@@ -22,6 +22,7 @@ from routing_adapters.handoff.media import check_readable
 from routing_adapters.handoff.tokens import estimate_messages, estimate_request, estimate_text
 from routing_adapters.protocol import ChatRequest, Completion, Delta
 from routing_adapters.transport.failures import malformed_reply
+from routing_client.calls.relay import Relay
 from routing_client.calls.scope import RouteCall
 from routing_client.core import telemetry
 from routing_client.core.hooks import running_hook
@@ -62,8 +63,13 @@ async def passed_by_hooks(call: RouteCall, request: ChatRequest) -> ChatRequest:
     return passed
 
 
-async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion:
-    """Send the request until it is answered, or the retry policy says to stop."""
+async def send_with_retries(
+    call: RouteCall, request: ChatRequest, with_left_out: Callable[[Usage], Usage] | None = None
+) -> Completion:
+    """Send the request until it is answered, or the retry policy says to stop.
+
+    `with_left_out` turns the request's token counts into the whole history's.
+    """
     policy, check_budgets = call.scope.setup.retry, call.scope.check_budgets
     deadline = time.perf_counter() + policy.patience
 
@@ -77,7 +83,7 @@ async def send_with_retries(call: RouteCall, request: ChatRequest) -> Completion
         if cheaper and call.route not in cheaper.leaves:
             raise StepDown(cheaper)
         try:
-            async with _RunningAttempt(call, request) as attempt:
+            async with _RunningAttempt(call, request, Relay(call, with_left_out)) as attempt:
                 if call.has_fallback:  # Loading an SDK or a model must not use up the patience.
                     loading_since = time.perf_counter()
                     await warm_up(call.route.adapter)
@@ -103,10 +109,9 @@ def _is_transient(call: RouteCall, error: BaseException) -> bool:
 class _RunningAttempt:
     """Sends a request once. However that ends, it is billed, listed and shown to the hooks."""
 
-    def __init__(self, call: RouteCall, request: ChatRequest) -> None:
-        self._call, self._request = call, request
+    def __init__(self, call: RouteCall, request: ChatRequest, relay: Relay) -> None:
+        self._call, self._request, self._relay = call, request, relay
         self._started = time.perf_counter()
-        self._shown_text = False
         self._meter: AttemptMeter | None = None  # Until the request is sent.
         self._received: list[str] = []
         self._usage: Usage | None = None
@@ -128,29 +133,23 @@ class _RunningAttempt:
             is_passed = not (call.scope.holds_back_answers or running_hook.get())
             with_input = is_passed or not call.is_side_call
             telemetry.describe_attempt(span, request, completion, with_input, with_output=is_passed)
-        if updates := call.reader:
-            message = completion.message  # What did not come in pieces is shown whole.
-            if message.reasoning and not self._received:
-                updates.say(route.origin, reasoning=message.reasoning)
-            if message.text and not self._shown_text:
-                updates.say(route.origin, message.text)
+        self._relay.show_rest(completion)
         return completion
 
     async def _stream(self, meter: AttemptMeter) -> object:
-        route, updates = self._call.route, self._call.reader
-        answer = None
+        route, answer = self._call.route, None
         assert route.streaming is not None
         async with aclosing(route.streaming.stream(self._request)) as events:
             async for event in events:
-                meter.note_chunk()
                 if not isinstance(event, Delta):
+                    meter.note_chunk()
                     answer = event
-                elif event.text or event.reasoning:
+                    continue
+                if event.text or event.reasoning or event.calls:
+                    meter.note_chunk()
                     self._received += event.text, event.reasoning
-                    if updates:
-                        self._call.scope.log.effects += 1
-                        self._shown_text = self._shown_text or bool(event.text)
-                        updates.say(route.origin, event.text, event.reasoning)
+                    self._received += [piece.arguments for piece in event.calls]
+                self._relay.show(event)
         if answer is None:
             raise StreamCutError("The adapter's stream ended without a `Completion`.")
         return answer

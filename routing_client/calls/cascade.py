@@ -13,6 +13,7 @@ from routing_adapters.protocol import Completion, OutputSchema
 from routing_adapters.wire.output import final_json
 from routing_client.calls.scope import Candidate, RouteCall
 from routing_client.calls.spec import CallSpec
+from routing_client.core.inputs import is_the_users
 from routing_client.core.routes import Route
 from routing_client.core.tools import was_denied
 from routing_history.messages import Message, ToolCallPart, ToolResultPart
@@ -68,7 +69,8 @@ def may_be_rejected(candidate: Candidate, call: RouteCall) -> bool:
 async def is_rejected(candidate: Candidate, call: RouteCall, answer: Completion) -> bool:
     """Judge an answer, and log the escalation if it will not do."""
     cascade = _judging(candidate)
-    if not (cascade and cascade.cascade) or (call.reader and answer.message.text.strip()):
+    is_shown = call.reader and (answer.message.text.strip() or call.reader.has_shown_call)
+    if not (cascade and cascade.cascade) or is_shown:
         return False  # What the user has read cannot be taken back.
     cause = _fault_of(answer, call.spec, _failed_calls(candidate, call))
     check, run_check = cascade.cascade.check, None if call.is_side_call else call.scope.run_check
@@ -143,23 +145,13 @@ def _rounds(messages: Sequence[Message]) -> list[tuple[Message, dict[str, ToolRe
     """Each answer with calls since the user last spoke, and their results."""
     rounds, results = [], dict[str, ToolResultPart]()
     for message in reversed(messages):
-        if _is_the_users(message):
+        if is_the_users(message):
             break
         results |= {result.call_id: result for result in message.tool_results}
         if message.tool_calls and not message.private:
             rounds.append((message, results))
             results = {}
     return rounds[::-1]
-
-
-def _is_the_users(message: Message) -> bool:
-    """Frameworks and agents also write in the user's role, in the middle of a tool loop."""
-    if message.role != "user" or message.origin is not None:
-        return False
-    *reminders, rest = message.text.split("</system-reminder>")
-    if not reminders or rest.strip():
-        return True
-    return not all(each.lstrip().startswith("<system-reminder>") for each in reminders)
 
 
 def _has_failed(result: ToolResultPart | None) -> bool:

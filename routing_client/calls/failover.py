@@ -114,7 +114,7 @@ async def call_model(
                 first.effects = scope.log.effects  # At most its reasoning has been shown.
                 continue
             if is_held_back and first.reader:
-                first.reader.say_whole(completion.message, route.origin)
+                first.reader.say_whole(completion, route.origin)
             if rollout:
                 note_side(call, rollout, route)
             is_same = previous is not None and previous.route is route

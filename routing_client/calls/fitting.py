@@ -13,14 +13,13 @@ from routing_adapters.handoff import window
 from routing_adapters.handoff.descriptions import Unseen, with_descriptions
 from routing_adapters.handoff.media import check_readable
 from routing_adapters.handoff.media_limits import fit_media
-from routing_adapters.handoff.names import valid_tool_name
+from routing_adapters.handoff.names import sent_name
 from routing_adapters.handoff.repair import SYSTEM_LABEL
 from routing_adapters.handoff.steps import as_turn
 from routing_adapters.handoff.tokens import estimate_schemas, estimate_text
 from routing_adapters.handoff.visibility import Target
 from routing_adapters.handoff.window import Cut
 from routing_adapters.options import ChatOptions
-from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn, TurnContext
 from routing_adapters.threads import call_function
 from routing_client.calls.describing import (
@@ -34,6 +33,7 @@ from routing_client.calls.scope import RouteCall
 from routing_client.calls.summary import summarize
 from routing_client.core.response import Attempt
 from routing_history.messages import Message
+from routing_history.usage import Usage
 
 _START = attrgetter("start")
 _UNDERSTOOD = Message.assistant("Understood.")
@@ -53,8 +53,11 @@ async def plan_request(
         plan = await RequestPlan.make(call, memory)
     if plan.unsupported:
         raise plan.unsupported
-    if not plan.can_fit:
-        error = plan.never_fits(f"its context window is {route.declared_profile.context_window:,}")
+    if not (plan.can_fit and (call.spec.truncate or plan.is_whole)):
+        limit = route.declared_profile.context_window
+        error = (
+            plan.too_long() if plan.can_fit else plan.never_fits(f"its context window is {limit:,}")
+        )
         call.scope.log.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
         raise error
     if may_summarize and plan.summarizer and plan.left_out > (done := plan.summarized_turns):
@@ -185,6 +188,25 @@ class RequestPlan:
         context_window = self.call.route.declared_profile.context_window
         return not context_window or self.tokens <= context_window
 
+    def with_left_out(self, usage: Usage) -> Usage:
+        """The provider's counts, as they would have been for the whole history."""
+        if usage.input_tokens and self.is_whole:
+            return usage
+        tokens = self.whole_tokens + max(usage.input_tokens - self.tokens, 0)
+        return usage.model_copy(update={"input_tokens": tokens, "estimated": True})
+
+    def too_long(self) -> ContextOverflowError:
+        """The error for a call that may not be truncated. Agents read the two numbers."""
+        label, limit = self.call.route.label, self._profile.context_window
+        whole = self.whole_tokens
+        most = min(_input_limit(limit, self._options.max_tokens), whole) if limit else self.tokens
+        error = ContextOverflowError(
+            f"The transcript has about {whole} tokens > {most} that route {label!r} takes. "
+            "Shorten it, or use a route with a larger window."
+        )
+        error.route = label
+        return error
+
     def shrunk(self, share: float) -> RouteMemory | None:
         """The memory for a request with about this share of the history, if anything can go."""
         rendering, digests = self.rendering, self.digests
@@ -227,9 +249,23 @@ class RequestPlan:
             if kind == "messages":
                 detail = f"left out the messages from here to {end - 1}, which the route refuses"
                 changes.append(Change("refusal", detail, start))
-        options, has_media = self._options, rendering.has_media
+        options, has_media = self._fitted_options(changes), rendering.has_media
         request = _build_request(self.call, system, turns, options, context, changes, has_media)
         return request, changes
+
+    def _fitted_options(self, changes: list[Change]) -> ChatOptions:
+        """The options, with no more output than the window leaves."""
+        asked, context_window = self._options.max_tokens, self._profile.context_window
+        if not (asked and context_window):
+            return self._options
+        left = context_window - self.tokens
+        reserved = context_window - _input_limit(context_window, asked)
+        # The estimate may be a little low, and a server refuses a request that is one token over.
+        room = max(left - self.tokens // 8, min(left, reserved), 1)
+        if asked <= room:
+            return self._options
+        changes.append(Change("option", "lowered max_tokens to what the window leaves"))
+        return self._options.model_copy(update={"max_tokens": room})
 
     def _choose_cut(self) -> Cut:
         rendering, context_window = self.rendering, self._profile.context_window
@@ -301,8 +337,11 @@ def _cache_key(call: RouteCall) -> tuple[str, str | None] | None:
 
 def _input_limit(context_window: int, max_tokens: int | None) -> int:
     """The tokens that a request may take while leaving room for the answer."""
-    reserve = max_tokens or min(context_window // 8, 8192)
-    return context_window - min(reserve, context_window // 2)
+    if max_tokens is None:
+        return context_window - min(context_window // 8, 8192)
+    # Agents allow far more than they expect, so their allowance gives way before their history.
+    most = max(context_window // 8, min(context_window // 4, 4096))
+    return context_window - min(max_tokens, most)
 
 
 def _build_request(
@@ -346,11 +385,6 @@ def _build_request(
         context=context,
         has_media=has_media,
     )
-
-
-def sent_name(tool: str, profile: Profile) -> str:
-    """What the target calls a tool."""
-    return tool if profile.verbatim else valid_tool_name(tool)
 
 
 def _labelled_turn(label: str, text: str) -> RenderedTurn:

@@ -20,7 +20,7 @@ from routing_adapters.errors import (
 from routing_adapters.handoff.media import describe, media_in
 from routing_adapters.protocol import Change, Completion
 from routing_client.calls.attempt import stamped
-from routing_client.calls.fitting import RequestPlan, plan_request, sent_name
+from routing_client.calls.fitting import RequestPlan, plan_request
 from routing_client.calls.probes import LONG_TOKENS, choose_probes, without_media
 from routing_client.calls.rechecks import recheck
 from routing_client.calls.route_memory import RouteMemory, forget_edited
@@ -57,7 +57,7 @@ def _leave_out_large_media(refusal: Refusal) -> RouteMemory | None:
 
 def _shorten_history(refusal: Refusal) -> RouteMemory | None:
     error, plan = refusal.error, refusal.plan
-    if not isinstance(error, ContextOverflowError):
+    if not (isinstance(error, ContextOverflowError) and plan.call.spec.truncate):
         return None
     overflows = sum(isinstance(r.error, ContextOverflowError) for r in refusal.earlier)
     if memory := plan.shrunk(_SHARES[overflows] if overflows < len(_SHARES) else 0):
@@ -116,9 +116,8 @@ async def answer_with_recovery(call: RouteCall) -> Completion:
     if memory != known:
         memory.store(call)
     answer.show()
-    names = {sent_name(name, call.route.profile): name for name in call.spec.tools.declarations}
     completion = replace(completion, changes=changes) if changes else completion
-    return stamped(completion, call.route.origin, names, plan.rendering.unanswered_ids)
+    return stamped(completion, call.route.origin, call.tool_names, plan.rendering.unanswered_ids)
 
 
 async def _answer_with_most_history(plan: RequestPlan) -> tuple[RouteAnswer, RouteMemory]:

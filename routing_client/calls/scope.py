@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Protocol
 
+from routing_adapters.handoff.names import sent_name
 from routing_adapters.handoff.rendering import Renderer
 from routing_adapters.protocol import ChatRequest, Completion, TurnContext
 from routing_client.calls.spec import CallSpec
@@ -64,6 +65,8 @@ class CallLog:
     detour: Detour | None = None
     escalations: list[Escalation] = field(default_factory=list)
     assignment: Assignment | None = None
+    context_tokens: int = 0
+    """The size of the last answered call's input, with what was left out of it."""
     effects: int = 0
     """Counts what cannot be taken back: content sent to the caller, and actions recorded."""
     given_up: list[Exception] = field(default_factory=list)
@@ -222,6 +225,12 @@ class RouteCall:
     def reader(self) -> UpdateQueue | None:
         """The stream that is shown the answer as it comes, unless a hook must pass it first."""
         return None if self.scope.holds_back_answers else self.updates
+
+    @property
+    def tool_names(self) -> dict[str, str]:
+        """The caller's name for each tool, by what the route calls it."""
+        profile = self.route.profile
+        return {sent_name(name, profile): name for name in self.spec.tools.declarations}
 
     @property
     def asked(self) -> tuple[int, int]:

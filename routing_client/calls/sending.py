@@ -25,12 +25,15 @@ class RouteAnswer:
     def show(self) -> None:
         """Give the turn's stream an answer that was held back."""
         if not self.is_shown and (reader := self.plan.call.reader):
-            reader.say_whole(self.completion.message, self.plan.call.route.origin)
+            reader.say_whole(self.completion, self.plan.call.route.origin)
 
 
 async def send(plan: RequestPlan, *, hold_back: bool = False) -> RouteAnswer:
     """Send the plan's request, with retries. An answer that is held back is not streamed."""
     call = replace(plan.call, updates=None) if hold_back else plan.call
     request, changes = plan.build(call.context)
-    completion = await send_with_retries(call, await passed_by_hooks(call, request))
+    request = await passed_by_hooks(call, request)
+    completion = await send_with_retries(call, request, plan.with_left_out)
+    if not call.is_side_call:
+        call.scope.log.context_tokens = plan.with_left_out(completion.usage).input_tokens
     return RouteAnswer(plan, request, changes, completion, is_shown=call.reader is not None)

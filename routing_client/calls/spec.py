@@ -10,10 +10,10 @@ from pydantic import BaseModel, PydanticUserError, ValidationError
 
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import OutputSchema
+from routing_adapters.wire.schema_shapes import check_schema
 from routing_client.core.response import T
 from routing_client.core.tools import Toolbox, ToolLike, describe_problems
 from routing_history.errors import ConfigurationError, InvalidInputError
-from routing_history.limits import check_depth
 
 OutputType = type[T] | OutputSchema
 
@@ -30,6 +30,8 @@ class CallSpec:
     output_type: type[BaseModel] | None = None
     output_schema: OutputSchema | None = None
     task: str = "chat"
+    truncate: bool = True
+    """Whether history may be left out to fit a window. If not, the call fails."""
 
     def without_functions(self) -> "CallSpec":
         """The same call with every tool left for the caller to run."""
@@ -62,7 +64,7 @@ def read_spec(
         )
     if output_type is None or isinstance(output_type, OutputSchema):
         model, schema = None, output_type
-        check_depth(schema and schema.schema, "The output schema")
+        check_schema(schema.schema if schema else {}, "The output schema")
     elif isinstance(output_type, type) and issubclass(output_type, BaseModel):
         model, schema = output_type, _schema_of(output_type)
     else:

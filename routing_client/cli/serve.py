@@ -94,7 +94,7 @@ def worker_app() -> "Starlette":
 def _gateway_app(client: RoutePersistingRoutingChatClient, config: Config) -> "Starlette":
     from routing_client.gateway import create_app
 
-    return create_app(client, keys=_read_keys(config))
+    return create_app(client, keys=_read_keys(config), aliases=config.top.gateway.aliases)
 
 
 def _web_app(client: RoutePersistingRoutingChatClient, config: Config) -> "Starlette":

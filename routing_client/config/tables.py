@@ -122,6 +122,8 @@ class BudgetTable(Table):
 class GatewayTable(Table):
     keys: dict[str, str] = Field(default={}, repr=False)
     """For each key's name, the environment variable that holds its secret."""
+    aliases: dict[str, str] = {}
+    """A route for each model's name or pattern. The first match wins."""
 
 
 class TopTable(Table):

@@ -35,13 +35,18 @@ def read_input(given: Input) -> list[Message]:
     raise InvalidInputError("The input is an empty list. Give text or at least one message.")
 
 
+def is_the_users(message: Message) -> bool:
+    """Frameworks and coding agents also write in the user's role. Their messages have an origin."""
+    return message.role == "user" and message.origin is None
+
+
 def unanswered_input(messages: Sequence[Message]) -> list[Message]:
-    """The user messages that nothing has followed yet."""
+    """The user's own messages that nothing has answered yet."""
     found = []
     for message in reversed(messages):
-        if message.role == "user" and message.origin is None:  # Else a framework wrote it.
+        if is_the_users(message):
             found.append(message)
-        elif message.role != "system" and not message.private:
+        elif message.role in ("assistant", "tool") and not message.private:
             break
     return found[::-1]
 

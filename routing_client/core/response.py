@@ -6,7 +6,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
-from routing_adapters.protocol import Change, FinishReason
+from routing_adapters.protocol import CallPiece, Change, FinishReason
 from routing_history.messages import Message, Passage, ToolCallPart, ToolResultPart
 from routing_history.turns import Decision as Decision
 from routing_history.turns import Escalation
@@ -57,6 +57,10 @@ class ChatResponse(Generic[T]):
     route: str | None
     """Who answered; None for a responder or a hook."""
     finish_reason: FinishReason
+    stop_sequence: str | None = None
+    """The one that ended the answer, if the provider says."""
+    is_refusal: bool = False
+    """Whether the provider has marked `text` as the model's refusal."""
     turn_id: str | None = None
     """None for a side call, and for a call with no session."""
     input: Sequence[Message] = field(default=(), repr=False)
@@ -69,6 +73,8 @@ class ChatResponse(Generic[T]):
     """The answer as an instance of `output_type`."""
     usage: Usage
     """The sum over every model call of the turn, side calls included."""
+    context_tokens: int = 0
+    """The size of the last model call's input, with whatever was left out of it to fit."""
     decision: Decision
     attempts: Sequence[Attempt] = ()
     escalations: Sequence[Escalation] = ()
@@ -116,6 +122,12 @@ class ChatUpdate(Generic[T]):
     """A complete call, announced before it runs or is left to the caller."""
     tool_result: ToolResultPart | None = None
     response: ChatResponse[T] | None = None
+    is_refusal: bool = False
+    """Whether the provider has marked `text` as the model's refusal."""
+    call_piece: CallPiece | None = None
+    """In a `detailed` stream, a piece of a call. It may yet be cut short, so never run it."""
+    usage: Usage | None = None
+    """In a `detailed` stream, the whole input's size, before the answer begins."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequen
 from contextlib import suppress
 from typing import Any, Generic, Self
 
+from routing_adapters.protocol import CallPiece, Completion
 from routing_client.core.response import ChatResponse, ChatUpdate, T
 from routing_history.messages import Message, Origin
 
@@ -44,7 +45,9 @@ class UpdateQueue:
     feed: str | None = None
     """For a detached turn, the name under which its updates are buffered in the store."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_detailed: bool = False) -> None:
+        self.is_detailed = is_detailed
+        self.has_shown_call = False
         self.queue: asyncio.Queue[ChatUpdate | None] = asyncio.Queue()
         self.reader_has_left = False
         self.speaker: Origin | None = None
@@ -61,18 +64,26 @@ class UpdateQueue:
     def mark_closing(self) -> None:
         """The turn has its ending, so it is too late to stop it."""
 
-    def say(self, speaker: Origin | None, text: str = "", reasoning: str = "") -> None:
+    def say(
+        self, speaker: Origin | None, text: str = "", reasoning: str = "", is_refusal: bool = False
+    ) -> None:
         """Send a piece of an answer."""
         self.speaker = speaker
         self.first_said_at = self.first_said_at or time.monotonic()
         self._unsaved.append(text)
-        self.send(ChatUpdate(text, reasoning, speaker.route if speaker else None))
+        route = speaker.route if speaker else None
+        self.send(ChatUpdate(text, reasoning, route, is_refusal=is_refusal))
 
-    def say_whole(self, answer: Message, speaker: Origin | None) -> None:
-        if answer.reasoning:
-            self.say(speaker, reasoning=answer.reasoning)
-        if answer.text:
-            self.say(speaker, answer.text)
+    def show_call(self, speaker: Origin, piece: CallPiece) -> None:
+        self.has_shown_call = True
+        self.first_said_at = self.first_said_at or time.monotonic()
+        self.send(ChatUpdate(route=speaker.route, call_piece=piece))
+
+    def say_whole(self, answer: Completion, speaker: Origin | None) -> None:
+        if reasoning := answer.message.reasoning:
+            self.say(speaker, reasoning=reasoning)
+        if text := answer.message.text:
+            self.say(speaker, text, is_refusal=answer.is_refusal)
 
     def mark_saved(self) -> None:
         self._unsaved.clear()

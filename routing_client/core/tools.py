@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from routing_adapters.protocol import ToolDeclaration
 from routing_adapters.threads import call_function, is_async
+from routing_adapters.wire.schema_shapes import check_schema
 from routing_client.core.redaction import safe_traceback, without_credentials
 from routing_client.core.tool_arguments import (
     ArgumentError,
@@ -20,7 +21,7 @@ from routing_client.core.tool_arguments import (
 )
 from routing_client.core.tool_arguments import describe_problems as describe_problems
 from routing_history.errors import InvalidInputError
-from routing_history.limits import check_depth, check_message
+from routing_history.limits import check_message
 from routing_history.messages import MediaPart, Message, TextPart, ToolCallPart, ToolResultPart
 
 logger = logging.getLogger(__name__)
@@ -134,8 +135,11 @@ class Toolbox:
                 tool = Tool(tool)
             if isinstance(tool, Tool):
                 self.functions[tool.name] = tool
-                tool = tool.declaration
-            declaration = tool if isinstance(tool, ToolDeclaration) else _read_declaration(tool)
+                declaration = tool.declaration
+            else:
+                declaration = tool if isinstance(tool, ToolDeclaration) else _read_declaration(tool)
+                what = f"The schema of tool {declaration.name!r}"
+                check_schema(declaration.parameters, what, allows_null=not declaration.strict)
             if declaration.name in self.declarations:
                 raise InvalidInputError(f"Two tools are named {declaration.name!r}. Rename one.")
             self.declarations[declaration.name] = declaration
@@ -252,6 +256,5 @@ def _read_declaration(tool: Mapping[str, Any]) -> ToolDeclaration:
             "\"parameters\": {...}}}. A provider's own tools go in the route's `extra_body`."
         )
     parameters = function.get("parameters") or {"type": "object", "properties": {}}
-    check_depth(parameters, f"The schema of tool {function['name']!r}")
     description = function.get("description") or ""
     return ToolDeclaration(function["name"], description, parameters, bool(function.get("strict")))

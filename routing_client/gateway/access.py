@@ -18,14 +18,6 @@ KEY_METADATA = "key"
 
 _KEY_NAME = re.compile(r"[\w.@-]{1,64}")
 _SECRET = re.compile(r"[!-~]+")
-_SESSION_HEADERS = (
-    "x-session-id",
-    "session-id",  # Codex, and pi with Responses
-    "session_id",  # Earlier versions of Codex
-    "thread-id",
-    "x-session-affinity",  # opencode and pi
-    "x-claude-code-session-id",
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,15 +78,12 @@ class Access:
         )
 
 
-def session_name(request: Request) -> str | None:
-    """The session that the path or a header names, as the caller knows it."""
-    if "session" in request.path_params:
-        return str(request.path_params["session"])
-    headers = dict(request.scope["headers"])
-    for name in _SESSION_HEADERS:
-        if value := headers.get(name.encode()):
-            return str(value.decode(errors="backslashreplace"))
-    return None
+def headers_of(request: Request) -> dict[str, str]:
+    """As UTF-8, in which clients write a session's name."""
+    headers = request.scope["headers"]
+    return {
+        name.decode("latin-1"): value.decode(errors="backslashreplace") for name, value in headers
+    }
 
 
 def _digest(secret: str) -> bytes:

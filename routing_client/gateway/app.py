@@ -19,9 +19,8 @@ from routing_client.gateway.endpoints import Endpoints, GatewayCall
 from routing_client.gateway.errors import error_reply
 from routing_client.http.errors import RequestRefused
 from routing_client.http.replies import HttpReply
-from routing_client.transcripts.settings import AUTO
 from routing_history.adapting import require_extended
-from routing_history.errors import ConfigurationError, HistoryError
+from routing_history.errors import HistoryError
 from routing_history.provider import Store
 
 logger = logging.getLogger("routing_client.gateway")
@@ -32,7 +31,10 @@ _SWEEP_SECONDS = 3600
 
 
 def create_app(
-    client: RoutePersistingRoutingChatClient, *, keys: Mapping[str, str] | None = None
+    client: RoutePersistingRoutingChatClient,
+    *,
+    keys: Mapping[str, str] | None = None,
+    aliases: Mapping[str, str] | None = None,
 ) -> Starlette:
     """An ASGI application that answers with the client's routes, and closes it on shutdown.
 
@@ -40,16 +42,16 @@ def create_app(
         client: Its routers, responders, pools, budgets, hooks and fallbacks all apply.
         keys: Secrets by name. Each has its own sessions, whose metadata is `{"key": name}`.
             With None, only programs on this machine are served.
+        aliases: A route or "auto" for each model's name or pattern that clients send, such as
+            `{"claude-haiku-*": "fast"}`. The first match wins.
 
     Raises:
         ConfigurationError: A key's name or secret is invalid, two keys share a secret, the store
-            cannot keep a session's metadata, or a route is named "auto".
+            cannot keep a session's metadata, a route is named "auto", or an alias leads nowhere.
     """
-    access, endpoints = Access(keys), Endpoints(client)
+    access, endpoints = Access(keys), Endpoints(client, aliases or {})
     if keys:
         require_extended(client._store, "A gateway with keys")
-    if AUTO in client.routes:
-        raise ConfigurationError(f"The model {AUTO!r} follows the session. Rename that route.")
     api: dict[str, dict[str, Handler]] = {
         "/v1/chat/completions": {"POST": endpoints.chat},
         "/v1/responses": {"POST": endpoints.responses},
@@ -72,6 +74,7 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         async with client:
+            await endpoints.readiness.wait()
             sweeper = asyncio.create_task(_remove_expired(client._store))
             try:
                 yield
@@ -145,12 +148,12 @@ class _Path:
         )
 
     async def _fail(self, call: GatewayCall, error: Exception) -> None:
-        told = error_reply(error)
+        told = error_reply(error, call.agent)
         if call.reply.status is not None:
             if call.exchange is not None and call.exchange.request.stream:
                 writer = call.exchange.request.writer
                 await call.reply.end_stream(writer.encode(writer.fail(told.failure)))
-        elif "/v1/messages" in self.template or "anthropic-version" in call.http.headers:
+        elif "/v1/messages" in self.template or "anthropic-version" in call.headers:
             status, body = write_failure(told.failure)
             await call.reply.json(body, status, told.headers)
         else:

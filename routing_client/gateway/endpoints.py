@@ -2,8 +2,9 @@
 
 import secrets
 import time
+from collections.abc import Mapping
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -15,42 +16,57 @@ from routing_adapters.wire.chat import inbound as chat
 from routing_adapters.wire.inward import InboundRequest, optional, required
 from routing_adapters.wire.responses import inbound as responses
 from routing_client.client import RoutePersistingRoutingChatClient
-from routing_client.gateway.access import Caller, session_name
+from routing_client.gateway.access import Caller, headers_of
+from routing_client.gateway.agents import ANY_CALLER, agent_of
 from routing_client.gateway.exchanges import ConversationExchange, TranscriptExchange
-from routing_client.gateway.requests import is_side_call, read_body
+from routing_client.gateway.models import ModelNames
+from routing_client.gateway.placement import placement, session_in
+from routing_client.gateway.readiness import Readiness
+from routing_client.gateway.requests import read_body
 from routing_client.gateway.stored_responses import ResponseStore, StoredExchange
 from routing_client.http.replies import HttpReply
-from routing_client.transcripts.settings import AUTO, read_route
+from routing_client.transcripts.settings import AUTO
 from routing_history.errors import InvalidInputError
 from routing_history.sessions import Commit, RouteChange
 
 
-@dataclass(slots=True)
 class GatewayCall:
     """One HTTP request, with what has been found out about it."""
 
-    http: Request
-    reply: HttpReply
-    caller: Caller = field(default=Caller(None))
-    exchange: TranscriptExchange | None = None
+    def __init__(self, http: Request, reply: HttpReply) -> None:
+        self.http, self.reply = http, reply
+        self.headers = headers_of(http)
+        self.agent = agent_of(self.headers)
+        self.caller = Caller(None)
+        self.exchange: TranscriptExchange | None = None
+
+    @property
+    def session(self) -> str | None:
+        """The session that the path or a header names, as the caller knows it."""
+        named: str | None = self.http.path_params.get("session")
+        return session_in(self.headers) if named is None else named
 
 
 class Endpoints:
-    def __init__(self, client: RoutePersistingRoutingChatClient) -> None:
+    def __init__(
+        self, client: RoutePersistingRoutingChatClient, aliases: Mapping[str, str]
+    ) -> None:
         self._client = client
+        self._models = ModelNames(client, aliases)
         self._responses = ResponseStore(client._store)
+        self.readiness = Readiness(client)
 
     async def chat(self, call: GatewayCall) -> None:
         request = chat.read_request(await read_body(call.http))
-        await self._dispatch(call, TranscriptExchange, request, session_name(call.http))
+        await self._dispatch(call, TranscriptExchange, request, call.session)
 
     async def messages(self, call: GatewayCall) -> None:
         request = anthropic.read_request(await read_body(call.http))
-        await self._dispatch(call, TranscriptExchange, request, session_name(call.http))
+        await self._dispatch(call, TranscriptExchange, request, call.session)
 
     async def count_tokens(self, call: GatewayCall) -> None:
-        request = anthropic.read_request(await read_body(call.http))
-        exchange = TranscriptExchange(self._client, request, call.caller.scope(None))
+        request = self._routed(call, anthropic.read_request(await read_body(call.http)))
+        exchange = TranscriptExchange(self._client, request, call.caller.scope(None), ANY_CALLER)
         await call.reply.json({"input_tokens": exchange.estimate_tokens()})
 
     async def responses(self, call: GatewayCall) -> None:
@@ -64,11 +80,11 @@ class Endpoints:
         if not (request.items or previous_id):
             raise InvalidInputError("`input` is missing or empty. Give text or a list of items.")
         if conversation:
-            scope = caller.scope(conversation)
-            await self._answer(call, ConversationExchange(self._client, request, scope))
+            scope, request = caller.scope(conversation), self._routed(call, request)
+            await self._answer(call, ConversationExchange(self._client, request, scope, call.agent))
             return
         previous = await store.find(caller, previous_id) if previous_id else None
-        session = session_name(call.http) or (previous.session if previous else None)
+        session = call.session or (previous.session if previous else None)
         links = {"store": store, "caller": caller, "session": session, "previous": previous}
         await self._dispatch(call, StoredExchange, request, session, links)
 
@@ -87,7 +103,7 @@ class Endpoints:
 
     async def models(self, call: GatewayCall) -> None:
         if (name := call.http.path_params.get("model")) is not None:
-            read_route(self._client, name)
+            self._models.resolve(name, call.agent)
             await call.reply.json(_model(name))
             return
         names = [AUTO, *self._client.routes]
@@ -123,7 +139,12 @@ class Endpoints:
         await call.reply.json({"name": name, "value": body["value"]})
 
     async def health(self, call: GatewayCall) -> None:
+        await self.readiness.wait()
         await call.reply.json({"status": "ok"})
+
+    def _routed(self, call: GatewayCall, request: InboundRequest) -> InboundRequest:
+        model = self._models.resolve(request.model, call.agent)
+        return request if model == request.model else replace(request, model=model)
 
     async def _dispatch(
         self,
@@ -133,10 +154,9 @@ class Endpoints:
         session: str | None,
         links: dict[str, Any] | None = None,
     ) -> None:
-        arguments = dict(links or {})
-        if session is not None and is_side_call(call.http, request):
-            arguments["side_call"] = True
-        exchange = kind(self._client, request, call.caller.scope(session), **arguments)
+        request, scope = self._routed(call, request), call.caller.scope(session)
+        placed = placement(request, call.headers, call.agent, call.caller, session)
+        exchange = kind(self._client, request, scope, call.agent, **placed, **links or {})
         await self._answer(call, exchange)
 
     async def _answer(self, call: GatewayCall, exchange: TranscriptExchange) -> None:
@@ -146,13 +166,19 @@ class Endpoints:
                 body = await exchange.whole()
             await reply.json(body, headers=_headers(exchange))
             return
-        async with reply.while_connected(), aclosing(exchange.events()) as events:
-            # The headers wait for the first event, so that a failure still gets its own status.
-            first = await anext(events)
-            await reply.start_stream(_headers(exchange))
-            await reply.write(first)
-            async for more in events:
-                await reply.write(more)
+
+        async def send(events: bytes) -> None:
+            # The headers wait as long as they can, so that a failure still gets its own status.
+            if reply.status is None:
+                await reply.start_stream(_headers(exchange))
+            await reply.write(events)
+
+        async with (
+            reply.while_connected(lambda: send(exchange.request.writer.keep_alive())),
+            aclosing(exchange.events()) as stream,
+        ):
+            async for events in stream:
+                await send(events)
         await reply.end_stream()
 
 

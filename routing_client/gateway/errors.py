@@ -3,12 +3,13 @@
 import logging
 import math
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from routing_adapters import errors
-from routing_adapters.wire.inward import Failure
+from routing_adapters.wire.answers import Failure
 from routing_client.core.errors import BudgetExceededError, UnknownRouteError
+from routing_client.gateway.agents import Agent
 from routing_client.http.errors import MESSAGE_LENGTH, RequestRefused
 from routing_client.transcripts.errors import nearest
 from routing_history.errors import (
@@ -49,8 +50,18 @@ class ErrorReply:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def error_reply(error: Exception) -> ErrorReply:
-    """What the caller is told. What is wrong on the server's side goes to the log instead."""
+def error_reply(error: Exception, agent: Agent) -> ErrorReply:
+    """What the caller is told, in the form that it acts on rightly."""
+    told = _error_reply(error)
+    failure, headers = told.failure, told.headers
+    if failure.code == "rate_limit_exceeded" and agent.default_retry_after:
+        headers = {"retry-after": f"{agent.default_retry_after:g}"} | headers
+    code = agent.error_codes.get(failure.code or "", failure.code)
+    return ErrorReply(replace(failure, code=code), headers)
+
+
+def _error_reply(error: Exception) -> ErrorReply:
+    """What is wrong on the server's side goes to the log, and not to the caller."""
     if isinstance(error, RequestRefused):
         asks_for_key = {"www-authenticate": "Bearer"} if error.failure.status == 401 else {}
         return ErrorReply(error.failure, asks_for_key)

@@ -1,19 +1,27 @@
 """The gateway's exchanges, which differ in who holds the conversation."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any
 
+from routing_adapters.errors import UnsupportedInputError
+from routing_adapters.handoff.media import media_in
 from routing_adapters.handoff.tokens import estimate_messages, estimate_text
 from routing_adapters.wire import Json
+from routing_adapters.wire.answers import Answer
 from routing_adapters.wire.inward import InboundRequest
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
 from routing_client.core.streaming import ResponseStream
+from routing_client.gateway.agents import Agent
+from routing_client.gateway.placement import is_search_only
 from routing_client.gateway.requests import restricted
+from routing_client.gateway.server_tools import WEB_SEARCH, families_of, family
 from routing_client.transcripts.exchange import Exchange
 from routing_client.transcripts.scope import Scope
+from routing_client.transcripts.settings import AUTO
 from routing_history.messages import Message
 from routing_history.sessions import Commit
+from routing_history.usage import Usage
 
 _MOST_REPORTED = 50
 
@@ -26,21 +34,27 @@ class TranscriptExchange(Exchange):
         client: RoutePersistingRoutingChatClient,
         request: InboundRequest,
         scope: Scope,
+        agent: Agent,
         **arguments: Any,
     ) -> None:
-        request, self._unknown_settings = restricted(request)
-        self._owner = dict([scope.owner]) if scope.owner else {}
+        request, self._unknown_settings = restricted(request, agent)
+        self._agent, self._owner = agent, dict([scope.owner]) if scope.owner else {}
+        self._unwritten: list[str] = []
         super().__init__(client, request, scope, metadata=self._owner or None, **arguments)
+        self._check_search([self._arguments["route"]] if request.model != AUTO else client.routes)
 
     def left_out(self) -> list[str]:
-        """The request's settings that were not sent, and its server tools that the route lacks."""
-        lacking = list(dict.fromkeys(self.request.server_tools))
-        if lacking and self.route is not None:
-            options = getattr(self._client.routes.get(self.route), "options", None)
-            own = (getattr(options, "extra_body", None) or {}).get("tools") or ()
-            offered = {_family(str(tool.get("type"))) for tool in own}
-            lacking = [kind for kind in lacking if _family(kind) not in offered]
-        return [name[:64] for name in (*lacking, *self._unknown_settings)][:_MOST_REPORTED]
+        """The request's settings that were not sent, and its tools that the route lacks."""
+        request, name = self.request, self.route or self._arguments["route"]
+        routes = [self._client._routes.get(name)] if name in self._client.routes else []
+        offered = families_of(routes) if request.server_tools else ()
+        lacking = [kind for kind in request.server_tools if family(kind) not in offered]
+        if request.tools and not all(route.profile.supports_tools for route in routes):
+            lacking.append("tools")
+        names = dict.fromkeys(
+            (*lacking, *request.ignored, *self._unknown_settings, *self._unwritten)
+        )
+        return [name[:64] for name in names][:_MOST_REPORTED]
 
     def estimate_tokens(self) -> int:
         request = self.request
@@ -56,6 +70,43 @@ class TranscriptExchange(Exchange):
             return (await self._client._store.commit(commit)).version.incarnation
         return incarnation
 
+    def _stream(self, messages: Sequence[Message]) -> ResponseStream:
+        transcript = self._instructed(messages)
+        return self._client.dispatch_streaming(transcript, detailed=True, **self._arguments)
+
+    def _note_route(self, route: str | None) -> None:
+        if route and route != self.route:
+            self.route = route
+            self._check_search([route])
+
+    def _check_search(self, names: Iterable[str]) -> None:
+        """An agent reads no header, and gives any answer to its model as what the search found."""
+        if not (self._agent.name and is_search_only(self.request)):
+            return
+        if WEB_SEARCH not in families_of(map(self._client._routes.get, names)):
+            raise UnsupportedInputError(
+                "No search was made, as this route cannot search the web. Switch to a route "
+                "that has a search tool in its `extra_body`."
+            )
+
+    def _answer(self, reply: ChatResponse) -> Answer:
+        if not self.request.writer.writes_images and any(media_in(reply.messages[-1:])):
+            self._unwritten = ["image"]
+        return super()._answer(reply)
+
+    def _usage(self, reply: ChatResponse) -> Usage:
+        """Callers compact by this count, so it includes what was left out to fit the window."""
+        usage, size = reply.usage, reply.context_tokens
+        # What a router or a cascade's first try has read would make an agent compact too soon.
+        if size == usage.input_tokens or not (
+            size > usage.input_tokens or (size and self._agent.name)
+        ):
+            return usage
+        cached = min(usage.cached_tokens, size)
+        written = min(usage.cache_write_tokens, size - cached)
+        counts = {"input_tokens": size, "cached_tokens": cached, "cache_write_tokens": written}
+        return usage.model_copy(update=counts)
+
     def _metadata(self, reply: ChatResponse) -> Json:
         return super()._metadata(reply) | {"left_out": self.left_out()}
 
@@ -69,14 +120,13 @@ class ConversationExchange(TranscriptExchange):
     def _stream(self, messages: Sequence[Message]) -> ResponseStream:
         return self._client.get_streaming_response(messages, **self._turn_arguments)
 
+    def _usage(self, reply: ChatResponse) -> Usage:
+        """The caller has no transcript to compact."""
+        return reply.usage
+
     @property
     def _turn_arguments(self) -> dict[str, Any]:
         return self._arguments | {"instructions": self.request.instructions}
 
     async def _read_input(self) -> Sequence[Message]:
         return [message for item in self.request.items for message in self.request.read_item(item)]
-
-
-def _family(kind: str) -> str:
-    """Providers add a date or `_preview` to the same tool's type."""
-    return kind.rstrip("0123456789_").removesuffix("_preview")

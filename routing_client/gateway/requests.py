@@ -1,6 +1,5 @@
 """A request's body within the limits, without what a caller may not set."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -10,6 +9,8 @@ from starlette.requests import Request
 
 from routing_adapters.wire import Json
 from routing_adapters.wire.inward import InboundRequest
+from routing_client.gateway.agents import BILLING_LINE, Agent
+from routing_client.gateway.notices import with_notices_apart
 from routing_client.http.attachments import check_attachment_url
 from routing_client.http.bodies import read_json
 from routing_client.transcripts.settings import BOOKKEEPING, PORTABLE, refuse_service_history
@@ -18,16 +19,6 @@ from routing_history.messages import Message
 
 MAX_ITEMS = 50_000
 MAX_TOOLS = 2_000
-
-_OPENING = 500
-"""How many characters of a prompt are searched for the signs of a side call."""
-_SIDE_PROMPT = re.compile(
-    r"\byou are a (title generator|context summarization assistant)"
-    r"|\b(generate|write|create|suggest)\b[^.\n]{0,40}\btitle\b[^.\n]{0,60}"
-    r"\b(this|the)( following)? (conversation|chat|session|thread)\b",
-    re.IGNORECASE,
-)
-_CODEX_SIDE_CALL = re.compile(r'"request_kind"\s*:\s*"(?!turn")')
 
 
 async def read_body(request: Request) -> Json:
@@ -38,7 +29,7 @@ async def read_body(request: Request) -> Json:
     return body
 
 
-def restricted(request: InboundRequest) -> tuple[InboundRequest, list[str]]:
+def restricted(request: InboundRequest, agent: Agent) -> tuple[InboundRequest, list[str]]:
     """The request with only the settings that mean the same on every route, and the others' names.
 
     The others include `extra_body`, through which a caller could reach a provider's own fields.
@@ -53,27 +44,19 @@ def restricted(request: InboundRequest) -> tuple[InboundRequest, list[str]]:
     left_out = [name for name in given if name not in PORTABLE and name not in BOOKKEEPING]
     if given.get("store") is False:
         left_out.remove("store")
-    return replace(request, settings=settings, read_item=_checking(request.read_item)), left_out
-
-
-def is_side_call(http: Request, request: InboundRequest) -> bool:
-    """Whether this asks for a title or a summary, which must not decide the session's route."""
-    if (said := http.headers.get("x-side-call")) is not None:
-        return said.lower() in ("1", "true")
-    if _CODEX_SIDE_CALL.search(http.headers.get("x-codex-turn-metadata", "")):
-        return True
-    if request.tools or len(request.items) > 4:
-        return False
-    prompts = [m.text for item in request.items[:2] for m in request.read_item(item)]
-    if len(request.items) > 2:  # The opening of an ordinary chat may have asked for a title too.
-        prompts = [m.text for m in request.read_item(request.items[0]) if m.role == "system"]
-    return any(_SIDE_PROMPT.search(p, 0, _OPENING) for p in (request.instructions or "", *prompts))
+    instructions = request.instructions and BILLING_LINE.sub("", request.instructions)
+    read_item = _reader(request.read_item, agent)
+    return replace(
+        request, settings=settings, instructions=instructions, read_item=read_item
+    ), left_out
 
 
 @cache
-def _checking(read_item: Callable[[Any], list[Message]]) -> Callable[[Any], list[Message]]:
+def _reader(
+    read_item: Callable[[Any], list[Message]], agent: Agent
+) -> Callable[[Any], list[Message]]:
     def read_and_check(item: Any) -> list[Message]:
-        messages = read_item(item)
+        messages = with_notices_apart(read_item(item), agent)
         for part in (part for message in messages for part in message.parts):
             for piece in part.content if part.type == "tool_result" else (part,):
                 if piece.type == "media" and piece.url is not None:

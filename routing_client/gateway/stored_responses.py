@@ -5,7 +5,7 @@ Each holds only the messages that it added, and names the earlier ones that hold
 
 import threading
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,9 +19,11 @@ from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.inputs import CheckedMessages
 from routing_client.core.response import ChatResponse
 from routing_client.gateway.access import Caller
+from routing_client.gateway.agents import Agent
 from routing_client.gateway.exchanges import TranscriptExchange
 from routing_client.http.errors import RequestRefused
-from routing_client.transcripts.recall import LIFETIME
+from routing_client.transcripts.envelopes import shown_message
+from routing_client.transcripts.recall import LIFETIME, digest, said
 from routing_client.transcripts.scope import Scope
 from routing_history.adapting import is_extended, require_extended
 from routing_history.erasures import after_erasure
@@ -63,7 +65,6 @@ class ResponseStore:
         self._conversations = LRUCache[str, tuple[list[Message], int]](
             _CACHE_BYTES, lambda cached: cached[1]
         )
-        self._latest = LRUCache[Hashable, str](_CACHE_BYTES // _BYTES_PER_CHAIN)
         self._lock = fork_safe(threading.Lock())
         after_erasure(history, self._clear_cache)
 
@@ -95,6 +96,12 @@ class ResponseStore:
             raise _not_found(missing[0])
         return [found[str(item["id"])] if _is_reference(item) else item for item in items]
 
+    async def ending_in(self, caller: Caller, session: str | None, transcript: str) -> str | None:
+        """The id of the response that a transcript with this digest ends in, if it is stored."""
+        key = _transcript_key(caller, session, transcript)
+        found = await self._history.get_values([key]) if transcript else {}
+        return str(found[key]) if key in found else None
+
     async def add(
         self,
         caller: Caller,
@@ -103,25 +110,26 @@ class ResponseStore:
         body: Json,
         messages: list[Message],
         previous_id: str | None,
+        transcript: str | None,
     ) -> None:
-        """Store a response with `messages` as its whole conversation."""
-        if not is_extended(self._history):
-            return
-        thread = caller, session, None if session else hash(messages[0].text)
+        """Store a response with `messages` as its whole conversation.
+
+        Args:
+            transcript: The digest by which a caller who sends all of that again finds it.
+        """
         stored = StoredResponse(
             body=body | _NOT_STORED, session=session, since=time.time(), messages=messages
         )
-        with self._lock:
-            # A caller who sends its whole transcript each time must not have it stored each time.
-            previous_id = previous_id or self._latest.get(thread)
         with suppress(RequestRefused):  # It has been erased since.
             previous = await self.find(caller, previous_id) if previous_id else None
             if previous and previous.can_precede(stored):
                 start = await self.conversation(caller, previous)
-                if messages[: len(start)] == start:
+                if _starts_with(messages, start):
                     stored.earlier = [*previous.earlier, previous.body["id"]]
                     stored.since, stored.messages = previous.since, messages[len(start) :]
         values = {_key(caller, body["id"]): stored.model_dump_json()}
+        if transcript:
+            values[_transcript_key(caller, session, transcript)] = body["id"]
         await scope.put(self._history, values, ttl=stored.since + LIFETIME - time.time())
         with self._lock:
             replaced = self._conversations.pop(stored.earlier[-1], None) if stored.earlier else None
@@ -131,7 +139,6 @@ class ResponseStore:
             size += sum([_BYTES_PER_MESSAGE + message_size(message) for message in added])
             if size <= _CACHE_BYTES:
                 self._conversations[body["id"]] = messages, size
-                self._latest[thread] = body["id"]
 
     async def holds(self, caller: Caller, response: StoredResponse) -> bool:
         """Whether a response that was found earlier is still there, with all that led up to it."""
@@ -144,7 +151,6 @@ class ResponseStore:
     def _clear_cache(self) -> None:
         with self._lock:
             self._conversations.clear()
-            self._latest.clear()
 
     async def _read(self, caller: Caller, response_ids: Sequence[str]) -> list[StoredResponse]:
         found = await self._fetch(caller, response_ids)
@@ -167,6 +173,7 @@ class StoredExchange(TranscriptExchange):
         client: RoutePersistingRoutingChatClient,
         request: InboundRequest,
         scope: Scope,
+        agent: Agent,
         *,
         store: ResponseStore,
         caller: Caller,
@@ -174,7 +181,7 @@ class StoredExchange(TranscriptExchange):
         previous: StoredResponse | None,
         **arguments: Any,
     ) -> None:
-        super().__init__(client, request, scope, **arguments)
+        super().__init__(client, request, scope, agent, **arguments)
         self._store, self._caller, self._session, self._previous = store, caller, session, previous
 
     async def _read_input(self) -> Sequence[Message]:
@@ -196,19 +203,40 @@ class StoredExchange(TranscriptExchange):
             return  # Storing this conversation would undo its erasure.
         await super()._keep(reply)
         writer = self.request.writer
-        if isinstance(writer, ResponsesWriter) and writer.response["store"]:
-            # The input as the hooks left it, since what they take out must not be stored.
-            messages = [*reply.input, *reply.messages]
-            if self.request.instructions and messages[0].role == "system":
-                del messages[0]  # Instructions hold for one response.
-            await self._store.add(
-                self._caller,
-                self._scope,
-                self._session,
-                writer.response,
-                messages,
-                self._previous_id,
-            )
+        if not (isinstance(writer, ResponsesWriter) and writer.response["store"]):
+            return
+        if not (is_extended(self._client._store) and self._recall):
+            return
+        # The input as the hooks left it, since what they take out must not be stored.
+        messages = [*reply.input, *reply.messages]
+        if self.request.instructions and messages[0].role == "system":
+            del messages[0]  # Instructions hold for one response.
+        caller, session, previous_id, transcript = (
+            self._caller,
+            self._session,
+            self._previous_id,
+            None,
+        )
+        # A caller who sends its whole transcript each time must not have it stored each time.
+        if previous_id is None:
+            so_far, transcript = self._recall.digests(shown_message(reply))
+            previous_id = await self._store.ending_in(caller, session, so_far)
+        await self._store.add(
+            caller, self._scope, session, writer.response, messages, previous_id, transcript
+        )
+
+
+def _starts_with(messages: list[Message], start: list[Message]) -> bool:
+    """A reply that comes back may have lost its origin, and the ids that only its model reads."""
+
+    def is_same(sent: Message, stored: Message) -> bool:
+        return (
+            sent is stored
+            or sent == stored
+            or (sent.role == stored.role == "assistant" and said(sent) == said(stored))
+        )
+
+    return len(messages) >= len(start) and all(map(is_same, messages, start))
 
 
 def _is_reference(item: Json) -> bool:
@@ -219,6 +247,10 @@ def _is_reference(item: Json) -> bool:
 
 def _key(caller: Caller, response_id: str) -> str:
     return f"response:{caller.key or ''}:{response_id!a}"
+
+
+def _transcript_key(caller: Caller, session: str | None, transcript: str) -> str:
+    return f"transcript:{digest(repr((caller.key, session)), transcript)}"
 
 
 def _not_found(name: str) -> RequestRefused:

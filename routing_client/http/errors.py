@@ -1,6 +1,6 @@
 """A server's own refusal of a request."""
 
-from routing_adapters.wire.inward import Failure
+from routing_adapters.wire.answers import Failure
 
 MESSAGE_LENGTH = 2_000  # A message may quote the request.
 

@@ -5,11 +5,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from routing_adapters.errors import ProviderError
+from routing_adapters.protocol import Delta
 from routing_adapters.wire import Json
-from routing_adapters.wire.inward import Answer, InboundRequest
+from routing_adapters.wire.answers import Answer
+from routing_adapters.wire.inward import InboundRequest
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.inputs import CheckedMessages, read_messages
-from routing_client.core.response import ChatResponse
+from routing_client.core.response import ChatResponse, ChatUpdate
 from routing_client.core.streaming import ResponseStream
 from routing_client.transcripts.cache import fingerprints_of, put_back, take
 from routing_client.transcripts.envelopes import shown_message
@@ -18,6 +21,7 @@ from routing_client.transcripts.recall import Context, Recall, digest
 from routing_client.transcripts.scope import Scope, incarnation_of, is_erased
 from routing_client.transcripts.settings import AUTO, read_options, read_route
 from routing_history.messages import Message
+from routing_history.usage import Usage
 
 
 class Exchange:
@@ -50,7 +54,7 @@ class Exchange:
 
     async def whole(self) -> Json:
         reply = await self._call(await self._read_input())
-        self.route = reply.route
+        self._note_route(reply.route)
         body = self.request.writer.whole(self._answer(reply))
         await self._keep_unless_erased(reply)
         return body
@@ -59,11 +63,8 @@ class Exchange:
         writer = self.request.writer
         async with self._stream(await self._read_input()) as stream:
             async for update in stream:
-                self.route = route = update.route
-                refusal = self._is_refusal(route, update.text)
-                events = writer.delta(
-                    route or AUTO, update.text, update.reasoning, is_refusal=refusal
-                )
+                self._note_route(update.route)
+                events = writer.delta(update.route or AUTO, self._delta(update))
                 if update.response:
                     events += writer.finish(self._answer(update.response))
                     await self._keep_unless_erased(update.response)
@@ -87,9 +88,10 @@ class Exchange:
     async def _read_input(self) -> Sequence[Message]:
         items, read_item = self.request.items, self.request.read_item
         fingerprints = fingerprints_of(items)
-        # Conversations that have no session are told apart by how they open.
-        opening = None if self._scope.session_id else hash(tuple(fingerprints[:2]))
         is_side_call = bool(self._arguments.get("side_call"))
+        # Those that have no session to themselves are told apart by how they open.
+        has_session = self._scope.session_id and not is_side_call
+        opening = None if has_session else hash(tuple(fingerprints[:2]))
         key: Hashable = (read_item, self._scope, self._users, opening, is_side_call)
         transcript = take(self._client, key)
         sent = transcript.read(items, fingerprints, read_item)
@@ -124,15 +126,34 @@ class Exchange:
         if self._recall is not None:
             await self._recall.keep(reply.messages[-1], shown_message(reply))
 
+    def _note_route(self, route: str | None) -> None:
+        self.route = route or self.route
+
+    def _delta(self, update: ChatUpdate) -> Delta:
+        calls = (update.call_piece,) if update.call_piece else ()
+        is_refusal = update.is_refusal or self._is_refusal(update.route, update.text)
+        return Delta(update.text, update.reasoning, calls, is_refusal, update.usage)
+
     def _answer(self, reply: ChatResponse) -> Answer:
+        if reply.finish_reason == "error":  # No format has a finish reason for it.
+            raise ProviderError(
+                f"Route {reply.route!r} broke off in the middle of its answer. Retry."
+            )
+        # A caller would parse what is left of a blocked answer as the JSON that it asked for.
+        is_blocked = reply.finish_reason == "content_filter" and self.request.output_schema
+        is_prose = self._is_refusal(reply.route, reply.text) and not reply.tool_calls
         return Answer(
             message=shown_message(reply),
             finish_reason=reply.finish_reason,
-            usage=reply.usage,
+            usage=self._usage(reply),
             model=reply.route or AUTO,
-            is_refusal=self._is_refusal(reply.route, reply.text) and not reply.tool_calls,
+            stop_sequence=reply.stop_sequence,
+            is_refusal=reply.is_refusal or is_prose or bool(is_blocked and reply.text),
             extra_fields={"routing": self._metadata(reply)},
         )
+
+    def _usage(self, reply: ChatResponse) -> Usage:
+        return reply.usage
 
     def _metadata(self, reply: ChatResponse) -> Json:
         return route_metadata(reply)

@@ -100,6 +100,10 @@ class Recall:
                 self.messages[index] = restored(self.sent[index], str(envelope))
                 self._has_restored = True
 
+    def digests(self, shown: Message) -> tuple[str, str]:
+        """Of the transcript up to its last reply, and up to the end of this new one."""
+        return self._answered.past, digest(self._end.past, said(shown))
+
     async def keep(self, reply: Message, shown: Message) -> None:
         """Keep the reply to this transcript, of which the caller is given `shown`."""
         keys = self._keys(shown, self._end)
@@ -130,7 +134,7 @@ class Recall:
                     keys[index] = self._keys(message, before)
                 exchange = self._exchange(message, before)
                 self._repeats[exchange] = self._repeats.get(exchange, 0) + 1
-                past = digest(before.past, _said(message))
+                past = digest(before.past, said(message))
                 self._end = self._answered = _Position(index + 1, past, before.prompt)
             else:
                 prompt = before.prompt if message.role == "system" else _asked(message)
@@ -141,7 +145,7 @@ class Recall:
         """The keys of a reply at this place, the one that says most first."""
         context, exchange = self.context, self._exchange(reply, place)
         loose = f"reply:{exchange}:{self._repeats.get(exchange, 0)}"
-        exact = f"reply:{digest(exchange, context.setup, place.past, _said(reply))}"
+        exact = f"reply:{digest(exchange, context.setup, place.past, said(reply))}"
         if context.scope.session_id is None:
             return [exact]
         return [loose] if _has_unique_id(reply) else [exact, loose]
@@ -241,7 +245,7 @@ def _asked(message: Message) -> str:
     return message.text if is_text else digest(seal(message))
 
 
-def _said(reply: Message) -> str:
+def said(reply: Message) -> str:
     """What every caller sends back of a reply, however it writes its JSON."""
     calls = [(call.id, call.name, call.arguments) for call in reply.tool_calls]
     return reply.text.strip() + (json.dumps(calls, sort_keys=True) if calls else "")

@@ -28,7 +28,7 @@ _SYNONYMS = {
 }
 PORTABLE = frozenset({*ChatOptions.model_fields, *_SYNONYMS, "reasoning"} - {"extra_body"})
 """The settings that mean the same on every route."""
-BOOKKEEPING = ("user", "metadata", "safety_identifier", "prompt_cache_key")
+BOOKKEEPING = ("user", "metadata", "safety_identifier")
 """The settings that do not change an answer, so leaving them out needs no report."""
 
 

@@ -23,15 +23,17 @@ from routing_client.core.inputs import unanswered_input
 from routing_client.core.response import Decision
 from routing_client.core.routes import origin_of
 from routing_client.turns.base_writer import Question
+from routing_client.turns.request import DispatchRequest
 from routing_client.turns.turn import Choice, Turn
 from routing_history.errors import ConfigurationError
 from routing_history.limits import check_message
 from routing_history.messages import Message, Passage, ToolCallPart
-from routing_history.sessions import RouteChange
+from routing_history.sessions import RouteChange, SessionHead
 
 logger = logging.getLogger(__name__)
 
 _AWAITED_CALLS = "awaited_calls"
+_LAST_ROUTE = "last_route"
 _MOVE = "immediate_move"
 
 
@@ -50,7 +52,8 @@ async def decide(turn: Turn, question: Question) -> Choice:
     if question.answer:
         return Choice(Decision("hook", None), _as_completion(question.answer))
     passed_on, passages, dialog_history = Verdict(), tuple[Passage, ...](), None
-    for responder in turn.setup.responders if turn.writer.new_input else ():
+    is_asked = turn.writer.new_input and not turn.request.follows
+    for responder in turn.setup.responders if is_asked else ():
         if (verdict := await _verdict_of(responder, turn)) is None:
             continue
         passages += tuple(verdict.passages)
@@ -80,13 +83,19 @@ def note_outcome(turn: Turn, answer: Message, left_to_caller: Sequence[ToolCallP
         session_route, set_by = (decision.route, "router") if decision.sticky else (None, None)
     if answer.finished and set_by == "router" and route == session_route:
         writer.route_change, session_route = RouteChange(None, "router"), None
+    answered: dict[str, Any] = {
+        "route": group.name if (group := turn.answered and turn.answered.group) else route,
+        "session_route": session_route,
+    }
     if left_to_caller:
-        awaited: dict[str, Any] = {
-            "ids": [call.id for call in left_to_caller],
-            "route": group.name if (group := turn.answered and turn.answered.group) else route,
-            "session_route": session_route,
-        }
-        writer.set_note(_AWAITED_CALLS, awaited)
+        writer.set_note(_AWAITED_CALLS, {"ids": [call.id for call in left_to_caller], **answered})
+    # A caller's transcript may not say who wrote its answers, or may have been compacted.
+    if (
+        isinstance(turn.request, DispatchRequest)
+        and route
+        and writer.notes.get(_LAST_ROUTE) != answered
+    ):
+        writer.set_note(_LAST_ROUTE, answered)
 
 
 def move_note(route: str) -> dict[str, Any]:
@@ -124,6 +133,8 @@ async def _choose_route(turn: Turn) -> Decision:
     if named := _named_route(turn):
         return Decision("call", named)
     stored = routes.stored_route(turn.writer.head)
+    if followed := await _followed_route(turn, stored):
+        return Decision("session", followed, reason="it follows a running conversation")
     if (
         not turn.writer.new_input
         and (asker := _route_awaiting_results(turn, stored)) in routes.adapters
@@ -131,6 +142,12 @@ async def _choose_route(turn: Turn) -> Decision:
         return Decision("tool_results", asker)
     if stored is None and (actor := _route_that_acted(turn)) in routes.adapters:
         return Decision("tool_results", actor)
+    if (
+        stored is None
+        and not turn.writer.new_input
+        and (last := _last_route(turn, turn.writer.head))
+    ):
+        return Decision("session", last, reason="the user has said nothing new")
     if stored is None:
         choice = (
             await router.choose(_request(turn, router))
@@ -181,8 +198,28 @@ def _route_awaiting_results(turn: Turn, stored: str | None) -> str | None:
     awaited = turn.writer.notes.get(_AWAITED_CALLS)
     if awaited and any(call.id in awaited["ids"] for call in asking.tool_calls):
         return awaited["route"] if awaited["session_route"] == stored else None
-    route = asking.origin.route if asking.origin and stored is None else None
-    return route and pool_of(route, turn.setup.calls.routes, turn.writer.notes)
+    if stored is None and asking.origin and (route := asking.origin.route):
+        return pool_of(route, turn.setup.calls.routes, turn.writer.notes)
+    return None
+
+
+async def _followed_route(turn: Turn, own: str | None) -> str | None:
+    """The route of the session that the call follows, unless its own session has one."""
+    follows, head = turn.request.follows, turn.writer.head
+    if follows is None or (own and follows != turn.writer.session_id):
+        return None
+    if follows != turn.writer.session_id:
+        head = await turn.setup.store.load_head(follows)
+    return _last_route(turn, head) or turn.setup.calls.routes.stored_route(head)
+
+
+def _last_route(turn: Turn, head: SessionHead | None) -> str | None:
+    """The route that answered a session's last dispatch, unless the session has moved since."""
+    last: Any = head and head.notes.get(_LAST_ROUTE)
+    is_current = head and last and last["session_route"] == head.route
+    return (
+        last["route"] if is_current and last["route"] in turn.setup.calls.routes.adapters else None
+    )
 
 
 def _route_that_acted(turn: Turn) -> str | None:

@@ -117,7 +117,14 @@ class HookRunner:
         finish_reason = answer.finish_reason
         if finish_reason in ("stop", "tool_calls"):
             finish_reason = "tool_calls" if message.tool_calls else "stop"
-        return Completion(message, finish_reason, answer.usage, answer.changes)
+        return Completion(
+            message,
+            finish_reason,
+            answer.usage,
+            answer.changes,
+            stop_sequence=answer.stop_sequence,
+            is_refusal=answer.is_refusal,
+        )
 
     async def check_answer(
         self, check: AnswerCheck, answer: Completion, passages: Sequence[Passage]

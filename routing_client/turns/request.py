@@ -1,7 +1,7 @@
 """What a caller asks of one turn."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Self, TypedDict
@@ -61,6 +61,10 @@ class DispatchArguments(CallArguments, total=False):
     """The session whose route, usage and turns the call belongs to."""
     side_call: bool
     """The call is no part of the conversation, as one for a title is not. Only usage is stored."""
+    follows: str | None
+    """A session whose last route answers, as for a subagent. No responder or router is asked."""
+    truncate: bool
+    """With False, a transcript that does not fit raises `ContextOverflowError`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,6 +84,7 @@ class TurnRequest:
     max_tool_rounds: int | None = None
     keep_partial: bool = False
     detach: bool = False
+    follows: str | None = None
     sent_at: datetime = field(default_factory=partial(datetime.now, UTC))
 
     @classmethod
@@ -94,11 +99,14 @@ class TurnRequest:
         given = {name: value for name, value in arguments.items() if value is not None}
         tools, options = given.pop("tools", ()), given.pop("options", None)
         spec = read_spec(instructions, given.pop("instructions", None), tools, options, output_type)
+        if not given.pop("truncate", True):
+            spec = replace(spec, truncate=False)
         return cls(spec=spec, input=[] if input is None else read_input(input), **given)
 
     def __post_init__(self) -> None:
-        if self.session_id is not None:
-            check_session_id(self.session_id)
+        for session_id in (self.session_id, self.follows):
+            if session_id is not None:
+                check_session_id(session_id)
         if self.turn_id is not None:
             check_turn_id(self.turn_id)
         if self.metadata != {}:

@@ -91,7 +91,7 @@ async def _accept(turn: Turn, completion: Completion) -> Completion:
     turn.answers.append(completion)
     if updates := turn.calls.updates:
         if turn.choice.answer or turn.calls.holds_back_answers:
-            updates.say_whole(message, message.origin)
+            updates.say_whole(completion, message.origin)
         for call in completion.complete_calls:
             updates.send(ChatUpdate(route=completion.route, tool_call=call))
     return completion

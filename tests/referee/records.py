@@ -47,4 +47,5 @@ class Reply:
     body: Json | str | None = None  # send exactly this instead (JSON, or raw SSE text)
     cut: int | None = None  # stop after this many events (unstreamed: half the body) ...
     end: Literal["drop", "eof", "error"] = "drop"  # ... by hang-up, clean end or error event
+    more_input: int = 0  # tokens to report beyond the usual 100
     dialect: str | None = None  # keep this reply for that dialect

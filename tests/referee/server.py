@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from tests.referee.anthropic import build_anthropic, check_anthropic
 from tests.referee.chat import build_chat
+from tests.referee.common import walk
 from tests.referee.deepseek import check_deepseek
 from tests.referee.gemini import build_gemini, check_gemini
 from tests.referee.mistral import check_mistral
@@ -73,6 +74,18 @@ def _error(dialect: str, status: int, message: str, code: str | None) -> Json:
     return {"object": "error", **error} if dialect == "mistral" else {"error": error}
 
 
+def _add_input(answers: list[Any], tokens: int) -> None:
+    counts = {
+        "prompt_tokens",
+        "input_tokens",
+        "total_tokens",
+        "promptTokenCount",
+        "totalTokenCount",
+    }
+    for node in {id(node): node for node in walk(answers)}.values():
+        node |= {name: node[name] + tokens for name in node.keys() & counts}
+
+
 def check(request: Request, issued: Issued | None = None) -> list[Finding]:
     """Judge a request without a server. With no `issued`, signatures are taken on trust."""
     try:
@@ -86,6 +99,8 @@ class Referee:
 
     def __init__(self, *, strict: bool = False) -> None:
         self.strict = strict
+        self.respond: Callable[[Request], Reply] = lambda request: Reply()
+        """Answers when the script is empty."""
         self.requests: list[Request] = []
         self._replies: list[Reply] = []
         self._issued: Issued = {}
@@ -130,7 +145,7 @@ class Referee:
             elif due := [i for i, r in enumerate(self._replies) if r.dialect in (None, q.dialect)]:
                 reply = self._replies.pop(due[0])
             else:
-                reply = Reply()
+                reply = self.respond(q)
             if isinstance(reply.body, str):
                 return reply, re.split(r"(?<=\n\n)|(?<=\r\n\r\n)", reply.body)
             if reply.body is not None:
@@ -141,6 +156,8 @@ class Referee:
                 )
             text = reply.text if reply.text is not None else "" if reply.calls else "ok"
             whole, events = DIALECTS[q.dialect].build(q, reply, text, self._issued)
+            if reply.more_input:
+                _add_input([whole, events], reply.more_input)
         if not q.stream:
             return reply, whole
         if reply.cut is not None and reply.end == "error":

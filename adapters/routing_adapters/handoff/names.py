@@ -5,6 +5,8 @@ import re
 from collections.abc import Container
 from itertools import count
 
+from routing_adapters.profile import Profile
+
 _TOOL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
 
 
@@ -27,3 +29,8 @@ def valid_tool_name(name: str) -> str:
 
 def _digest(text: str, length: int) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
+
+
+def sent_name(tool: str, profile: Profile) -> str:
+    """What the target calls a tool."""
+    return tool if profile.verbatim else valid_tool_name(tool)

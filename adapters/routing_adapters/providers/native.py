@@ -43,6 +43,7 @@ from routing_adapters.transport.vendors import Vendor
 from routing_adapters.wire.options import ModelProfile
 from routing_adapters.wire.output import write_tools_first
 from routing_adapters.wire.payload import Payload, Reply, sent_options
+from routing_adapters.wire.replies import as_delta
 from routing_history.errors import ConfigurationError, RoutingClientError
 
 P = TypeVar("P", bound=ModelProfile)
@@ -157,8 +158,7 @@ class NativeAdapter(ABC, Generic[P]):
                             reply.read(from_json(await response.aread()))
                             if payload := reply.resume(first):
                                 continue
-                            message = reply.completion().message
-                            yield Delta(message.text, message.reasoning)
+                            yield as_delta(reply.completion())
                             yield _finish(reply, first)
                             return
                         async with aclosing(_deltas(response, reply)) as deltas:

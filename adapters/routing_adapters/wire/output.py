@@ -13,7 +13,7 @@ from routing_adapters.protocol import ChatRequest, Completion, Delta
 from routing_adapters.wire import Json
 from routing_adapters.wire.options import option_change, schema_in_instructions
 from routing_adapters.wire.payload import Payload, Reply
-from routing_adapters.wire.replies import Pricing, merge_sources
+from routing_adapters.wire.replies import Pricing, as_delta, merge_sources
 from routing_adapters.wire.schemas import plain_schema
 from routing_history.messages import Message
 
@@ -101,8 +101,7 @@ class _ToolsFirstReply(Reply):
     def flush(self) -> Delta | None:
         if self._draft:
             return self._reply.flush()
-        message = self._reply.completion().message
-        return Delta(message.text, message.reasoning)
+        return as_delta(self._reply.completion())
 
     def resume(self, first: Payload) -> Payload | None:
         if self._draft:

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from routing_adapters.wire import Json
+from routing_adapters.wire.schema_shapes import SHAPES
 
 # References can describe a schema whose written-out size is exponential. Past these, they stay.
 MAX_INLINED_NODES = 2_000
@@ -47,7 +48,7 @@ class SchemaRewriter:
         if not isinstance(source, dict):
             return {"not": {}} if source is False else {}
         self._inlined += len(within) > 1
-        node = {k: self._value(k, v, within) for k, v in source.items() if k not in _DROPPED}
+        node = {k: self._value(k, v, within) for k, v in source.items() if _is_kept(k, v)}
         if isinstance(node.get("items"), list):  # an older draft's tuple
             node["prefixItems"], node["items"] = node["items"], {}
         if not isinstance(node.get("required", []), list):
@@ -102,6 +103,10 @@ class SchemaRewriter:
     def _definitions(self) -> Iterable[Json]:
         groups = (self._root.get(section) for section in ("$defs", "definitions"))
         return [d for g in groups if isinstance(g, dict) for d in g.values() if isinstance(d, dict)]
+
+
+def _is_kept(keyword: str, value: object) -> bool:
+    return keyword not in _DROPPED and not (value is None and keyword in SHAPES)
 
 
 def _merge(first: Json, second: Json) -> Json:

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
-from routing_adapters.protocol import Completion, FinishReason
+from routing_adapters.protocol import Completion, Delta, FinishReason
 from routing_adapters.transport.failures import classify
 from routing_adapters.wire import Json
 from routing_history.messages import Message, Part, Passage
@@ -46,6 +46,8 @@ def complete_reply(
     *,
     model: object = None,
     response_id: object = None,
+    stop_sequence: object = None,
+    is_refusal: bool = False,
 ) -> Completion:
     """A reply's completion, given the provider's own word for why it stopped.
 
@@ -55,7 +57,7 @@ def complete_reply(
         ProviderError: The host failed, or gave an unknown word and no text.
     """
     word = stopped_by.partition(":")[0].lower()  # as in "content_filter: PROHIBITED_CONTENT"
-    reason = _FINISH_REASONS.get(word)
+    reason = "content_filter" if is_refusal else _FINISH_REASONS.get(word)
     if reason is None:
         if word in _HOST_FAILURES or not any(p.type == "text" and p.text for p in parts):
             error = classify(500, f"it stopped with {stopped_by!r}")
@@ -72,9 +74,20 @@ def complete_reply(
         reason,
         usage,
         sources=merge_sources(sources) if sources else (),
-        model=model if isinstance(model, str) and model else None,
-        response_id=response_id if isinstance(response_id, str) and response_id else None,
+        model=_text_or_none(model),
+        response_id=_text_or_none(response_id),
+        stop_sequence=_text_or_none(stop_sequence) if reason == "stop" else None,
+        is_refusal=is_refusal,
     )
+
+
+def as_delta(answer: Completion) -> Delta:
+    """An answer that did not come in pieces, as one."""
+    return Delta(answer.message.text, answer.message.reasoning, is_refusal=answer.is_refusal)
+
+
+def _text_or_none(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
 
 
 def merge_sources(passages: Iterable[Passage]) -> list[Passage]:

@@ -20,6 +20,7 @@ from routing_client.integrations.openai._errors import sdk_error, status_error
 from routing_client.transcripts.exchange import Exchange
 from routing_client.transcripts.scope import Scope
 from routing_client.transcripts.settings import refuse_service_history
+from routing_history.errors import InvalidInputError
 from routing_history.limits import check_session_id
 
 _SSE = {"content-type": "text/event-stream"}
@@ -50,6 +51,11 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         with raised_as(partial(sdk_error, request)):
             _check_endpoint(request)
             inbound = read_request(json.loads(request.content), with_envelope=True)
+            if inbound.server_tools:
+                raise InvalidInputError(
+                    f"The tool {inbound.server_tools[0]!r} is a provider's own. Put it in the "
+                    "route's `extra_body`."
+                )
             timeout = None if inbound.stream else _timeout_of(request)
             return Exchange(self._client, inbound, Scope(self._session_id), timeout=timeout)
 

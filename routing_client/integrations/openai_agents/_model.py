@@ -16,8 +16,8 @@ from openai.types.responses import (
 )
 
 from routing_adapters.wire import Json
+from routing_adapters.wire.call_ids import CallIds
 from routing_adapters.wire.responses.answers import ItemEvents, reasoning_item, write_usage
-from routing_adapters.wire.responses.call_ids import CallIds
 from routing_client.client import RoutePersistingRoutingChatClient
 from routing_client.core.response import ChatResponse
 from routing_client.integrations._errors import raised_as

@@ -6,9 +6,9 @@ from operator import and_
 from typing import Any
 
 from routing_adapters.wire import Json
+from routing_adapters.wire.call_ids import original_id
 from routing_adapters.wire.chat.messages import ENVELOPE_KEY
 from routing_adapters.wire.inward import reading
-from routing_adapters.wire.responses.call_ids import original_id
 from routing_adapters.wire.responses.transcripts import (
     is_from_model,
     name_results,

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from agents.models.fake_id import FAKE_RESPONSES_ID
 
 from routing_adapters.wire import Json
+from routing_adapters.wire.call_ids import CallIds
 from routing_adapters.wire.media import media_filename, media_url
 from routing_adapters.wire.responses.answers import call_item, message_item
-from routing_adapters.wire.responses.call_ids import CallIds
 from routing_client.transcripts.envelopes import Enveloped, enveloped
 from routing_history.messages import MediaPart, Message, Part, TextPart, ToolResultPart
 

@@ -31,9 +31,9 @@ def gateway(referee, tmp_path):
     """Starts a gateway and gives its URL. All share one database, and nothing else."""
     with ExitStack() as stack:
 
-        def start(routes=None, keys=None, **settings):
+        def start(routes=None, keys=None, aliases=None, **settings):
             routes = routes or {name.split()[-1]: route_for(referee, name) for name in NATIVE}
             client = client_for(routes, history=f"sqlite:///{tmp_path}/chats.db", **settings)
-            return stack.enter_context(running(create_app(client, keys=keys)))
+            return stack.enter_context(running(create_app(client, keys=keys, aliases=aliases)))
 
         yield start

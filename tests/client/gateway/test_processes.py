@@ -1,51 +1,14 @@
-"""The `serve` command, and real coding agents in front of it."""
+"""The `serve` command."""
 
-import os
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx2
-import pytest
 
 from tests.adapters.stand_in import stand_in
 from tests.client.cli.user import COMMAND, User
 from tests.servers import free_port, serving
-
-ISOLATED = [
-    "unshare",
-    "--map-root-user",
-    "--net",
-    "sh",
-    "-c",
-    'ip link set lo up && exec "$@"',
-    "-",
-]
-
-
-@pytest.mark.parametrize(
-    ("agent", "api"),
-    [("codex", "responses"), ("pi", "openai-completions"), ("pi", "anthropic-messages")],
-)
-def test_a_coding_agent_finishes_a_tool_loop_across_a_switch_and_restarts(tmp_path, agent, api):
-    if not (programs := os.environ.get("ROUTING_TEST_AGENTS")):
-        pytest.skip("ROUTING_TEST_AGENTS does not name a folder with node, codex and pi")
-    command = [
-        *ISOLATED,
-        sys.executable,
-        "-m",
-        "tests.client.gateway.coding_agent",
-        agent,
-        api,
-        tmp_path,
-    ]
-    env = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
-    done = subprocess.run(
-        command, cwd=Path(__file__).parents[3], env=env, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
 
 
 def test_another_address_needs_keys(tmp_path):

@@ -49,6 +49,7 @@ from routing_adapters.wire.payload import sent_options
 from routing_history.errors import ConfigurationError, RoutingClientError
 
 # These, OpenAI and Responses get our pool. The rest share LiteLLM's, as they take no other client.
+_SERVER_TOOL_FIELDS = ("tools", "web_search_options")
 _TAKE_AN_HTTP_CLIENT = (
     "anthropic",
     "bedrock",
@@ -153,6 +154,9 @@ class LiteLLMAdapter:
         """Answer the request with a streamed call: each `Delta`, then the `Completion`."""
         changes: list[Change] = []
         reply = LiteLLMReply(self._model, self._listing)
+        # LiteLLM streams a provider's own tools, and some structured answers, as calls too.
+        extras = {**self._params, **(request.options.extra_body or {})}
+        has_only_calls = not (request.output_schema or extras.keys() & _SERVER_TOOL_FIELDS)
         async with self._calling(request, reply, changes, stream=True) as chunks:
             async with aclosing(StreamEnd(chunks)) as end:
                 patience = self._timeout
@@ -160,7 +164,7 @@ class LiteLLMAdapter:
                     waited, event = chunk
                     patience = patience - waited if is_keep_alive(event) else self._timeout
                     if delta := reply.feed(event):
-                        yield delta
+                        yield delta if has_only_calls else replace(delta, calls=())
             completion = reply.completion(end.reason())
         if rest := reply.flush():
             yield rest

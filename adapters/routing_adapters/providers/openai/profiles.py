@@ -39,6 +39,7 @@ _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
             "reasoning_efforts": (),
             "supports_later_system": True,
             "supports_names": True,
+            "supports_cache_key": True,
         },
     ),
     (
@@ -208,6 +209,7 @@ def responses_profile(model: str) -> OpenAIProfile:
         media_url_types=IMAGES | PDF,
         supports_media_in_results=profile.media_types >= PDF,
         supports_names=False,
+        supports_cache_key=True,
         min_output_tokens=16,
         max_stop_sequences=0,
         reasoning_with_tools="any",

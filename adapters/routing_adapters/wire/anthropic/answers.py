@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 from pydantic_core import to_json
 
+from routing_adapters.protocol import Delta
 from routing_adapters.wire import Json
-from routing_adapters.wire.inward import Answer, Failure, encode_named
-from routing_adapters.wire.responses.call_ids import CallIds
+from routing_adapters.wire.answers import Answer, AnswerWriter, Events, Failure
+from routing_history.messages import ToolCallPart
 from routing_history.usage import Usage
 
 # The real signature stays on the server. Given none, some clients send thinking back as text.
@@ -24,83 +25,78 @@ _ERROR_TYPES = {
 }
 
 
-class MessagesWriter:
-    """An `AnswerWriter`. `taken_ids` are the call ids in the request, read only if need be."""
+class MessagesWriter(AnswerWriter):
+    writes_images = False  # No block of an answer can hold one, and clients refuse other blocks.
 
     def __init__(self, taken_ids: Iterable[str]) -> None:
-        self._taken_ids = taken_ids
+        super().__init__(taken_ids)
         self._id = f"msg_{secrets.token_hex(12)}"
-        self._started = False
-        self._open: str | None = None
+        self._open_block: str | None = None
         self._index = -1
 
     def whole(self, answer: Answer) -> Json:
-        message, blocks = answer.message, []
+        message, blocks = answer.message, list[Json]()
         if thought := message.reasoning:
             blocks.append({"type": "thinking", "thinking": thought, "signature": _SIGNATURE})
         if text := message.text:
             blocks.append({"type": "text", "text": text})
-        content = {"content": blocks + self._calls(answer)}
+        for index, call in enumerate(message.tool_calls):
+            blocks.append(_tool_use(self._shown_id(index, call.id), call.name, call.arguments))
         opening = self._opening(answer.model, answer.usage)
-        return opening | content | _ending(answer) | answer.extra_fields
-
-    def delta(self, model: str, text: str, reasoning: str, *, is_refusal: bool) -> list[Json]:
-        events: list[Json] = []
-        if not self._started:
-            self._started = True
-            events.append({"type": "message_start", "message": self._opening(model, Usage())})
-        if reasoning:
-            if self._open != "thinking":
-                events += self._begin({"type": "thinking", "thinking": "", "signature": ""})
-            events.append(self._delta("thinking_delta", thinking=reasoning))
-        if text:
-            if self._open != "text":
-                events += self._begin({"type": "text", "text": ""})
-            events.append(self._delta("text_delta", text=text))
-        return events
-
-    def finish(self, answer: Answer) -> list[Json]:
-        events: list[Json] = []
-        for call in self._calls(answer):
-            events += self._begin(call | {"input": {}})
-            arguments = to_json(call["input"]).decode()
-            events.append(self._delta("input_json_delta", partial_json=arguments))
-        ending = {"delta": _ending(answer), "usage": _write_usage(answer.usage)}
-        last = {"type": "message_delta", **ending, **answer.extra_fields}
-        return [*events, *self._end(), last, {"type": "message_stop"}]
+        return opening | {"content": blocks} | _ending(answer) | answer.extra_fields
 
     def fail(self, failure: Failure) -> list[Json]:
         return [write_failure(failure)[1]]
 
-    def encode(self, events: list[Json], *, last: bool = False) -> bytes:
-        return encode_named(events)
+    def keep_alive(self) -> bytes:
+        return self.encode([{"type": "ping"}])
+
+    def _open(self) -> Events:
+        yield {"type": "message_start", "message": self._opening(self._model, self._usage)}
+
+    def _say(self, delta: Delta) -> Events:
+        if delta.reasoning:
+            if self._open_block != "thinking":
+                yield from self._begin({"type": "thinking", "thinking": "", "signature": ""})
+            yield self._delta("thinking_delta", thinking=delta.reasoning)
+        if delta.text:
+            if self._open_block != "text":
+                yield from self._begin({"type": "text", "text": ""})
+            yield self._delta("text_delta", text=delta.text)
+
+    def _begin_call(self, index: int, call_id: str, name: str) -> Events:
+        return self._begin(_tool_use(call_id, name, {}))
+
+    def _add_arguments(self, index: int, text: str) -> Events:
+        yield self._delta("input_json_delta", partial_json=text)
+
+    def _whole_arguments(self, call: ToolCallPart) -> str:
+        """A call's input must be an object, whatever the model wrote."""
+        return to_json(call.arguments).decode()
+
+    def _close(self, answer: Answer, late: Delta) -> Events:
+        yield from self._say(late)
+        yield from self._end()
+        ending = {"delta": _ending(answer), "usage": _write_usage(answer.usage)}
+        yield {"type": "message_delta", **ending, **answer.extra_fields}
+        yield {"type": "message_stop"}
 
     def _opening(self, model: str, usage: Usage) -> Json:
         identity = {"id": self._id, "type": "message", "role": "assistant", "model": model}
         unknown = {"stop_reason": None, "stop_sequence": None}
         return {**identity, "content": [], **unknown, "usage": _write_usage(usage)}
 
-    def _calls(self, answer: Answer) -> list[Json]:
-        if not (calls := answer.message.tool_calls):
-            return []
-        shown = CallIds(self._taken_ids).for_calls(call.id for call in calls)
-        return [
-            {"type": "tool_use", "id": call_id, "name": call.name, "input": call.arguments}
-            for call, call_id in zip(calls, shown, strict=True)
-        ]
+    def _begin(self, block: Json) -> Events:
+        yield from self._end()
+        self._open_block, self._index = block["type"], self._index + 1
+        yield {"type": "content_block_start", "index": self._index, "content_block": block}
 
-    def _begin(self, block: Json) -> list[Json]:
-        events = self._end()
-        self._open, self._index = block["type"], self._index + 1
-        start = {"type": "content_block_start", "index": self._index, "content_block": block}
-        return [*events, start]
-
-    def _end(self) -> list[Json]:
-        ended, self._open = self._open, None
-        stop = {"type": "content_block_stop", "index": self._index}
+    def _end(self) -> Events:
+        ended, self._open_block = self._open_block, None
         if ended == "thinking":
-            return [self._delta("signature_delta", signature=_SIGNATURE), stop]
-        return [stop] if ended else []
+            yield self._delta("signature_delta", signature=_SIGNATURE)
+        if ended:
+            yield {"type": "content_block_stop", "index": self._index}
 
     def _delta(self, kind: str, **fields: str) -> Json:
         delta = {"type": kind, **fields}
@@ -117,9 +113,14 @@ def write_failure(failure: Failure) -> tuple[int, Json]:
     return status, {"type": "error", "error": {"type": kind, "message": message}}
 
 
+def _tool_use(call_id: str, name: str, arguments: Json) -> Json:
+    return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+
+
 def _ending(answer: Answer) -> Json:
-    reason = "refusal" if answer.is_refusal else _STOP_REASONS.get(answer.finish_reason, "end_turn")
-    return {"stop_reason": reason, "stop_sequence": None}
+    natural = "stop_sequence" if answer.stop_sequence else "end_turn"
+    reason = "refusal" if answer.is_refusal else _STOP_REASONS.get(answer.finish_reason, natural)
+    return {"stop_reason": reason, "stop_sequence": answer.stop_sequence}
 
 
 def _write_usage(usage: Usage) -> Json:

@@ -10,9 +10,9 @@ from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.protocol import OutputSchema
 from routing_adapters.wire import Json
 from routing_adapters.wire.anthropic.answers import MessagesWriter
-from routing_adapters.wire.inward import InboundRequest, optional, reading, required
+from routing_adapters.wire.call_ids import original_id
+from routing_adapters.wire.inward import InboundRequest, optional, reading, required, unread_fields
 from routing_adapters.wire.media import decode_base64, media_from_url
-from routing_adapters.wire.responses.call_ids import original_id
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.errors import InvalidInputError
 from routing_history.limits import check_depth
@@ -27,18 +27,27 @@ from routing_history.messages import (
 
 _READ_HERE = frozenset(
     {"model", "messages", "system", "stream", "tools", "tool_choice"}
-    | {"thinking", "output_config", "output_format"}
+    | {"thinking", "output_config", "output_format", "cache_control"}
 )
+_KNOWN_FIELDS = frozenset(
+    {"type", "name", "description", "input_schema", "strict"}
+    | {"cache_control", "eager_input_streaming"}
+)
+_TOOL_CHANGES = ("tool_addition", "tool_removal")
 _EFFORT_BY_BUDGET = ((16_000, "high"), (4_096, "medium"), (1, "low"))
 _TOOL_MODES = {"auto": "auto", "any": "required", "none": "none"}
 
 
 def read_request(body: Json) -> InboundRequest:
-    items, tools = required(body, "messages", list), optional(body, "tools", list) or ()
+    items, tools = required(body, "messages", list), optional(body, "tools", list) or []
     output = optional(body, "output_config", dict) or {}
     with reading("The request", "Messages"):
         settings = {name: value for name, value in body.items() if name not in _READ_HERE}
-        settings |= _read_tool_choice(optional(body, "tool_choice", dict))
+        tools = _with_changes(tools, items)
+        functions = [tool for tool in tools if _is_function(tool)]
+        server_tools = [tool for tool in tools if not _is_function(tool)]
+        settings |= _read_tool_choice(optional(body, "tool_choice", dict), server_tools)
+        settings["cache_ttl"] = _read_cache_ttl(body, items)
         settings["reasoning_effort"] = _read_effort(optional(body, "thinking", dict), output)
         system = "\n\n".join([block["text"] for block in _blocks(body.get("system") or [])])
         return InboundRequest(
@@ -46,8 +55,9 @@ def read_request(body: Json) -> InboundRequest:
             items=items,
             read_item=_read_message,
             instructions=system or None,
-            tools=[_read_tool(tool) for tool in tools if _is_function(tool)],
-            server_tools=[str(tool["type"]) for tool in tools if not _is_function(tool)],
+            tools=list(map(_read_tool, functions)),
+            server_tools=[str(tool["type"]) for tool in server_tools],
+            ignored=unread_fields(functions, _KNOWN_FIELDS),
             output_schema=_read_format(output.get("format") or body.get("output_format")),
             stream=bool(optional(body, "stream", bool)),
             settings=settings,
@@ -64,8 +74,36 @@ def _read_tool(tool: Json) -> Json:
     return {"name": tool["name"], "parameters": tool["input_schema"], **described}
 
 
-def _read_tool_choice(choice: Json | None) -> Json:
-    if choice is None:
+def _with_changes(tools: list[Json], items: list[Json]) -> list[Json]:
+    """The tools as the conversation's system messages have left them."""
+    systems = (item for item in items if item.get("role") == "system")
+    changes = [
+        b for item in systems for b in _blocks(item["content"]) if b["type"] in _TOOL_CHANGES
+    ]
+    defined, is_removed = dict[object, Json](), dict[object, bool]()
+    for change in changes:
+        tool = change["tool"].get("definition")
+        if name := (tool or change["tool"]).get("name"):
+            is_removed[name] = change["type"] == "tool_removal"
+            defined |= {name: tool} if tool else {}
+    current = [*(defined.pop(tool.get("name"), tool) for tool in tools), *defined.values()]
+    return [tool for tool in current if not is_removed.get(tool.get("name"))]
+
+
+def _read_cache_ttl(body: Json, items: list[Json]) -> str | None:
+    """The longest that the caller asks for. Its marks stand at the ends of the request's parts."""
+    contents = [
+        body.get("tools"),
+        body.get("system"),
+        *(item.get("content") for item in items[-4:]),
+    ]
+    marked = [body, *(block for c in contents if isinstance(c, list) for block in c)]
+    asked = [(block.get("cache_control") or {}).get("ttl") for block in marked]
+    return next((ttl for ttl in ("1h", "5m") if ttl in asked), None)
+
+
+def _read_tool_choice(choice: Json | None, server_tools: list[Json]) -> Json:
+    if choice is None or any(choice.get("name", "") == tool.get("name") for tool in server_tools):
         return {}
     mode = choice["name"] if choice["type"] == "tool" else _TOOL_MODES.get(choice["type"], choice)
     parallel = False if choice.get("disable_parallel_tool_use") else None
@@ -147,8 +185,12 @@ def _read_content(block: Json) -> Iterator[TextPart | MediaPart]:
             yield TextPart(text=block["text"])
         case "image" | "document":
             yield from _read_source(block["source"], kind, block.get("title"))
-        case "search_result" | "tool_reference":
+        case "search_result":
             yield TextPart(text=describe_step(block))
+        case "tool_reference":
+            yield TextPart(text=f"You can now call: {block.get('tool_name') or block['name']}")
+        case "tool_addition" | "tool_removal":
+            pass  # The request's tools show it.
         case _:
             raise ValueError(f"a block of type {kind!r} cannot stand here")
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pydantic_core import from_json
 
 from routing_adapters.errors import ContextOverflowError
-from routing_adapters.protocol import Completion, Delta
+from routing_adapters.protocol import CallPiece, Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
 from routing_adapters.wire import Json
 from routing_adapters.wire.anthropic.containers import note_container, with_container
@@ -35,7 +35,7 @@ from routing_history.usage import Usage
 _MAX_PAUSES = 10
 # The top-level counts leave out these passes, which are billed too.
 _BILLED_APART = ("advisor_message", "compaction")
-_HEAD = ("id", "model", "container")
+_HEAD = ("id", "model", "container", "stop_sequence")
 _STREAMED_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
@@ -53,6 +53,7 @@ class AnthropicReply(Reply):
         self._paragraphs = Paragraphs()
         self._head: Json = {}
         self._open: dict[int, tuple[Json, dict[str, list[str]]]] = {}
+        self._calls = 0
         self._usages: list[Json] = []
         self._stop_reason: str | None = None
 
@@ -88,13 +89,17 @@ class AnthropicReply(Reply):
                 self._paragraphs.end()
                 if block["type"] == "thinking" and block.get("thinking"):
                     return Delta(reasoning=block["thinking"])
+                self._calls += block["type"] == "tool_use"
+                return self._call_piece(block, "")
             case "message_start":
                 self._head |= present(event["message"], *_HEAD)
                 self._blocks += event["message"].get("content") or ()
                 self._usages.append(event["message"].get("usage") or {})
                 self._stop_reason = event["message"].get("stop_reason")
+                self._calls = sum(block["type"] == "tool_use" for block in self._blocks)
+                return Delta(usage=self._total_usage())
             case "message_delta":
-                self._head |= present(event["delta"], "container")
+                self._head |= present(event["delta"], *_HEAD)
                 self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
                 totals = event.get("usage") or {}
                 self._usages[-1] |= {name: count for name, count in totals.items() if count}
@@ -115,17 +120,17 @@ class AnthropicReply(Reply):
             part.type == "text" for part in parts
         ):
             raise ContextOverflowError("The request left no room for an answer in the window.")
-        usages = [self._read_usage(usage) for usage in self._usages] or [Usage()]
         citations = [
             c for b in self._blocks if b["type"] == "text" for c in b.get("citations") or ()
         ]
         return complete_reply(
             parts,
             self._stop_reason or "end_turn",
-            sum(usages[1:], usages[0]),
+            self._total_usage(),
             read_sources(map(_with_source, citations)),
             model=self._head.get("model"),
             response_id=self._head.get("id"),
+            stop_sequence=self._head.get("stop_sequence"),
         )
 
     @property
@@ -135,12 +140,19 @@ class AnthropicReply(Reply):
     def _say(self, text: str) -> Delta | None:
         return Delta(self._paragraphs.add(text)) if text and not self._answer_tool else None
 
+    def _call_piece(self, block: Json, arguments: str) -> Delta | None:
+        if block["type"] != "tool_use" or self._answer_tool or not block.get("id"):
+            return None
+        return Delta(calls=[CallPiece(self._calls - 1, block["id"], block["name"], arguments)])
+
     def _add(self, index: int, delta: Json) -> Delta | None:
         block, pieces = self._open[index]
         if field := _STREAMED_FIELDS.get(delta["type"]):
             pieces[field].append(piece := delta[field])
             if field == "text":
                 return self._say(piece)
+            if field == "partial_json":
+                return self._call_piece(block, piece) if block is self._blocks[-1] else None
             return Delta(reasoning=piece) if field == "thinking" else None
         if delta["type"] == "compaction_delta":
             block |= present(delta, "content", "encrypted_content")
@@ -180,6 +192,10 @@ class AnthropicReply(Reply):
             calls = [p for p in parts if p.type == "tool_call" and p.name != self._answer_tool.name]
             return [*steps, TextPart(text=answer), *calls]
         return with_breaks(parts) if len(parts) > 2 else parts
+
+    def _total_usage(self) -> Usage:
+        first, *rest = [self._read_usage(usage) for usage in self._usages] or [Usage()]
+        return sum(rest, first)
 
     def _read_usage(self, usage: Json) -> Usage:
         total = _priced(usage, self._pricing)

@@ -54,8 +54,8 @@ def cache_mark(request: ChatRequest, profile: AnthropicProfile) -> Json:
     """The field that ends a cached prefix. Empty if caching is off, or the caller manages it."""
     if not profile.prompt_caching or "cache_control" in (request.options.extra_body or ()):
         return {}
-    ttl = {} if profile.cache_ttl == "5m" else {"ttl": profile.cache_ttl}
-    return {"cache_control": {"type": "ephemeral", **ttl}}
+    ttl = request.options.cache_ttl or profile.cache_ttl
+    return {"cache_control": {"type": "ephemeral", **({} if ttl == "5m" else {"ttl": ttl})}}
 
 
 def _undeclared_tools(fields: Json) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Reading a caller's Chat Completions request."""
 
 from collections.abc import Mapping
+from typing import TypeGuard
 
 from routing_adapters.protocol import OutputSchema
 from routing_adapters.wire import Json
@@ -20,16 +21,30 @@ def read_request(body: Json, *, with_envelope: bool = False) -> InboundRequest:
     if body.get("functions"):
         raise InvalidInputError("`functions` is not supported. Declare them as `tools`.")
     with_usage = bool((optional(body, "stream_options", dict) or {}).get("include_usage"))
+    tools, settings = (
+        optional(body, "tools", list) or (),
+        {k: v for k, v in body.items() if k not in _READ_HERE},
+    )
+    server_tools = [tool["type"] for tool in tools if _is_server_tool(tool)]
+    if _is_server_tool(choice := settings.get("tool_choice")) and choice["type"] in server_tools:
+        del settings["tool_choice"]
     return InboundRequest(
         model=required(body, "model", str),
         items=required(body, "messages", list),
         read_item=_read_with_envelope if with_envelope else _read_without_envelope,
-        tools=optional(body, "tools", list) or (),
+        tools=[tool for tool in tools if not _is_server_tool(tool)],
+        server_tools=server_tools,
         output_schema=read_response_format(body.get("response_format")),
         stream=bool(optional(body, "stream", bool)),
-        settings={name: value for name, value in body.items() if name not in _READ_HERE},
+        settings=settings,
         writer=ChatWriter(with_usage=with_usage, with_envelope=with_envelope),
     )
+
+
+def _is_server_tool(tool: object) -> TypeGuard[Json]:
+    """OpenAI has none on this API, but other hosts do."""
+    kind = tool.get("type") if isinstance(tool, dict) else None
+    return isinstance(kind, str) and kind not in ("function", "custom")
 
 
 def _read_with_envelope(item: object) -> list[Message]:

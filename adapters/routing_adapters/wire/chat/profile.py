@@ -22,6 +22,8 @@ class OpenAIProfile(ModelProfile):
     supports_strict_tools: bool = True
     supports_parallel_option: bool = True
     supports_stream_options: bool = True
+    supports_cache_key: bool = False
+    """Whether `prompt_cache_key` is sent. Some servers refuse a field that they do not know."""
     supports_sampling_while_reasoning: bool = True
     supports_forced_tools_while_reasoning: bool = True
     reasoning_with_tools: Literal["any", "default", "none"] = "any"

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from routing_adapters.protocol import Completion, Delta
+from routing_adapters.protocol import CallPiece, Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
 from routing_adapters.wire import Json
 from routing_adapters.wire.chat.extras import ENVELOPE_FIELDS, MESSAGE_FIELDS, Extras
@@ -30,10 +30,13 @@ _SIGNED_CALL = ("extra_content", "provider_specific_fields")
 
 @dataclass(slots=True)
 class _Call:
+    index: int
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     opaque: Json = field(default_factory=dict)
+    passed_on: int = 0
+    """How many of the pieces of `arguments`."""
 
     def add(self, piece: str) -> None:
         # Some servers open a call with "{}", and stream the real arguments after it:
@@ -47,6 +50,14 @@ class _Call:
     @property
     def is_empty(self) -> bool:
         return len(self.arguments) < 4 and "".join(self.arguments).strip() in ("", "{}")
+
+    def take_piece(self) -> CallPiece | None:
+        """What is new in the arguments. An opening "{}" waits, since it may yet be replaced."""
+        if not (self.id and self.name):
+            return None
+        new = [] if self.is_empty else self.arguments[self.passed_on :]
+        self.passed_on += len(new)
+        return CallPiece(self.index, self.id, self.name, "".join(new))
 
     def part(self) -> ToolCallPart:
         return ToolCallPart(
@@ -78,6 +89,7 @@ class ChatReply(Reply):
         self._extras: Extras | None = None
         self._refused = False
         self._finish_reason = "stop"
+        self._stop_sequence: object = None
         self._usage: Mapping[str, Any] = {}
         self._usage_came_last = False
         self._model = self._id = None
@@ -130,11 +142,13 @@ class ChatReply(Reply):
         parts += [call.part() for call in self._calls]
         return complete_reply(
             parts,
-            "refusal" if self._refused else stopped_by,
+            stopped_by,
             self._pricing.priced(read_chat_usage(self._usage)),
             extras.sources() if extras else (),
             model=self._model,
             response_id=self._id,
+            stop_sequence=self._stop_sequence,
+            is_refusal=self._refused,
         )
 
     def _read_envelope(self, body: Mapping[str, Any]) -> None:
@@ -152,6 +166,8 @@ class ChatReply(Reply):
             raise classify(None, choice["error"])
         self._usage = self._usage or choice.get("usage") or {}  # Kimi streams it here.
         self._finish_reason, self.finished = reason, True
+        # As vLLM and SGLang name it.
+        self._stop_sequence = choice.get("stop_reason") or choice.get("matched_stop")
 
     def _add(self, fields: Mapping[str, Any], *, whole: bool) -> Delta | None:
         text, reasoning = fields.get("content") or "", ""
@@ -179,26 +195,31 @@ class ChatReply(Reply):
             self._text.append(text := self._paragraphs.add(text))
         if reasoning:
             self._reasoning.append(reasoning)
-        for piece in fields.get("tool_calls") or ():
-            self._add_call(piece, whole=whole)
+        given = fields.get("tool_calls") or ()
+        calls = [new for piece in given if (new := self._add_call(piece, whole=whole).take_piece())]
         if fields.get("executed_tools"):
             self._paragraphs.end()
-        return Delta(text, reasoning) if text or reasoning else None
+        return (
+            Delta(text, reasoning, calls or (), bool(refusal))
+            if text or reasoning or calls
+            else None
+        )
 
-    def _add_call(self, piece: Mapping[str, Any], *, whole: bool) -> None:
+    def _add_call(self, piece: Mapping[str, Any], *, whole: bool) -> _Call:
         function = piece.get("function") or {}
         if custom := piece.get("custom"):  # A tool whose input is free text.
             function = {"name": custom.get("name"), "arguments": custom.get("input")}
         index, call_id, name = piece.get("index"), piece.get("id"), function.get("name")
         call = None if whole else self._call_at.get(index)
         if call is None or _starts_another(call, call_id, name, function.get("arguments")):
-            call = self._call_at[index] = _Call()
+            call = self._call_at[index] = _Call(len(self._calls))
             self._calls.append(call)
             self._paragraphs.end()
         call.id, call.name = call.id or call_id or "", call.name or name or ""
         if arguments := function.get("arguments"):
             call.add(arguments if isinstance(arguments, str) else json.dumps(arguments))
         call.opaque |= {key: piece[key] for key in _SIGNED_CALL if piece.get(key)}
+        return call
 
 
 def _starts_another(call: _Call, call_id: str | None, name: str | None, arguments: object) -> bool:

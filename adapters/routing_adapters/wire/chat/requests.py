@@ -1,5 +1,6 @@
 """Writing a Chat Completions request. Responses shares its rules for options and schemas."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -33,6 +34,7 @@ from routing_history.messages import Message, ToolResultPart
 TOOL_MODES = ("auto", "none", "required")
 
 _MAX_TEMPERATURE = 2.0
+_MAX_CACHE_KEY = 64
 _STRICT = StrictRules(
     keywords=frozenset(
         {"pattern", "minItems", "maxItems", "multipleOf"}
@@ -76,6 +78,7 @@ def chat_fields(
         "reasoning_effort": options.reasoning_effort,
         "tool_choice": options.tool_choice,
         "parallel_tool_calls": options.parallel_tool_calls,
+        "prompt_cache_key": options.prompt_cache_key,
         "response_format": output_format,
     }
     if profile.requires_thinking_switch and options.reasoning_effort:
@@ -117,6 +120,10 @@ def fit_options(request: ChatRequest, profile: OpenAIProfile, changes: list[Chan
         changes.append(
             option_change(f"lowered temperature to {_MAX_TEMPERATURE}, the most allowed")
         )
+    if (key := options.prompt_cache_key) and not profile.supports_cache_key:
+        fitted["prompt_cache_key"] = None
+    elif key and len(key) > _MAX_CACHE_KEY:
+        fitted["prompt_cache_key"] = hashlib.sha256(key.encode(errors="replace")).hexdigest()
     if options.stop and not profile.max_stop_sequences:
         leave_out("stop", "this model does not take it on this API")
     elif options.stop and len(options.stop) > (most := profile.max_stop_sequences):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from itertools import count
 
 from routing_adapters.wire import Json
-from routing_history.messages import ToolCallPart
+from routing_adapters.wire.answers import Events
+from routing_adapters.wire.media import media_base64
+from routing_history.messages import MediaPart, ToolCallPart
 from routing_history.usage import Usage
 
-Events = Iterator[Json]
-
-_FILLED_LATER = ("content", "summary", "arguments", "input")
+_FILLED_LATER = ("content", "summary", "arguments", "input", "result")
 
 
 def message_item(text: str, *, is_refusal: bool = False) -> Json:
@@ -24,6 +24,11 @@ def reasoning_item(text: str) -> Json:
 def call_item(call: ToolCallPart, call_id: str) -> Json:
     fields = {"call_id": call_id, "name": call.name, "arguments": call.raw_arguments}
     return {"type": "function_call", **fields, "status": "completed"}
+
+
+def image_item(image: MediaPart) -> Json:
+    fields = {"result": media_base64(image), "output_format": image.media_type.partition("/")[2]}
+    return {"type": "image_generation_call", **fields, "status": "completed"}
 
 
 def write_usage(usage: Usage) -> Json:
@@ -50,42 +55,59 @@ class ItemEvents:
         """The items that have ended."""
         self._item_id = item_id
         self._numbers = count()
-        self._open: str | None = None
+        self._open: Json | None = None
         self._place: Json = {}
-        self._thoughts: list[str] = []
+        self._pieces: list[str] = []
+        """What has been streamed of the open item."""
 
     def event(self, name: str, /, **fields: object) -> Json:
         return {"type": f"response.{name}", "sequence_number": next(self._numbers), **fields}
 
-    def delta(self, text: str, reasoning: str) -> Events:
-        if reasoning and self._open != "message":  # Else it is sent whole, after the message.
+    def delta(self, text: str, reasoning: str, *, is_refusal: bool = False) -> list[Json]:
+        events: list[Json] = []
+        if reasoning and not self._is_in("message"):  # Else it is sent whole, after the message.
             if self._open is None:
-                yield from self._begin(reasoning_item(""))
-            self._thoughts.append(reasoning)
-            yield self._about("reasoning_summary_text.delta", summary_index=0, delta=reasoning)
+                events += self.begin(reasoning_item(""))
+            events += self.add(reasoning)
         if text:
-            if self._open == "reasoning":
-                yield from self._end(reasoning_item("".join(self._thoughts)))
-            if self._open is None:
-                yield from self._begin(message_item(""))
-            yield self._about("output_text.delta", content_index=0, delta=text, logprobs=[])
+            if not self._is_in("message"):
+                events += self.begin(message_item("", is_refusal=is_refusal))
+            events += self.add(text)
+        return events
+
+    def begin(self, item: Json) -> Events:
+        """End the open item as it was streamed, and open this one."""
+        if self._open is not None:
+            yield from self._end(_filled(self._open, "".join(self._pieces)))
+        yield from self._begin(item)
+
+    def add(self, text: str) -> Events:
+        """Stream a piece of the open item's text."""
+        self._pieces.append(text)
+        for name, _, _, place in _streamed_texts(self._open or {}):
+            yield self._about(f"{name}.delta", **place, delta=text)
 
     def finish(self, items: list[Json]) -> Events:
         """End the open item, and send whole those of the reply's `items` that have not begun."""
         waiting = list(items)
         for index, ended in enumerate(self.output):
-            self.output[index] = ended | _take(waiting, ended["type"], ended)
+            self.output[index] = ended | (_take(waiting, ended["type"]) or {})
         if self._open is not None:
-            stand_in = message_item("") if self._open == "message" else reasoning_item("")
-            yield from self._end(_take(waiting, self._open, stand_in))
+            whole = _take(waiting, self._open["type"])
+            if whole is None and "call_id" in self._open:
+                return  # A caller runs a call as soon as it ends, and this one was cut short.
+            yield from self._end(whole or _filled(self._open, "".join(self._pieces)))
         for item in waiting:
             yield from self._begin(item)
-            for name, _, text, place in _streamed_texts(item):
-                yield self._about(f"{name}.delta", **place, delta=text)
+            for _, _, text, _ in _streamed_texts(item):
+                yield from self.add(text)
             yield from self._end(item)
 
+    def _is_in(self, kind: str) -> bool:
+        return self._open is not None and self._open["type"] == kind
+
     def _begin(self, item: Json) -> Events:
-        index, self._open = len(self.output), item["type"]
+        index, self._open, self._pieces = len(self.output), item, []
         self._place = {"item_id": self._item_id(item["type"], index), "output_index": index}
         empty = {name: type(item[name])() for name in _FILLED_LATER if name in item}
         if "status" in item:
@@ -113,9 +135,23 @@ def _output_text(text: str) -> Json:
     return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
 
 
-def _take(items: list[Json], kind: str, default: Json) -> Json:
+def _take(items: list[Json], kind: str) -> Json | None:
     """Remove the first item of a type from the list, and return it."""
-    return next((items.pop(n) for n, item in enumerate(items) if item["type"] == kind), default)
+    return next((items.pop(n) for n, item in enumerate(items) if item["type"] == kind), None)
+
+
+def _filled(item: Json, text: str) -> Json:
+    """An item that began empty, with the text that was streamed for it."""
+    match item["type"]:
+        case "reasoning":
+            return reasoning_item(text)
+        case "message":
+            return message_item(text, is_refusal="refusal" in item["content"][0])
+        case "custom_tool_call":
+            return item | {"input": text}
+        case "tool_search_call":
+            return item | {"arguments": ToolCallPart(id="", name="", raw_arguments=text).arguments}
+    return item | {"arguments": text}
 
 
 def _parts(item: Json) -> Iterator[tuple[str, Json, Json]]:
@@ -135,7 +171,7 @@ def _streamed_texts(item: Json) -> Iterator[tuple[str, str, str, Json]]:
             yield "output_text", "text", text, {"content_index": 0, "logprobs": []}
         case {"content": [{"refusal": text}]}:
             yield "refusal", "refusal", text, {"content_index": 0}
-        case {"arguments": text}:
+        case {"arguments": str(text)}:
             yield "function_call_arguments", "arguments", text, {"name": item["name"]}
         case {"input": text}:
             yield "custom_tool_call_input", "input", text, {}

@@ -6,7 +6,12 @@ from routing_adapters.protocol import OutputSchema
 from routing_adapters.wire import Json
 from routing_adapters.wire.chat.inbound import read_response_format
 from routing_adapters.wire.inward import InboundRequest, optional, reading, required
-from routing_adapters.wire.responses.caller_tools import CallerTools, as_function_item, flat_name
+from routing_adapters.wire.responses.caller_tools import (
+    CallerTools,
+    as_function_item,
+    flat_name,
+    is_callers_search,
+)
 from routing_adapters.wire.responses.transcripts import is_from_model, read_transcript
 from routing_adapters.wire.responses.writer import ResponsesWriter
 from routing_history.errors import InvalidInputError
@@ -27,13 +32,13 @@ def read_request(body: Json, response_id: str) -> InboundRequest:
             "prompt's text as `instructions`."
         )
     with reading("The request", "Responses"):
-        items, declared = [], list(optional(body, "tools", list) or ())
+        items, tools = [], CallerTools(optional(body, "tools", list) or ())
         for item in input_items(body):
             if item.get("type") in _TOOL_LISTS:
-                declared += item["tools"]
+                tools.add_found(item["tools"])
+                items += [as_function_item(item)] if is_callers_search(item) else []
             elif item.get("type") != "reasoning":  # Nothing says which model produced it.
                 items.append(item)
-        tools = CallerTools(declared)
         settings = {name: value for name, value in body.items() if name not in _READ_HERE}
         settings["tool_choice"] = _read_tool_choice(body.get("tool_choice"), tools)
         optional(body, "reasoning", dict)
@@ -44,6 +49,7 @@ def read_request(body: Json, response_id: str) -> InboundRequest:
             instructions=optional(body, "instructions", str),
             tools=list(tools.functions.values()),
             server_tools=tools.server_tools,
+            ignored=tools.ignored,
             output_schema=_read_format((optional(body, "text", dict) or {}).get("format")),
             stream=bool(optional(body, "stream", bool)),
             settings=settings,
@@ -84,7 +90,10 @@ def _read_tool_choice(choice: object, tools: CallerTools) -> object:
             return choice.get("mode")
         case {"type": "function" | "custom"} if isinstance(choice, dict):
             return flat_name(choice)
-        case {"type": kind} if kind in tools.server_tools:
+        case {"type": str(kind)} if kind in tools.functions:  # The caller's own search for tools
+            return kind
+        case {"type": str(kind)}:
+            tools.server_tools.append(kind)
             return None
     return choice
 

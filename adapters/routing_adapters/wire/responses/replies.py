@@ -1,9 +1,10 @@
 """Reading a Responses reply, whole or as events."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from routing_adapters.protocol import Completion, Delta
+from routing_adapters.protocol import CallPiece, Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
 from routing_adapters.wire import Json
 from routing_adapters.wire.media import media_from_url
@@ -41,6 +42,7 @@ class ResponsesReply(Reply):
         self._response: Json | None = None
         self._paragraphs = Paragraphs()
         self._speaking: object = None
+        self._calls: dict[object, CallPiece] = {}
 
     def read(self, response: Json) -> None:
         status = response.get("status")
@@ -49,12 +51,20 @@ class ResponsesReply(Reply):
         self._response, self.finished, self.ended = response, True, True
 
     def feed(self, event: Json) -> Delta | None:
-        match event.get("type"):
+        position = event.get("output_index", event.get("item_id"))
+        match kind := event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                if (item := event.get("output_index", event.get("item_id"))) != self._speaking:
+                if position != self._speaking:
                     self._paragraphs.end()
-                    self._speaking = item
-                return Delta(text=self._paragraphs.add(str(event["delta"] or "")))
+                    self._speaking = position
+                text = self._paragraphs.add(str(event["delta"] or ""))
+                return Delta(text, is_refusal=kind == "response.refusal.delta")
+            case "response.output_item.added" if event["item"].get("type") == "function_call":
+                call_id, name = (event["item"].get(field) or "" for field in ("call_id", "name"))
+                self._calls[position] = CallPiece(len(self._calls), call_id, name)
+                return Delta(calls=[self._calls[position]])
+            case "response.function_call_arguments.delta" if position in self._calls:
+                return Delta(calls=[replace(self._calls[position], arguments=event["delta"] or "")])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 return Delta(reasoning=str(event["delta"] or ""))
             case "response.reasoning_summary_part.added" if event.get("summary_index"):
@@ -81,11 +91,12 @@ class ResponsesReply(Reply):
         )
         return complete_reply(
             with_breaks(read_items(items), between_texts=True),
-            _stopped_by(response, items),
+            _stopped_by(response),
             usage,
             _sources(items),
             model=response.get("model"),
             response_id=response.get("id"),
+            is_refusal=any(part["type"] == "refusal" for part in _message_parts(items)),
         )
 
 
@@ -159,9 +170,7 @@ def _sources(items: Sequence[Json]) -> list[Passage]:
     return read_sources([*found, *_citations(items)])
 
 
-def _stopped_by(response: Json, items: Sequence[Json]) -> str:
-    if any(part["type"] == "refusal" for part in _message_parts(items)):
-        return "refusal"
+def _stopped_by(response: Json) -> str:
     status = response.get("status") or "completed"
     reason = (response.get("incomplete_details") or {}).get("reason")
     return str(reason or ("length" if status == "incomplete" else status))

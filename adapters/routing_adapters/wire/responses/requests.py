@@ -30,6 +30,7 @@ def write_request(
         "max_output_tokens": options.max_tokens,
         "temperature": options.temperature,
         "top_p": options.top_p,
+        "prompt_cache_key": options.prompt_cache_key,
         "reasoning": {"effort": options.reasoning_effort} if options.reasoning_effort else None,
         "text": {"format": output_format} if output_format else None,
         "include": ["reasoning.encrypted_content"] if profile.encrypts_reasoning else None,

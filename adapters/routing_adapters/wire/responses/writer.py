@@ -3,19 +3,27 @@
 import time
 from collections.abc import Iterable
 
+from routing_adapters.protocol import Delta
 from routing_adapters.wire import Json
-from routing_adapters.wire.inward import Answer, Failure, encode_named
+from routing_adapters.wire.answers import Answer, AnswerWriter, Events, Failure
 from routing_adapters.wire.responses.answers import (
     ItemEvents,
+    image_item,
     message_item,
     reasoning_item,
     write_usage,
 )
-from routing_adapters.wire.responses.call_ids import CallIds
-from routing_adapters.wire.responses.caller_tools import CallerTools
+from routing_adapters.wire.responses.caller_tools import CallerTools, InputReader
+from routing_history.messages import ToolCallPart
 
-_ID_PREFIXES = {"message": "msg", "reasoning": "rs", "custom_tool_call": "ctc"}
-_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter", "error": "error"}
+_ID_PREFIXES = {
+    "message": "msg",
+    "reasoning": "rs",
+    "custom_tool_call": "ctc",
+    "tool_search_call": "tsc",
+    "image_generation_call": "ig",
+}
+_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _ECHOED: Json = {
     "instructions": None,
     "previous_response_id": None,
@@ -42,14 +50,15 @@ _FIXED: Json = {
 }
 
 
-class ResponsesWriter:
-    """An `AnswerWriter`. `taken_ids` are the call ids in the request, read only if need be."""
-
+class ResponsesWriter(AnswerWriter):
     def __init__(
         self, body: Json, response_id: str, tools: CallerTools, taken_ids: Iterable[str]
     ) -> None:
-        self._body, self._id, self._tools, self._taken_ids = body, response_id, tools, taken_ids
+        super().__init__(taken_ids)
+        self._body, self._id, self._tools = body, response_id, tools
+        self._model = body["model"]
         self._events = ItemEvents(self._item_id)
+        self._input: InputReader | None = None
         self.response: Json = {}
         """The response as it was last written."""
 
@@ -59,20 +68,6 @@ class ResponsesWriter:
         self.response = self._opening(answer.model) | _ending(answer, output)
         return self.response
 
-    def delta(self, model: str, text: str, reasoning: str, *, is_refusal: bool) -> list[Json]:
-        events = []
-        if not self.response:
-            self.response = self._opening(model)
-            names = ("created", "in_progress")
-            events = [self._events.event(name, response=self.response) for name in names]
-        events += self._events.delta("" if is_refusal else text, reasoning)
-        return events
-
-    def finish(self, answer: Answer) -> list[Json]:
-        events = list(self._events.finish(self._items(answer)))
-        self.response = self.response | _ending(answer, self._events.output)
-        return [*events, self._events.event(self.response["status"], response=self.response)]
-
     def fail(self, failure: Failure) -> list[Json]:
         """Codex reads `response.failed`, and the SDKs raise only on the `error` event."""
         error = {"code": failure.code or "server_error", "message": failure.message}
@@ -80,21 +75,49 @@ class ResponsesWriter:
         first = self._events.event("error", **error, param=None, error=failure.openai_body())
         return [first | {"type": "error"}, self._events.event("failed", response=failed)]
 
-    def encode(self, events: list[Json], *, last: bool = False) -> bytes:
-        return encode_named(events)
+    def keep_alive(self) -> bytes:
+        """An event, since a client's own idle timer may not count a comment."""
+        if self.response and self.response["status"] != "in_progress":
+            return super().keep_alive()
+        events = self._open_once() or [self._events.event("in_progress", response=self.response)]
+        return self.encode(events)
+
+    def _open(self) -> Events:
+        self.response = self._opening(self._model)
+        for name in ("created", "in_progress"):
+            yield self._events.event(name, response=self.response)
+
+    def _say(self, delta: Delta) -> Events:
+        return self._events.delta(delta.text, delta.reasoning, is_refusal=delta.is_refusal)
+
+    def _begin_call(self, index: int, call_id: str, name: str) -> Events:
+        item = self._tools.write_call(ToolCallPart(id=call_id, name=name), call_id)
+        self._input = InputReader() if item["type"] == "custom_tool_call" else None
+        return self._events.begin(item)
+
+    def _add_arguments(self, index: int, text: str) -> Events:
+        text = self._input.read(text) if self._input else text
+        return self._events.add(text) if text else ()
+
+    def _close(self, answer: Answer, late: Delta) -> Events:
+        yield from self._events.finish(self._items(answer, late.text))
+        self.response = self.response | _ending(answer, self._events.output)
+        yield self._events.event(self.response["status"], response=self.response)
 
     def _item_id(self, kind: str, index: int) -> str:
         return f"{_ID_PREFIXES.get(kind, 'fc')}_{self._id.removeprefix('resp_')}_{index}"
 
-    def _items(self, answer: Answer) -> list[Json]:
+    def _items(self, answer: Answer, late_text: str = "") -> list[Json]:
         message, calls = answer.message, answer.message.tool_calls
+        images = [image_item(image) for image in answer.images if image.data]
         items = [reasoning_item(message.reasoning)] if message.reasoning else []
-        if message.text or not calls:
-            items.append(message_item(message.text, is_refusal=answer.is_refusal))
-        if calls:
-            shown = CallIds(self._taken_ids).for_calls(call.id for call in calls)
-            items += map(self._tools.write_call, calls, shown)
-        return items
+        if (text := message.text.removesuffix(late_text)) or not (calls or images):
+            items.append(message_item(text, is_refusal=answer.is_refusal))
+        for index, call in enumerate(calls):
+            items.append(self._tools.write_call(call, self._shown_id(index, call.id)))
+        if text != message.text:
+            items.append(message_item(late_text))
+        return items + images
 
     def _opening(self, model: str) -> Json:
         body = self._body
@@ -131,7 +154,8 @@ def _echoed_format(given: Json | None) -> Json:
 
 
 def _ending(answer: Answer, output: list[Json]) -> Json:
-    ended = {"output": output, "usage": write_usage(answer.usage), **answer.extra_fields}
-    if reason := _INCOMPLETE.get(answer.finish_reason):
+    ended = {"model": answer.model, "output": output, "usage": write_usage(answer.usage)}
+    ended |= answer.extra_fields
+    if not answer.is_refusal and (reason := _INCOMPLETE.get(answer.finish_reason)):
         return ended | {"status": "incomplete", "incomplete_details": {"reason": reason}}
     return ended | {"status": "completed", "completed_at": int(time.time())}
