@@ -61,16 +61,15 @@ def members_left(cascade: Route, call: RouteCall) -> list[Candidate]:
 
 def may_be_rejected(candidate: Candidate, call: RouteCall) -> bool:
     """Whether an answer with text in it could still be turned down, and so must not be shown."""
-    if not (cascade := _judging(candidate)) or cascade.cascade is None:
+    if not (cascade := judging(candidate)) or cascade.cascade is None:
         return False
     return bool(cascade.cascade.check or call.spec.output_schema or _failed_calls(candidate, call))
 
 
 async def is_rejected(candidate: Candidate, call: RouteCall, answer: Completion) -> bool:
     """Judge an answer, and log the escalation if it will not do."""
-    cascade = _judging(candidate)
-    is_shown = call.reader and (answer.message.text.strip() or call.reader.has_shown_call)
-    if not (cascade and cascade.cascade) or is_shown:
+    cascade = judging(candidate)
+    if not (cascade and cascade.cascade) or (call.reader and answer.message.text.strip()):
         return False  # What the user has read cannot be taken back.
     cause = _fault_of(answer, call.spec, _failed_calls(candidate, call))
     check, run_check = cascade.cascade.check, None if call.is_side_call else call.scope.run_check
@@ -81,7 +80,7 @@ async def is_rejected(candidate: Candidate, call: RouteCall, answer: Completion)
     return cause is not None
 
 
-def _judging(candidate: Candidate) -> Route | None:
+def judging(candidate: Candidate) -> Route | None:
     """The cascade, unless this is its last member."""
     group = candidate.via
     return group if group and group.cascade and candidate.level < len(group.members) - 1 else None

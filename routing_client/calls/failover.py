@@ -20,7 +20,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, Completion
 from routing_adapters.registry import resolve_adapter
 from routing_client.calls.attempt import StepDown
-from routing_client.calls.cascade import is_rejected, may_be_rejected
+from routing_client.calls.cascade import is_rejected, judging, may_be_rejected
 from routing_client.calls.describing import seeing_first
 from routing_client.calls.members import choose_members, keep_member, note_side
 from routing_client.calls.recovery import answer_with_recovery
@@ -74,6 +74,7 @@ async def call_model(
             await _wait_for_member(candidate, scope.setup.retry)
             call = first if route is chosen else put_to(first, asked, route)
             call.has_fallback, call.is_pool_member = bool(untried), candidate.pool is not None
+            call.is_judged = judging(candidate) is not None
             if is_held_back := may_be_rejected(candidate, call):
                 call.updates = None
             completion = await _answer(call)

@@ -23,7 +23,7 @@ class Relay:
         if reader is None:
             return
         self._usage = delta.usage or self._usage
-        pieces = delta.calls if reader.is_detailed else ()
+        pieces = delta.calls if reader.is_detailed and not call.is_judged else ()
         if not (delta.text or delta.reasoning or pieces):
             return
         self._begin()

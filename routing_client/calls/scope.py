@@ -210,6 +210,8 @@ class RouteCall:
     callers: Sequence[Route] = ()
     has_fallback: bool = False
     is_pool_member: bool = False
+    is_judged: bool = False
+    """Whether a cascade may turn its calls down, which are therefore not shown as they come."""
     effects: int = 0
     """`log.effects` when the call began."""
 

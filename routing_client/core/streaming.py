@@ -47,7 +47,6 @@ class UpdateQueue:
 
     def __init__(self, *, is_detailed: bool = False) -> None:
         self.is_detailed = is_detailed
-        self.has_shown_call = False
         self.queue: asyncio.Queue[ChatUpdate | None] = asyncio.Queue()
         self.reader_has_left = False
         self.speaker: Origin | None = None
@@ -75,7 +74,6 @@ class UpdateQueue:
         self.send(ChatUpdate(text, reasoning, route, is_refusal=is_refusal))
 
     def show_call(self, speaker: Origin, piece: CallPiece) -> None:
-        self.has_shown_call = True
         self.first_said_at = self.first_said_at or time.monotonic()
         self.send(ChatUpdate(route=speaker.route, call_piece=piece))
 

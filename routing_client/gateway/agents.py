@@ -21,8 +21,12 @@ class Agent:
     names_parent: bool = False
     """Whether a subagent has a session of its own, and that header holds its parent's."""
     side_call_headers: Mapping[str, str] = field(default_factory=dict)
+    side_call_roles: tuple[str, ...] = ()
+    """What the instructions of a request for a title or a summary tell the model that it is."""
     side_call_openings: tuple[str, ...] = ()
-    """How the instructions or the last message begin when it asks for a summary or the like."""
+    """How the last message of such a request begins."""
+    works_with_tools: bool = False
+    """Whether its task always has tools, so that instructions with none make a side call."""
     notice_tags: tuple[str, ...] = ()
     """What it wraps its own words in, where it writes in the user's role."""
     notice_openings: tuple[str, ...] = ()
@@ -35,6 +39,8 @@ class Agent:
     """Our codes that it would mistake, each with one that it acts on rightly."""
     default_retry_after: float | None = None
     """Seconds, if it retries a rate limit only when it is told how long to wait."""
+    reads_status_in_message: bool = False
+    """Whether it decides on a retry by an error's text alone."""
 
 
 CLAUDE_CODE = Agent(
@@ -43,11 +49,8 @@ CLAUDE_CODE = Agent(
     session_headers=("x-claude-code-session-id",),
     subagent_header="x-claude-code-agent-id",
     side_call_headers={"x-claude-code-request-class": "^(?!main$|subagent$)"},
-    side_call_openings=(
-        "CRITICAL: Respond with TEXT ONLY",
-        "Web page content:",
-        "[SUGGESTION MODE",
-    ),
+    side_call_openings=("CRITICAL: Respond with TEXT ONLY", "[SUGGESTION MODE"),
+    works_with_tools=True,
     notice_tags=(
         *("system-reminder", "task-notification", "new-diagnostics", "user-prompt-submit-hook"),
         *("command-name", "command-message", "local-command-caveat"),
@@ -63,7 +66,7 @@ CLAUDE_CODE = Agent(
         "Output token limit hit.",
         "Tool loaded.",
     ),
-    own_models=("claude-*",),
+    own_models=("claude-[0-9]*", "claude-*-[0-9]*"),
     compacts_on_overflow=True,
 )
 CODEX = Agent(
@@ -94,8 +97,8 @@ OPENCODE = Agent(
     session_headers=("x-session-affinity",),
     subagent_header="x-parent-session-id",
     names_parent=True,
-    side_call_openings=("You are a title generator", "You are a context summarization agent"),
-    notice_tags=("system-reminder", "task"),
+    side_call_roles=("title generator", "context summarization agent"),
+    notice_tags=("system-reminder",),
     notice_openings=(
         "Continue if you have next steps",
         "The previous request exceeded the provider's size limit",
@@ -109,7 +112,8 @@ PI = Agent(
     name="pi",
     known_by={"user-agent": "^pi($|[/ ])"},
     session_headers=("session-id", "x-session-affinity"),
-    side_call_openings=("You are a context summarization assistant",),
+    side_call_roles=("context summarization assistant",),
+    reads_status_in_message=True,
     notice_openings=(
         "The conversation history before this point was compacted",
         "The following is a summary of a branch",

@@ -56,6 +56,8 @@ def error_reply(error: Exception, agent: Agent) -> ErrorReply:
     failure, headers = told.failure, told.headers
     if failure.code == "rate_limit_exceeded" and agent.default_retry_after:
         headers = {"retry-after": f"{agent.default_retry_after:g}"} | headers
+    if agent.reads_status_in_message and "x-should-retry" not in headers:
+        failure = replace(failure, message=f"{failure.status}: {failure.message}")
     code = agent.error_codes.get(failure.code or "", failure.code)
     return ErrorReply(replace(failure, code=code), headers)
 

@@ -1,9 +1,8 @@
 """The gateway's exchanges, which differ in who holds the conversation."""
 
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any
 
-from routing_adapters.errors import UnsupportedInputError
 from routing_adapters.handoff.media import media_in
 from routing_adapters.handoff.tokens import estimate_messages, estimate_text
 from routing_adapters.wire import Json
@@ -15,10 +14,10 @@ from routing_client.core.streaming import ResponseStream
 from routing_client.gateway.agents import Agent
 from routing_client.gateway.placement import is_search_only
 from routing_client.gateway.requests import restricted
-from routing_client.gateway.server_tools import WEB_SEARCH, families_of, family
+from routing_client.gateway.server_tools import families_of, family, searching_member
 from routing_client.transcripts.exchange import Exchange
 from routing_client.transcripts.scope import Scope
-from routing_client.transcripts.settings import AUTO
+from routing_client.turns.deciding import running_route
 from routing_history.messages import Message
 from routing_history.sessions import Commit
 from routing_history.usage import Usage
@@ -41,15 +40,18 @@ class TranscriptExchange(Exchange):
         self._agent, self._owner = agent, dict([scope.owner]) if scope.owner else {}
         self._unwritten: list[str] = []
         super().__init__(client, request, scope, metadata=self._owner or None, **arguments)
-        self._check_search([self._arguments["route"]] if request.model != AUTO else client.routes)
+        self._must_search = bool(agent.name) and is_search_only(request)
+        """An agent reads no header, and gives any answer to its model as what a search found."""
 
     def left_out(self) -> list[str]:
         """The request's settings that were not sent, and its tools that the route lacks."""
-        request, name = self.request, self.route or self._arguments["route"]
-        routes = [self._client._routes.get(name)] if name in self._client.routes else []
+        request, known = self.request, self._client.routes
+        name = self.route or self._arguments["route"]
+        # While nobody has answered, only what no route has is sure to be left out.
+        routes = list(map(self._client._routes.get, [name] if name in known else known))
         offered = families_of(routes) if request.server_tools else ()
         lacking = [kind for kind in request.server_tools if family(kind) not in offered]
-        if request.tools and not all(route.profile.supports_tools for route in routes):
+        if request.tools and not any(route.profile.supports_tools for route in routes):
             lacking.append("tools")
         names = dict.fromkeys(
             (*lacking, *request.ignored, *self._unknown_settings, *self._unwritten)
@@ -74,20 +76,18 @@ class TranscriptExchange(Exchange):
         transcript = self._instructed(messages)
         return self._client.dispatch_streaming(transcript, detailed=True, **self._arguments)
 
-    def _note_route(self, route: str | None) -> None:
-        if route and route != self.route:
-            self.route = route
-            self._check_search([route])
+    async def _read_input(self) -> Sequence[Message]:
+        if self._must_search:
+            routes, follows = self._client._routes, self._arguments.get("follows")
+            head = await self._client._store.load_head(follows) if follows else None
+            name = self._arguments["route"] or running_route(routes, head) or routes.default
+            self._arguments["route"] = searching_member(routes.get(name)).name
+        return await super()._read_input()
 
-    def _check_search(self, names: Iterable[str]) -> None:
-        """An agent reads no header, and gives any answer to its model as what the search found."""
-        if not (self._agent.name and is_search_only(self.request)):
-            return
-        if WEB_SEARCH not in families_of(map(self._client._routes.get, names)):
-            raise UnsupportedInputError(
-                "No search was made, as this route cannot search the web. Switch to a route "
-                "that has a search tool in its `extra_body`."
-            )
+    def _note_route(self, route: str | None) -> None:
+        if self._must_search and route:  # A fallback may have answered.
+            searching_member(self._client._routes.get(route))
+        super()._note_route(route)
 
     def _answer(self, reply: ChatResponse) -> Answer:
         if not self.request.writer.writes_images and any(media_in(reply.messages[-1:])):
@@ -98,9 +98,8 @@ class TranscriptExchange(Exchange):
         """Callers compact by this count, so it includes what was left out to fit the window."""
         usage, size = reply.usage, reply.context_tokens
         # What a router or a cascade's first try has read would make an agent compact too soon.
-        if size == usage.input_tokens or not (
-            size > usage.input_tokens or (size and self._agent.name)
-        ):
+        least = 1 if self._agent.name else usage.input_tokens
+        if size < least or size == usage.input_tokens:
             return usage
         cached = min(usage.cached_tokens, size)
         written = min(usage.cache_write_tokens, size - cached)

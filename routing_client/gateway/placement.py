@@ -7,13 +7,13 @@ from typing import Any
 from routing_adapters.wire.inward import InboundRequest
 from routing_adapters.wire.responses.transcripts import is_from_model
 from routing_client.gateway.access import Caller
-from routing_client.gateway.agents import SESSION_HEADERS, Agent, matches
+from routing_client.gateway.agents import AGENTS, SESSION_HEADERS, Agent, matches
 from routing_client.gateway.server_tools import WEB_SEARCH, family
 
 _OPENING = 500
 """How many characters of a prompt are searched for the signs of a side call."""
 _SIDE_PROMPT = re.compile(
-    r"\byou are a (title generator|context summarization (assistant|agent))"
+    rf"\byou are a ({'|'.join(role for agent in AGENTS for role in agent.side_call_roles)})"
     r"|\b(generate|write|create|suggest)\b[^.\n]{0,40}\btitle\b[^.\n]{0,60}"
     r"\b(this|the)( following)? (conversation|chat|session|thread)\b",
     re.IGNORECASE,
@@ -61,8 +61,10 @@ def _is_side_call(request: InboundRequest, headers: Mapping[str, str], agent: Ag
         return said.lower() in ("1", "true")
     if matches(agent.side_call_headers, headers) or (agent.name and is_search_only(request)):
         return True
-    if agent.side_call_openings and any(
-        text.lstrip().startswith(agent.side_call_openings) for text in _framing_texts(request)
+    if agent.works_with_tools and request.instructions and not request.tools:
+        return True
+    if (openings := agent.side_call_openings) and any(
+        text.lstrip().startswith(openings) for text in _last_texts(request)
     ):
         return True
     if request.tools or len(request.items) > 4:
@@ -73,15 +75,11 @@ def _is_side_call(request: InboundRequest, headers: Mapping[str, str], agent: Ag
     return any(_SIDE_PROMPT.search(p, 0, _OPENING) for p in (request.instructions or "", *prompts))
 
 
-def _framing_texts(request: InboundRequest) -> list[str]:
-    """The instructions, and the texts of the user's last message."""
-    opening = [
-        m for item in request.items[:1] for m in request.read_item(item) if m.role == "system"
-    ]
-    asked = [item for item in request.items[-3:] if _role(item) != "system"][-1:]
-    closing = [m for item in asked if _role(item) == "user" for m in request.read_item(item)]
-    parts = (part for message in (*opening, *closing) for part in message.parts)
-    return [request.instructions or "", *(part.text for part in parts if part.type == "text")]
+def _last_texts(request: InboundRequest) -> list[str]:
+    """The texts that the request ends on, if those are in the user's role."""
+    last = [item for item in request.items[-3:] if _role(item) != "system"][-1:]
+    messages = (m for item in last if _role(item) == "user" for m in request.read_item(item))
+    return [part.text for message in messages for part in message.parts if part.type == "text"]
 
 
 def _is_worth_compacting(request: InboundRequest) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from routing_adapters.errors import UnsupportedInputError
 from routing_client.core.routes import Route
 
 WEB_SEARCH = "web_search"
@@ -23,3 +24,14 @@ def families_of(routes: Iterable[Route]) -> set[str]:
         for tool in extra_body.get("tools") or ():
             kinds += [str(tool["type"])] if "type" in tool else tool  # Gemini's have no type.
     return set(map(family, kinds))
+
+
+def searching_member(route: Route) -> Route:
+    """The route itself, or the first of its members, that can search the web."""
+    for leaf in route.leaves:
+        if WEB_SEARCH in families_of([leaf]):
+            return leaf
+    raise UnsupportedInputError(
+        f"No search was made, as route {route.label!r} cannot search the web. Switch to a route "
+        "that has a search tool in its `extra_body`."
+    )

@@ -198,6 +198,9 @@ class StoredExchange(TranscriptExchange):
     def _setup(self) -> list[object]:
         return [*super()._setup(), self._previous_id]
 
+    def _must_store(self, reply: ChatResponse) -> bool:
+        return True
+
     async def _keep(self, reply: ChatResponse) -> None:
         if self._previous and not await self._store.holds(self._caller, self._previous):
             return  # Storing this conversation would undo its erasure.
@@ -211,12 +214,8 @@ class StoredExchange(TranscriptExchange):
         messages = [*reply.input, *reply.messages]
         if self.request.instructions and messages[0].role == "system":
             del messages[0]  # Instructions hold for one response.
-        caller, session, previous_id, transcript = (
-            self._caller,
-            self._session,
-            self._previous_id,
-            None,
-        )
+        caller, session = self._caller, self._session
+        previous_id, transcript = self._previous_id, None
         # A caller who sends its whole transcript each time must not have it stored each time.
         if previous_id is None:
             so_far, transcript = self._recall.digests(shown_message(reply))

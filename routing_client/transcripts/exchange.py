@@ -117,10 +117,15 @@ class Exchange:
 
     async def _keep_unless_erased(self, reply: ChatResponse) -> None:
         """Runs before the caller has the end of the answer, since its next call may need this."""
-        if await self._scope.has_lost_marker(self._client._store):
+        if self._must_store(reply) and (
+            await self._scope.has_lost_marker(self._client._store)
+            or await is_erased(self._client, self._scope.session_id, self._incarnation)
+        ):
             return
-        if not await is_erased(self._client, self._scope.session_id, self._incarnation):
-            await self._keep(reply)
+        await self._keep(reply)
+
+    def _must_store(self, reply: ChatResponse) -> bool:
+        return self._recall is not None and self._recall.must_store(reply.messages[-1])
 
     async def _keep(self, reply: ChatResponse) -> None:
         if self._recall is not None:

@@ -104,12 +104,17 @@ class Recall:
         """Of the transcript up to its last reply, and up to the end of this new one."""
         return self._answered.past, digest(self._end.past, said(shown))
 
+    def must_store(self, reply: Message) -> bool:
+        """With no session, even a plain reply is written: its caller must not get another's."""
+        if self.context.scope.session_id is None:
+            return True
+        return _needs_envelope(reply) and is_extended(self.history)
+
     async def keep(self, reply: Message, shown: Message) -> None:
         """Keep the reply to this transcript, of which the caller is given `shown`."""
         keys = self._keys(shown, self._end)
         envelope = seal(reply) if _needs_envelope(reply) else None
-        # With no session, even a plain reply is written: its caller must not get another's.
-        if self.context.scope.session_id and not (envelope and is_extended(self.history)):
+        if not self.must_store(reply):
             self._unstored = {keys[0]: envelope}
             return
         try:

@@ -21,7 +21,7 @@ from routing_client.core.contracts import (
 )
 from routing_client.core.inputs import unanswered_input
 from routing_client.core.response import Decision
-from routing_client.core.routes import origin_of
+from routing_client.core.routes import RouteTable, origin_of
 from routing_client.turns.base_writer import Question
 from routing_client.turns.request import DispatchRequest
 from routing_client.turns.turn import Choice, Turn
@@ -89,12 +89,11 @@ def note_outcome(turn: Turn, answer: Message, left_to_caller: Sequence[ToolCallP
     }
     if left_to_caller:
         writer.set_note(_AWAITED_CALLS, {"ids": [call.id for call in left_to_caller], **answered})
-    # A caller's transcript may not say who wrote its answers, or may have been compacted.
-    if (
-        isinstance(turn.request, DispatchRequest)
-        and route
-        and writer.notes.get(_LAST_ROUTE) != answered
-    ):
+    # A caller's transcript may not say who wrote its answers, or may have been compacted. A call
+    # that names its route and has no tools is an aside, which no task goes on from.
+    is_aside = decision.by == "call" and not turn.request.spec.tools.declarations
+    is_new = route and writer.notes.get(_LAST_ROUTE) != answered
+    if isinstance(turn.request, DispatchRequest) and is_new and not is_aside:
         writer.set_note(_LAST_ROUTE, answered)
 
 
@@ -145,7 +144,7 @@ async def _choose_route(turn: Turn) -> Decision:
     if (
         stored is None
         and not turn.writer.new_input
-        and (last := _last_route(turn, turn.writer.head))
+        and (last := running_route(routes, turn.writer.head))
     ):
         return Decision("session", last, reason="the user has said nothing new")
     if stored is None:
@@ -210,16 +209,15 @@ async def _followed_route(turn: Turn, own: str | None) -> str | None:
         return None
     if follows != turn.writer.session_id:
         head = await turn.setup.store.load_head(follows)
-    return _last_route(turn, head) or turn.setup.calls.routes.stored_route(head)
+    return running_route(turn.setup.calls.routes, head)
 
 
-def _last_route(turn: Turn, head: SessionHead | None) -> str | None:
-    """The route that answered a session's last dispatch, unless the session has moved since."""
+def running_route(routes: RouteTable, head: SessionHead | None) -> str | None:
+    """The route that answered a session's last dispatch or, if it has moved since, its own."""
     last: Any = head and head.notes.get(_LAST_ROUTE)
-    is_current = head and last and last["session_route"] == head.route
-    return (
-        last["route"] if is_current and last["route"] in turn.setup.calls.routes.adapters else None
-    )
+    if head and last and last["session_route"] == head.route and last["route"] in routes.adapters:
+        return str(last["route"])
+    return routes.stored_route(head)
 
 
 def _route_that_acted(turn: Turn) -> str | None:

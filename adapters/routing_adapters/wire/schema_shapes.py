@@ -15,14 +15,17 @@ _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "$defs", "def
 _IN_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _ALONE = ("items", "additionalProperties", "not", "if", "then", "else", "contains")
 _LISTS = (list, tuple)
+_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null", "any")
+_BOUNDS = [f"{end}{what}" for end in ("min", "max") for what in ("imum", "Length", "Items")]
 SHAPES: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys(_BY_NAME, ((dict,), "an object of schemas")),
     **dict.fromkeys(_IN_LISTS, (_LISTS, "a list of schemas")),
     **dict.fromkeys(_ALONE, (_SCHEMA, "a schema")),
     **dict.fromkeys(("$ref", "pattern", "format"), ((str,), "text")),
+    **dict.fromkeys(_BOUNDS, ((int, float), "a number")),
     "items": ((*_SCHEMA, *_LISTS), "a schema"),
     "enum": (_LISTS, "a list"),
-    "type": ((str, *_LISTS), "a type's name or a list of them"),
+    "type": ((str, *_LISTS), f"one or several of {', '.join(_TYPES[:-1])}"),
     "required": ((*_LISTS, bool), "a list of names"),
 }
 
@@ -50,6 +53,8 @@ def check_schema(schema: Mapping[str, Any], what: str, *, allows_null: bool = Fa
 
 
 def _fits(keyword: str, member: object) -> bool:
-    if keyword in ("type", "required"):
+    if keyword == "type":
+        return isinstance(member, str) and member.lower() in _TYPES  # Gemini writes capitals.
+    if keyword == "required":
         return isinstance(member, str | bool)
     return isinstance(member, _SCHEMA) or keyword not in (*_BY_NAME, *_IN_LISTS, *_ALONE)

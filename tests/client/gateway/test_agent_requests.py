@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from routing_client import ContextOverflowError, OverloadedError, RateLimitError
+from routing_client import ContextOverflowError, OverloadedError, Pool, RateLimitError
 from tests.bots import Bot, client_for
 from tests.client.gateway.callers import (
     CHAT,
@@ -192,14 +192,16 @@ def test_a_server_tool_that_the_route_lacks_is_left_out_with_its_choice(
 @pytest.mark.parametrize("stream", [False, True])
 def test_an_agents_web_search_needs_a_route_that_can_search(gateway, referee, stream):
     searching = route_for(referee, "native gemini", extra_body={"tools": [{"googleSearch": {}}]})
-    url = gateway({"plain": route_for(referee, "openai"), "searching": searching})
+    routes = {"plain": route_for(referee, "openai"), "searching": searching}
+    url = gateway(routes | {"pool": Pool(list(routes), strategy="ordered")})
 
     def search(model):
         return post(url, MESSAGES, HELLO, CLAUDE_CODE, tools=[SEARCH], model=model, stream=stream)
 
-    assert search("plain").status_code == 400 and not referee.requests
+    assert search("plain").status_code == 400
     assert "No search was made" in search("auto").json()["error"]["message"]
-    assert left_out(search("searching")) is None
+    assert left_out(search("searching")) is left_out(search("pool")) is None
+    assert [request.dialect for request in referee.requests] == ["gemini"] * 2
 
 
 @pytest.mark.parametrize(
@@ -211,6 +213,8 @@ def test_an_agents_web_search_needs_a_route_that_can_search(gateway, referee, st
         {"type": "object", "required": [{"name": "colour"}]},
         {"anyOf": {"type": "object"}},
         {"type": {"name": "object"}},
+        {"type": "objekt"},
+        {"type": "object", "properties": {"colour": {"minLength": "three"}}},
     ],
 )
 def test_a_malformed_schema_is_a_bad_request(gateway, schema):
@@ -232,3 +236,14 @@ def test_null_in_a_tools_schema_is_left_out_unless_it_must_be_enforced(gateway, 
     post(url, MESSAGES, HELLO, tools=[tool]).raise_for_status()
     assert "null" not in json.dumps(referee.requests[0].body["tools"])
     assert post(url, MESSAGES, HELLO, tools=[tool | {"strict": True}]).status_code == 400
+
+
+def test_pi_finds_the_status_of_a_passing_error_in_its_text(gateway, referee):
+    referee.script(Reply("Let me see", cut=3))
+    reply = post(gateway(), CHAT, HELLO, {"user-agent": "pi/1.10.0 (linux)"}, stream=True)
+    assert events_in(reply)[-1]["error"]["message"].startswith("502")
+
+
+def test_a_mistyped_function_does_not_pass_for_a_server_tool(gateway):
+    url, tool = gateway(), {"type": "Function", "function": {"name": "tide"}}
+    assert post(url, CHAT, HELLO, tools=[tool]).status_code == 400

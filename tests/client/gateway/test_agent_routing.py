@@ -138,7 +138,7 @@ def test_a_subagent_cannot_follow_another_keys_session(start):
 )
 def test_a_compaction_runs_on_the_tasks_route_and_is_no_turn(start, asked, path, headers, items):
     route_of(url := start(), CHAT, [TASK])
-    reply = post(url, path, items, headers).json()
+    reply = post(url, path, items, headers, **{"tools": []} if path == CHAT else {}).json()
     assert (reply["model"], reply["routing"]["turn_id"], len(asked)) == ("deep", None, 1)
 
 
@@ -152,6 +152,7 @@ def test_a_compaction_runs_on_the_tasks_route_and_is_no_turn(start, asked, path,
         ("gpt-6", SDK, "deep"),
         ("deep", SDK, "deep"),
         ("depe", CLAUDE_CODE, None),
+        ("claude-depe", CLAUDE_CODE, None),
     ],
 )
 def test_a_models_name_leads_to_a_route_or_to_404(start, model, headers, route):
@@ -167,3 +168,12 @@ def test_a_models_name_leads_to_a_route_or_to_404(start, model, headers, route):
 def test_a_wrong_alias_is_refused_at_the_start(aliases):
     with pytest.raises(ConfigurationError, match="alias"):
         create_app(client_for({"deep": Model()}), aliases=aliases)
+
+
+@pytest.mark.parametrize("aside", [{"system": "You are a security monitor."}, {"model": "fast"}])
+def test_a_request_without_tools_leaves_the_task_on_its_route(start, asked, aside):
+    url = start()
+    assert route_of(url, MESSAGES, [TASK], CLAUDE_CODE) == "deep"
+    route_of(url, MESSAGES, [user("Is this safe?")], CLAUDE_CODE, tools=[], **aside)
+    assert route_of(url, MESSAGES, [user(NOTICES[2][2])], CLAUDE_CODE) == "deep"
+    assert len(asked) == 1

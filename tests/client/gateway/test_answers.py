@@ -16,6 +16,8 @@ from hypothesis import strategies as st
 from routing_adapters.wire.responses.caller_tools import InputReader
 from routing_client import (
     CallPiece,
+    Cascade,
+    ChatOptions,
     Completion,
     Delta,
     MediaPart,
@@ -302,3 +304,19 @@ def test_transcripts_that_open_alike_are_each_stored_once(gateway, tmp_path, hea
     with closing(sqlite3.connect(tmp_path / "chats.db")) as database:
         assert "".join(database.iterdump()).count("bob asks 0") == 1
     assert post(workers[0], RESPONSES, HELLO, previous_response_id=last["id"]).is_success
+
+
+def test_a_cascade_still_passes_on_a_call_that_is_cut_short(gateway):
+    cheap = Playing(piece(0, '{"line": "rm'), calls('{"line": "rm', finish_reason="content_filter"))
+    routes = {"steps": Cascade(["cheap", "strong"]), "cheap": cheap, "strong": lambda _: "Done."}
+    assert said_and_called(gateway(routes), MESSAGES) == ("Done.", [])
+
+
+def test_a_stream_that_opens_in_silence_names_only_what_every_route_lacks(gateway, impatient):
+    searching = Playing(heard := threading.Event(), Completion(Message.assistant("Hi")))
+    searching.options = ChatOptions(extra_body={"tools": [{"type": "web_search"}]})
+    tools = [{"type": "web_search"}, {"type": "file_search"}]
+    body = body_for(RESPONSES, HELLO, tools, stream=True)
+    with httpx2.stream("POST", gateway({"main": searching}) + RESPONSES, json=body) as reply:
+        heard.set()
+        assert reply.headers["x-routing-left-out"] == "file_search"

@@ -21,10 +21,8 @@ def read_request(body: Json, *, with_envelope: bool = False) -> InboundRequest:
     if body.get("functions"):
         raise InvalidInputError("`functions` is not supported. Declare them as `tools`.")
     with_usage = bool((optional(body, "stream_options", dict) or {}).get("include_usage"))
-    tools, settings = (
-        optional(body, "tools", list) or (),
-        {k: v for k, v in body.items() if k not in _READ_HERE},
-    )
+    tools = optional(body, "tools", list) or ()
+    settings = {name: value for name, value in body.items() if name not in _READ_HERE}
     server_tools = [tool["type"] for tool in tools if _is_server_tool(tool)]
     if _is_server_tool(choice := settings.get("tool_choice")) and choice["type"] in server_tools:
         del settings["tool_choice"]
@@ -43,7 +41,7 @@ def read_request(body: Json, *, with_envelope: bool = False) -> InboundRequest:
 
 def _is_server_tool(tool: object) -> TypeGuard[Json]:
     """OpenAI has none on this API, but other hosts do."""
-    kind = tool.get("type") if isinstance(tool, dict) else None
+    kind = tool.get("type") if isinstance(tool, dict) and "function" not in tool else None
     return isinstance(kind, str) and kind not in ("function", "custom")
 
 

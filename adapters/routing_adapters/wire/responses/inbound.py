@@ -92,7 +92,7 @@ def _read_tool_choice(choice: object, tools: CallerTools) -> object:
             return flat_name(choice)
         case {"type": str(kind)} if kind in tools.functions:  # The caller's own search for tools
             return kind
-        case {"type": str(kind)}:
+        case {"type": str(kind), **rest} if kind in tools.server_tools or "name" not in rest:
             tools.server_tools.append(kind)
             return None
     return choice
