@@ -19,6 +19,7 @@ EXPORTS = {
         ChatAdapter
         ChatHistoryProvider ChatOptions ChatRequest ChatResponse ChatUpdate ComparedTurn Comparison
         Completion ConfigurationError ContentBlockedError ContextOverflowError Decision Delta
+        EmptyAnswerError
         DispatchArguments FunctionAdapter GeminiAdapter HasInstructions HasOptions HasOrigin
         HasPrice HasProfile HasServiceManagedHistory HasTriggers HistoryError HookEvent Hooks
         InMemoryHistoryProvider InputEvent InvalidInputError LiteLLMAdapter LocalAdapter LogEntry

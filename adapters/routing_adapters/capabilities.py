@@ -7,6 +7,7 @@ from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChatAdapter, ChatRequest, Completion, Delta
+from routing_history.usage import Usage
 
 P = TypeVar("P")
 
@@ -81,6 +82,11 @@ class HasPrice(Protocol):
     @property
     def price(self) -> Price | None:
         """The route's own price, else the model's list price, else None. It makes no call."""
+
+
+class SupportsCost(Protocol):
+    def estimate_cost(self, usage: Usage) -> float | None:
+        """What a request of this size would cost, where that is not simply its `price`."""
 
 
 class HasTriggers(Protocol):

@@ -31,6 +31,10 @@ class ProviderError(RoutingClientError):
     """Every `Attempt` of the turn, on the error that ends it."""
     usage: Usage | None = None
     """What the failed call was billed for, if the provider had said so by then."""
+    should_retry: bool | None = None
+    """What the provider says in `x-should-retry`."""
+    _evidence: str = ""
+    """The provider's answer, until the cause has been checked against what that quotes."""
 
     def __init__(
         self, message: str, *, status: int | None = None, retry_after: float | None = None
@@ -89,6 +93,10 @@ class ProviderTimeoutError(ProviderError):
 
     was_sent = False
     """Whether the provider had the request, and so may have worked on it and billed it."""
+
+
+class EmptyAnswerError(ProviderError):
+    """The model stopped in the normal way, and had said nothing."""
 
 
 class StreamCutError(ProviderError):

@@ -14,6 +14,8 @@ class Profile:
     """In tokens. With None, history is shortened only once the provider says that it must be."""
     call_id_pattern: str = r"[a-zA-Z0-9_-]{1,40}"
     """Other ids are replaced by nine letters and digits, which every provider accepts."""
+    parameter_name_pattern: str | None = None
+    """A tool's other parameters are renamed for the model, and named back in its calls."""
     media_types: frozenset[str] = IMAGES | PDF
     """What the model can read. An entry such as "audio/*" covers a whole family."""
     media_url_types: frozenset[str] = IMAGES

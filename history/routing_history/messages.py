@@ -146,7 +146,7 @@ class Origin(Value):
     def issuer(self) -> tuple[str | None, ...]:
         """Equal for two origins that can read each other's opaque data."""
         if self.endpoint:
-            return self.protocol, self.endpoint, self.model
+            return self.protocol, self.endpoint, bare_model(self.model)
         # Code in this process has no address, so its route's name tells it from its neighbours.
         return self.protocol, self.route
 
@@ -225,3 +225,8 @@ class Message(Value):
 
 def _as_parts(content: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(TextPart(text=item) if isinstance(item, str) else item for item in content)
+
+
+def bare_model(model: str) -> str:
+    """Google lists a model as `models/NAME`, which is the same model as `NAME`."""
+    return model.removeprefix("publishers/google/").removeprefix("models/")

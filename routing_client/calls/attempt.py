@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import aclosing, nullcontext, suppress
 from dataclasses import replace
 from itertools import count
 
 from routing_adapters.errors import (
     ContextOverflowError,
+    EmptyAnswerError,
     OverloadedError,
     ProviderConnectionError,
     ProviderError,
@@ -19,11 +20,13 @@ from routing_adapters.errors import (
     UnsupportedInputError,
 )
 from routing_adapters.handoff.media import check_readable
-from routing_adapters.handoff.tokens import estimate_messages, estimate_request, estimate_text
+from routing_adapters.handoff.tokens import estimate_request
 from routing_adapters.protocol import ChatRequest, Completion, Delta
-from routing_adapters.transport.failures import malformed_reply
+from routing_adapters.transport.failures import malformed_reply, without_quotes
+from routing_client.calls.billing import usage_of_answer, usage_of_failure
 from routing_client.calls.relay import Relay
 from routing_client.calls.scope import RouteCall
+from routing_client.calls.tool_names import ToolNames
 from routing_client.core import telemetry
 from routing_client.core.hooks import running_hook
 from routing_client.core.metrics import AttemptMeter
@@ -41,6 +44,7 @@ TRANSIENT_ERRORS = (
     ProviderConnectionError,
     ProviderTimeoutError,
     StreamCutError,
+    EmptyAnswerError,
 )
 _HOOK_SECONDS_AFTER_STOP = 2
 
@@ -88,7 +92,7 @@ async def send_with_retries(
                     loading_since = time.perf_counter()
                     await warm_up(call.route.adapter)
                     deadline += time.perf_counter() - loading_since
-                completion = await attempt.send()
+                completion = await attempt.send(is_last=number > policy.retries)
             break
         except ProviderError as error:
             if not is_worth_a_retry(error) or number > policy.retries:
@@ -101,6 +105,8 @@ async def send_with_retries(
 def _is_transient(call: RouteCall, error: BaseException) -> bool:
     if isinstance(error, RateLimitError) and call.is_pool_member:
         return False  # Another member can answer at once.
+    if isinstance(error, ProviderError) and error.should_retry is not None:
+        return error.should_retry
     if isinstance(error, ProviderTimeoutError) and error.was_sent and not call.is_streamed:
         return False  # The model may still be writing, and would be as slow and billed again.
     return isinstance(error, TRANSIENT_ERRORS)
@@ -114,27 +120,41 @@ class _RunningAttempt:
         self._started = time.perf_counter()
         self._meter: AttemptMeter | None = None  # Until the request is sent.
         self._received: list[str] = []
+        self._counted: Usage | None = None
         self._usage: Usage | None = None
 
     async def __aenter__(self) -> "_RunningAttempt":
         return self
 
-    async def send(self) -> Completion:
+    async def send(self, *, is_last: bool) -> Completion:
         call, route, request = self._call, self._call.route, self._request
         meter = self._meter = AttemptMeter(route.origin, call.spec.task)
         with telemetry.attempt_span(route.origin, call.spec.task, call.is_streamed) as span:
-            answer = self._stream(meter) if call.is_streamed else route.adapter.complete(request)
-            completion = _checked(await answer, route)
+            completion = _checked(await self._answer(meter), route)
             meter.response_model = completion.model
-            self._usage = _usage_of_answer(route, request, completion)
+            self._usage = usage_of_answer(route, request, completion)
             if self._usage is not completion.usage:
                 completion = replace(completion, usage=self._usage)
             # A hook may yet take something out of a side call's prompt, and out of any answer.
             is_passed = not (call.scope.holds_back_answers or running_hook.get())
             with_input = is_passed or not call.is_side_call
             telemetry.describe_attempt(span, request, completion, with_input, with_output=is_passed)
+        if _is_empty(completion) and not _may_be_empty(call, request, is_last=is_last):
+            self._relay.take_back()
+            raise EmptyAnswerError("The model ended its answer without saying anything.")
         self._relay.show_rest(completion)
         return completion
+
+    async def _answer(self, meter: AttemptMeter) -> object:
+        call, request = self._call, self._request
+        try:
+            return await (
+                self._stream(meter) if call.is_streamed else call.route.adapter.complete(request)
+            )
+        except ProviderError as error:
+            if (corrected := without_quotes(error, request)) is error:
+                raise
+            raise corrected from error.__cause__
 
     async def _stream(self, meter: AttemptMeter) -> object:
         route, answer = self._call.route, None
@@ -149,6 +169,7 @@ class _RunningAttempt:
                     meter.note_chunk()
                     self._received += event.text, event.reasoning
                     self._received += [piece.arguments for piece in event.calls]
+                self._counted = event.usage or self._counted
                 self._relay.show(event)
         if answer is None:
             raise StreamCutError("The adapter's stream ended without a `Completion`.")
@@ -158,7 +179,8 @@ class _RunningAttempt:
         call, log, route, usage = self._call, self._call.scope.log, self._call.route, self._usage
         # An error that an adapter only passes on was billed where it arose.
         if error and self._meter and usage is None and error not in log.given_up:
-            usage = _usage_of_failure(route, self._request, error, "".join(self._received))
+            received = "".join(self._received)
+            usage = usage_of_failure(route, self._request, error, received, self._counted)
         if usage:
             model, task = route.origin.model, call.spec.task
             log.usage.append(UsageRecord(route=route.name, model=model, task=task, usage=usage))
@@ -207,7 +229,7 @@ def _check_replacement(route: Route, original: ChatRequest, request: ChatRequest
 
 
 def stamped(
-    completion: Completion, origin: Origin, tool_names: Mapping[str, str], open_ids: Collection[str]
+    completion: Completion, origin: Origin, tool_names: ToolNames, open_ids: Collection[str]
 ) -> Completion:
     """The answer as it is stored: with its origin, the caller's tool names and distinct ids."""
     message, finish_reason = completion.message, completion.finish_reason
@@ -220,8 +242,7 @@ def stamped(
             if part.type == "tool_call":
                 call_id = new_call_id() if part.id in taken else part.id
                 taken.add(call_id)
-                name = tool_names.get(part.name, part.name)
-                parts[index] = part.model_copy(update={"id": call_id, "name": name})
+                parts[index] = tool_names.restore(part).model_copy(update={"id": call_id})
     message = message.model_copy(update={"origin": origin, "parts": tuple(parts)})
     return replace(completion, message=message, finish_reason=finish_reason)
 
@@ -246,33 +267,20 @@ def _checked(completion: object, route: Route) -> Completion:
     return completion
 
 
-def _usage_of_answer(route: Route, request: ChatRequest, completion: Completion) -> Usage:
-    """The usage of an answer that came without token counts, or without a cost."""
-    usage = completion.usage
-    if not usage.total_tokens and route.origin.endpoint:
-        output = estimate_messages([completion.message])
-        usage = Usage(input_tokens=estimate_request(request), output_tokens=output, estimated=True)
-    return _priced(route, usage)
+def _is_empty(answer: Completion) -> bool:
+    said = (part for part in answer.message.parts if part.type != "reasoning")
+    return answer.finish_reason == "stop" and all(
+        p.type == "text" and not p.text.strip() for p in said
+    )
 
 
-def _usage_of_failure(
-    route: Route, request: ChatRequest, error: BaseException, received: str
-) -> Usage | None:
-    """The usage of a call that ended early, or None if the provider had not begun on it."""
-    reported = error.usage if isinstance(error, ProviderError) else None
-    output = estimate_text(received) if received else 0
-    if reported and not (output > reported.output_tokens and isinstance(error, StreamCutError)):
-        return _priced(route, reported)
-    timed_out = isinstance(error, ProviderTimeoutError) and error.was_sent
-    was_working = timed_out or isinstance(error, asyncio.CancelledError | StreamCutError)
-    if not (received or (was_working and route.origin.endpoint)):
-        return None
-    known = reported or Usage(input_tokens=estimate_request(request))
-    estimate = {"output_tokens": output, "cost": None, "estimated": True}
-    return _priced(route, known.model_copy(update=estimate))
-
-
-def _priced(route: Route, usage: Usage) -> Usage:
-    if usage.cost is None and usage.total_tokens and (price := route.price):
-        return usage.model_copy(update={"cost": price.cost(usage)})
-    return usage
+def _may_be_empty(call: RouteCall, request: ChatRequest, *, is_last: bool) -> bool:
+    """Code of the user's may mean it, a cascade judges it, and a stop sequence can cause it."""
+    if not call.route.origin.endpoint or call.is_judged or request.options.stop:
+        return True
+    if call.spec.task == "measure":  # Only its counts are read.
+        return True
+    # A model that has given its answer beside its calls may have nothing to add to their results.
+    messages = request.messages
+    asking = next((m for m in reversed(messages) if m.role == "assistant"), None)
+    return is_last and asking is not None and bool(asking.tool_calls and asking.text.strip())

@@ -12,6 +12,7 @@ from typing import Any
 from routing_adapters.errors import (
     BadRequestError,
     ContextOverflowError,
+    EmptyAnswerError,
     ProviderError,
     RateLimitError,
     UnsupportedInputError,
@@ -19,6 +20,7 @@ from routing_adapters.errors import (
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import ChatAdapter, Completion
 from routing_adapters.registry import resolve_adapter
+from routing_client.calls.allowance import Allowance
 from routing_client.calls.attempt import StepDown
 from routing_client.calls.cascade import is_rejected, judging, may_be_rejected
 from routing_client.calls.describing import seeing_first
@@ -26,6 +28,8 @@ from routing_client.calls.members import choose_members, keep_member, note_side
 from routing_client.calls.recovery import answer_with_recovery
 from routing_client.calls.scope import CallLog, CallResult, CallScope, Candidate, Detour, RouteCall
 from routing_client.calls.spec import CallSpec
+from routing_client.calls.tool_names import ToolNames
+from routing_client.core.errors import BudgetExceededError
 from routing_client.core.hooks import running_hook
 from routing_client.core.inputs import read_input, read_messages
 from routing_client.core.response import Attempt, ModelCall
@@ -84,6 +88,15 @@ async def call_model(
             # One whose answer a cascade has turned down still works, so it may be asked again.
             tried = [other for other in tried if other not in rejected]
             untried, rollout, rejected = [Candidate(step.route)], None, []
+        except BudgetExceededError:
+            # The budget may still leave a free route open.
+            untried = [
+                c
+                for c in untried
+                if any(leaf.is_free and leaf not in tried for leaf in c.route.leaves)
+            ]
+            if not untried or route.is_free:
+                raise
         except UnsupportedInputError as error:
             scope.log.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
             if route is chosen and not errors:
@@ -102,7 +115,11 @@ async def call_model(
                     for c in untried
                     if (c.route is chosen and is_outside) or _covers(c, candidate)
                 ]
-            elif candidate.wait and tried.count(route) <= scope.setup.retry.retries:
+            elif (
+                error.should_retry is not False
+                and candidate.wait
+                and tried.count(route) <= scope.setup.retry.retries
+            ):
                 untried.append(replace(candidate, is_repeat=True))
             logger.warning("Route %r failed with %s", route.label, type(error).__name__)
         else:
@@ -150,13 +167,22 @@ def route_call(
         updates=None if prompt else scope.updates,
         callers=callers,
         effects=scope.log.effects,
+        allowance=Allowance.on(route),
+        tool_names=ToolNames(spec.tools.declarations, route.profile),
     )
 
 
 def put_to(call: RouteCall, spec: CallSpec, route: Route) -> RouteCall:
     """The same call for another route."""
     context = CallContext(call.scope, route.origin, (*call.callers, route))
-    return replace(call, spec=spec, route=route, context=context)
+    return replace(
+        call,
+        spec=spec,
+        route=route,
+        context=context,
+        allowance=Allowance.on(route),
+        tool_names=ToolNames(spec.tools.declarations, route.profile),
+    )
 
 
 def _covers(other: Candidate, candidate: Candidate) -> bool:
@@ -204,7 +230,7 @@ async def _answer(call: RouteCall) -> Completion:
         route.mark_failed(cooldown)
     try:
         completion = await answer_with_recovery(call)
-    except (BadRequestError, ContextOverflowError):
+    except (BadRequestError, ContextOverflowError, EmptyAnswerError):  # Any user can cause these.
         route.mark_working()
         raise
     except ProviderError:

@@ -13,7 +13,6 @@ from routing_adapters.handoff import window
 from routing_adapters.handoff.descriptions import Unseen, with_descriptions
 from routing_adapters.handoff.media import check_readable
 from routing_adapters.handoff.media_limits import fit_media
-from routing_adapters.handoff.names import sent_name
 from routing_adapters.handoff.repair import SYSTEM_LABEL
 from routing_adapters.handoff.steps import as_turn
 from routing_adapters.handoff.tokens import estimate_schemas, estimate_text
@@ -22,6 +21,7 @@ from routing_adapters.handoff.window import Cut
 from routing_adapters.options import ChatOptions
 from routing_adapters.protocol import Change, ChatRequest, RenderedTurn, TurnContext
 from routing_adapters.threads import call_function
+from routing_client.calls.allowance import reserved_for_answer
 from routing_client.calls.describing import (
     can_describe,
     describe_all,
@@ -31,6 +31,7 @@ from routing_client.calls.describing import (
 from routing_client.calls.route_memory import Checkpoint, RouteMemory
 from routing_client.calls.scope import RouteCall
 from routing_client.calls.summary import summarize
+from routing_client.core.errors import BudgetExceededError
 from routing_client.core.response import Attempt
 from routing_history.messages import Message
 from routing_history.usage import Usage
@@ -60,23 +61,31 @@ async def plan_request(
         )
         call.scope.log.attempts.append(Attempt(route.label, route.origin.model, 0.0, error))
         raise error
-    if may_summarize and plan.summarizer and plan.left_out > (done := plan.summarized_turns):
-        try:
-            summary = await summarize(
-                call.summary_context,
-                call.scope.setup.routes.get(plan.summarizer),
-                memory.summary if done else "",
-                plan.rendering.turns[done : plan.left_out],
-                plan.summary_tokens,
-            )
-        except ProviderError as error:
-            logger.warning("Going on without a summary after %s", type(error).__name__)
-            return plan
-        if summary:
-            memory.summary = summary
-            memory.summary_to = Checkpoint.at(plan.digests, plan.first_kept)
-            memory.store(call)
+    is_due = plan.left_out > plan.summarized_turns and plan.first_kept != memory.summary_failed_at
+    if may_summarize and plan.summarizer and is_due:
+        await _extend_summary(plan, plan.summarizer)
     return plan
+
+
+async def _extend_summary(plan: "RequestPlan", summarizer: str) -> None:
+    call, memory, done = plan.call, plan.memory, plan.summarized_turns
+    try:
+        summary = await summarize(
+            call.summary_context,
+            call.scope.setup.routes.get(summarizer),
+            memory.summary if done else "",
+            plan.rendering.turns[done : plan.left_out],
+            plan.summary_tokens,
+        )
+    except (ProviderError, BudgetExceededError) as error:
+        logger.warning("Going on without a new summary after %s", type(error).__name__)
+        return
+    if summary:
+        memory.summary, memory.summary_to = summary, Checkpoint.at(plan.digests, plan.first_kept)
+    else:
+        logger.warning("The summarizer gave no usable summary, and is asked again with more turns")
+        memory.summary_failed_at = plan.first_kept
+    memory.store(call)
 
 
 class RequestPlan:
@@ -242,7 +251,8 @@ class RequestPlan:
             detail = f"left out the oldest {self.left_out} of {len(rendering.turns)} turns"
             if summary := self._summary:
                 turns = [_labelled_turn("Summary of the earlier conversation", summary), *turns]
-                detail += ", and sent a summary of them"
+                is_all = self.summarized_turns == self.left_out
+                detail += f", and sent a summary of {'them' if is_all else 'some'}"
             changes.append(Change("window", detail))
         changes += self._changes
         for kind, start, end in rendering.target.withheld:
@@ -254,18 +264,12 @@ class RequestPlan:
         return request, changes
 
     def _fitted_options(self, changes: list[Change]) -> ChatOptions:
-        """The options, with no more output than the window leaves."""
-        asked, context_window = self._options.max_tokens, self._profile.context_window
-        if not (asked and context_window):
+        """The options, with no more output than the route can give."""
+        asked = self._options.max_tokens
+        if (allowed := self.call.allowance.fit(asked, self.tokens)) == asked:
             return self._options
-        left = context_window - self.tokens
-        reserved = context_window - _input_limit(context_window, asked)
-        # The estimate may be a little low, and a server refuses a request that is one token over.
-        room = max(left - self.tokens // 8, min(left, reserved), 1)
-        if asked <= room:
-            return self._options
-        changes.append(Change("option", "lowered max_tokens to what the window leaves"))
-        return self._options.model_copy(update={"max_tokens": room})
+        changes.append(Change("option", "lowered max_tokens to what the route can give"))
+        return self._options.model_copy(update={"max_tokens": allowed})
 
     def _choose_cut(self) -> Cut:
         rendering, context_window = self.rendering, self._profile.context_window
@@ -313,7 +317,7 @@ class RequestPlan:
 
     @property
     def _summary(self) -> str:
-        is_due = self.summary_tokens and self.summarized_turns == self.left_out
+        is_due = self.summary_tokens and 0 < self.summarized_turns <= self.left_out
         return self.memory.summary if is_due else ""
 
     def _kept_system(self, before: int) -> list[str]:
@@ -337,11 +341,7 @@ def _cache_key(call: RouteCall) -> tuple[str, str | None] | None:
 
 def _input_limit(context_window: int, max_tokens: int | None) -> int:
     """The tokens that a request may take while leaving room for the answer."""
-    if max_tokens is None:
-        return context_window - min(context_window // 8, 8192)
-    # Agents allow far more than they expect, so their allowance gives way before their history.
-    most = max(context_window // 8, min(context_window // 4, 4096))
-    return context_window - min(max_tokens, most)
+    return context_window - reserved_for_answer(context_window, max_tokens)
 
 
 def _build_request(
@@ -354,31 +354,25 @@ def _build_request(
     has_media: bool,
 ) -> ChatRequest:
     """The request for the call's route. What had to be adapted is added to `changes`."""
-    profile, declared = call.route.profile, call.spec.tools.declarations
+    profile, tools = call.route.profile, call.tool_names.sent
     system_text = "\n\n".join(text for text in system if text.strip()) or None
     if system_text and not profile.supports_system_role:
         turns, system_text = [_labelled_turn(SYSTEM_LABEL, system_text), *turns], None
         changes.append(Change("role", "sent the system messages as a user message"))
-    if declared and not profile.supports_tools:
+    if tools and not profile.supports_tools:
         changes.append(Change("tool_schema", "left out the tools, which it cannot call"))
-        declared = {}
-    names = {name: sent_name(name, profile) for name in declared}
-    changes += [
-        Change("tool_name", f"declared the tool {name!r} as {sent!r}")
-        for name, sent in names.items()
-        if name != sent
-    ]
-    if (choice := options.tool_choice) in names:
-        options = options.model_copy(update={"tool_choice": names[choice]})
-    elif choice and not (names and choice in ("auto", "none", "required")):
+        tools = {}
+    changes += call.tool_names.changes if tools else ()
+    if (choice := options.tool_choice) in tools:
+        options = options.model_copy(update={"tool_choice": tools[choice].name})
+    elif choice and not (tools and choice in ("auto", "none", "required")):
         options = options.model_copy(update={"tool_choice": None})
         if choice not in ("auto", "none"):
             changes.append(Change("option", "left out tool_choice, for want of its tool"))
-    tools = [t if names[n] == t.name else replace(t, name=names[n]) for n, t in declared.items()]
     return ChatRequest(
         system=system_text,
         turns=turns,
-        tools=tools or (),
+        tools=list(tools.values()) or (),
         options=options,
         output_schema=call.spec.output_schema,
         session_id=None if call.is_side_call else call.view.session_id,

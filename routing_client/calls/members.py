@@ -171,7 +171,8 @@ def _score(pool: Route, call: RouteCall, fit: Assessment) -> float:
     if settings is None or settings.strategy == "ordered":
         return pool.members.index(member)
     if settings.strategy == "cheapest":
-        return member.price.cost(_expected_usage(call, fit)) if member.price else math.inf
+        cost = member.cost(_expected_usage(call, fit))
+        return math.inf if cost is None else cost
     # Rendezvous hashing: every process agrees, and a failed member's sessions spread evenly.
     weight = settings.weights[member.label]
     return -math.log(_uniform(member.label, call)) / weight if weight else math.inf

@@ -1,8 +1,6 @@
 """Showing one attempt's answer to the turn's stream."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
 
 from routing_adapters.protocol import Completion, Delta
 from routing_client.calls.scope import RouteCall
@@ -15,7 +13,7 @@ class Relay:
 
     def __init__(self, call: RouteCall, with_left_out: Callable[[Usage], Usage] | None) -> None:
         self._call, self._reader, self._with_left_out = call, call.reader, with_left_out
-        self._usage = Usage()
+        self._usage, self._effects = Usage(), 0
         self._has_begun = self._has_said = self._has_said_text = False
 
     def show(self, delta: Delta) -> None:
@@ -28,12 +26,16 @@ class Relay:
             return
         self._begin()
         call.scope.log.effects += 1
+        self._effects += 1
         if delta.text or delta.reasoning:
             self._has_said, self._has_said_text = True, self._has_said_text or bool(delta.text)
             reader.say(call.route.origin, delta.text, delta.reasoning, delta.is_refusal)
-        for piece in pieces:
-            name = self._tool_names.get(piece.name, piece.name)
-            reader.show_call(call.route.origin, replace(piece, name=name))
+        for piece in filter(None, map(call.tool_names.restore_piece, pieces)):
+            reader.show_call(call.route.origin, piece)
+
+    def take_back(self) -> None:
+        """Let another answer follow one that has shown nothing but reasoning or white space."""
+        self._call.scope.log.effects -= self._effects
 
     def show_rest(self, answer: Completion) -> None:
         """What did not come in pieces is shown whole."""
@@ -45,10 +47,6 @@ class Relay:
                 reader.say(origin, reasoning=message.reasoning)
             if message.text and not self._has_said_text:
                 reader.say(origin, message.text, is_refusal=answer.is_refusal)
-
-    @cached_property
-    def _tool_names(self) -> dict[str, str]:
-        return self._call.tool_names
 
     def _begin(self) -> None:
         updates = None if self._call.is_side_call else self._call.scope.updates

@@ -63,6 +63,8 @@ class RouteMemory(BaseModel):
     reasoning_from: Checkpoint = _START
     summary: str = ""
     summary_to: Checkpoint = _START
+    summary_failed_at: int = 0
+    """The cut for which the summarizer gave nothing usable, and so is not paid again."""
     blocked_from: int | None = None
     """Where the turns begin that a safety filter has blocked since the route last answered."""
     recheck_at: int = 0

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Protocol
 
-from routing_adapters.handoff.names import sent_name
 from routing_adapters.handoff.rendering import Renderer
 from routing_adapters.protocol import ChatRequest, Completion, TurnContext
+from routing_client.calls.allowance import Allowance
 from routing_client.calls.spec import CallSpec
+from routing_client.calls.tool_names import ToolNames
 from routing_client.core.groups import AnswerCheck
 from routing_client.core.response import Attempt, ModelCall
 from routing_client.core.retry import RetryPolicy
@@ -214,6 +215,8 @@ class RouteCall:
     """Whether a cascade may turn its calls down, which are therefore not shown as they come."""
     effects: int = 0
     """`log.effects` when the call began."""
+    allowance: Allowance
+    tool_names: ToolNames
 
     @property
     def messages(self) -> list[Message]:
@@ -227,12 +230,6 @@ class RouteCall:
     def reader(self) -> UpdateQueue | None:
         """The stream that is shown the answer as it comes, unless a hook must pass it first."""
         return None if self.scope.holds_back_answers else self.updates
-
-    @property
-    def tool_names(self) -> dict[str, str]:
-        """The caller's name for each tool, by what the route calls it."""
-        profile = self.route.profile
-        return {sent_name(name, profile): name for name in self.spec.tools.declarations}
 
     @property
     def asked(self) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from routing_adapters.capabilities import (
     HasPrice,
     HasProfile,
     HasServiceManagedHistory,
+    SupportsCost,
     SupportsPrepare,
     SupportsStreaming,
     offers,
@@ -25,10 +26,12 @@ from routing_adapters.registry import resolve_adapter
 from routing_adapters.threads import call_function
 from routing_client.core.errors import UnknownMemberError, UnknownRouteError
 from routing_client.core.groups import Cascade, Pool, Rollout, RouteGroup
+from routing_client.core.output_limit import OutputLimit
 from routing_client.core.read_limit import ReadLimit
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Origin
 from routing_history.sessions import SessionHead
+from routing_history.usage import Usage
 
 
 class Route:
@@ -47,6 +50,7 @@ class Route:
         """A group's routes, which the table fills in."""
         self._cool_at = self._limited_until = 0.0
         self.read_limit = ReadLimit()
+        self.output_limit = OutputLimit()
         self.streaming = adapter if offers(adapter, SupportsStreaming) else None
         self.instructions = adapter.route_instructions if offers(adapter, HasInstructions) else None
         self._with_profile = adapter if offers(adapter, HasProfile) else None
@@ -87,6 +91,18 @@ class Route:
         price = self.adapter.price if offers(self.adapter, HasPrice) else None
         # A user's adapter may have an attribute of this name that means something else.
         return price if isinstance(price, Price) else None
+
+    @property
+    def is_free(self) -> bool:
+        price = self.price
+        return price is not None and not any(rate for _, rate in price)
+
+    def cost(self, usage: Usage) -> float | None:
+        """At the price of a request of that size, since a long one may cost more for each token."""
+        if (price := self.price) is None:
+            return None
+        listed = self.adapter.estimate_cost(usage) if offers(self.adapter, SupportsCost) else None
+        return price.cost(usage) if listed is None else listed
 
     @property
     def is_cooling(self) -> bool:

@@ -1,8 +1,9 @@
 """What a tool accepts: its JSON schema, and the check of a model's arguments against it."""
 
 import inspect
+import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ from routing_history.limits import check_depth
 from routing_history.messages import ToolCallPart
 
 _MOST_PROBLEMS = 10
+_PATTERN_SECONDS = 0.1
 
 
 class ArgumentError(Exception):
@@ -92,7 +94,8 @@ class SchemaParameters:
         import jsonschema
         from referencing import Registry
 
-        if not isinstance(schema, Mapping) or schema.get("type", "object") != "object":
+        kind = schema.get("type", "object") if isinstance(schema, Mapping) else None
+        if "object" not in (kind if isinstance(kind, list) else [kind]):
             raise InvalidInputError(
                 f"The `parameters` of tool {name!r} must be a JSON schema of the type 'object'."
             )
@@ -101,6 +104,8 @@ class SchemaParameters:
         self.description = description_of(function)
         self._bound = set(function.keywords) if isinstance(function, partial) else set()
         self._contexts = _context_parameters(function) - self._bound
+        if not isinstance(self.schema.get("$schema", ""), str):
+            raise InvalidInputError(f"The `$schema` of tool {name!r} must be a URL.")
         dialect: Any = jsonschema.validators.validator_for(self.schema)
         try:
             dialect.check_schema(dict(schema), format_checker=None)
@@ -110,13 +115,20 @@ class SchemaParameters:
                 f"{error.json_path}: {error.message}"
             ) from None
         # With an empty registry, a `$ref` to a URL is never fetched.
+        dialect = jsonschema.validators.extend(dialect, {"pattern": _match_pattern})  # type: ignore[no-untyped-call]
         self._validator = dialect(self.schema, registry=Registry())
 
     def read(self, call: ToolCallPart, context: ToolContext | None) -> ToolArguments:
+        from referencing.exceptions import Unresolvable
+
         if (named := call.parse_arguments()) is None:
             raise ArgumentError("they are not a JSON object")
         _refuse_bound(named, self._bound | self._contexts)
-        if problems := list(islice(self._validator.iter_errors(named), _MOST_PROBLEMS)):
+        problems: list[Any] = []
+        # What cannot be checked here is left to the function, or to the server behind it.
+        with suppress(re.error, Unresolvable):
+            problems += islice(self._validator.iter_errors(named), _MOST_PROBLEMS)
+        if problems:
             raise ArgumentError("; ".join(f"{p.json_path}: {p.message}" for p in problems))
         return ToolArguments([], named | dict.fromkeys(self._contexts, context))
 
@@ -152,6 +164,16 @@ def description_of(function: Callable[..., Any]) -> str:
 def describe_problems(error: ValidationError) -> str:
     problems = ((".".join(map(str, e["loc"])), e["msg"]) for e in error.errors(include_input=False))
     return "; ".join(f"{where}: {what}" if where else what for where, what in problems)
+
+
+def _match_pattern(validator: Any, pattern: str, value: object, schema: object) -> Iterator[Any]:
+    """JSON Schema's patterns have Unicode classes such as `\\p{L}`, which `re` lacks."""
+    import jsonschema
+    import regex
+
+    with suppress(regex.error, TimeoutError):
+        if isinstance(value, str) and not regex.search(pattern, value, timeout=_PATTERN_SECONDS):
+            yield jsonschema.ValidationError(f"{value!r} does not match {pattern!r}")
 
 
 def _refuse_bound(named: Mapping[str, Any], bound: set[str]) -> None:

@@ -177,6 +177,6 @@ def _expected(route: Route, spec: CallSpec, messages: Sequence[Message], output:
     tokens += estimate_schemas(spec.tools.declarations.values(), spec.output_schema)
     tokens = min(tokens, route.profile.context_window or tokens)
     usage = Usage(input_tokens=tokens, output_tokens=output, estimated=True)
-    costs = [leaf.price.cost(usage) for leaf in route.leaves if leaf.price]
+    costs = [cost for leaf in route.leaves if (cost := leaf.cost(usage)) is not None]
     is_known = len(costs) == len(route.leaves)
     return usage.model_copy(update={"cost": max(costs) if is_known else None})

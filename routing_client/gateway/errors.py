@@ -38,10 +38,11 @@ _STATUSES: dict[type[RoutingClientError], tuple[int, str | None]] = {
     errors.AuthenticationError: (502, "provider_authentication_failed"),
     errors.OverloadedError: (503, "server_is_overloaded"),
     errors.ProviderTimeoutError: (504, "provider_timeout"),
+    errors.EmptyAnswerError: (502, "empty_answer"),
     errors.ProviderError: (502, "provider_failed"),
     RoutingClientError: (500, None),
 }
-_LASTING = ("insufficient_quota", "provider_authentication_failed")
+_LASTING = ("insufficient_quota", "provider_authentication_failed", "empty_answer")
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,8 @@ def _error_reply(error: Exception) -> ErrorReply:
         wait = (error.renews_at - datetime.now(UTC)).total_seconds()
     if wait is not None:
         headers["retry-after"] = str(math.ceil(wait))
-    if status == 500 or code in _LASTING:
+    is_final = isinstance(error, errors.ProviderError) and error.should_retry is False
+    if status == 500 or code in _LASTING or is_final:
         headers["x-should-retry"] = "false"  # OpenAI's and Anthropic's SDKs obey this.
     return ErrorReply(Failure(status, code, message), headers)
 

@@ -10,6 +10,7 @@ from routing_client.core.routes import Route, RouteTable
 from routing_client.turns.base_writer import Writer
 from routing_history.errors import ConfigurationError
 from routing_history.provider import Store
+from routing_history.usage import Spending
 
 
 def check_budgets(budgets: Sequence[Budget], routes: Mapping[str, Route]) -> None:
@@ -38,15 +39,19 @@ class BudgetCheck:
     ) -> None:
         self._budgets, self._routes, self._store, self._writer = budgets, routes, store, writer
         self._checked_at: tuple[int, int] | None = None
-        self._spent: list[tuple[Budget, Spender]] = []
+        self._spent: list[tuple[Budget, Spender, Spending]] = []
 
     async def __call__(self, route: Route, callers: Sequence[Route]) -> Route | None:
-        """The route that must take the call, or None while no budget is spent."""
+        """The route that must take the call, or None if no budget closes this one."""
         check_prices(self._budgets, [route])  # A router's own model is not among the routes.
         log, today, cheaper = self._writer.call_log, datetime.now(UTC).date(), None
         if self._checked_at != (progress := (len(log.attempts), len(log.usage))):
             self._spent, self._checked_at = await self._find_spent(today), progress
-        for budget, spender in self._spent:
+        for budget, spender, spent in self._spent:
+            # A group's paid members are each checked before they are asked.
+            is_out_of_tokens = budget.tokens is not None and spent.tokens >= budget.tokens
+            if not is_out_of_tokens and any(leaf.is_free for leaf in route.leaves):
+                continue
             cheaper = None if budget.step_down is None else self._routes.get(budget.step_down)
             if cheaper is None or cheaper in callers:
                 raise BudgetExceededError(budget, spender, budget.renews(today))
@@ -54,7 +59,7 @@ class BudgetCheck:
             log.detour = Detour("budget", reason)
         return cheaper
 
-    async def _find_spent(self, today: date) -> list[tuple[Budget, Spender]]:
+    async def _find_spent(self, today: date) -> list[tuple[Budget, Spender, Spending]]:
         writer, found = self._writer, []
         for budget in self._budgets:
             spender = budget.spender(writer.session_id, writer.metadata)
@@ -62,5 +67,5 @@ class BudgetCheck:
             for call in writer.unsaved_usage:
                 spent = spent.plus(call.usage)
             if budget.is_spent(spent):
-                found.append((budget, spender))
+                found.append((budget, spender, spent))
         return found

@@ -1,11 +1,13 @@
-"""Call ids and tool names that every target accepts."""
+"""Call ids, and names of tools and parameters, that every target accepts."""
 
 import hashlib
+import json
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable, Mapping
 from itertools import count
 
 from routing_adapters.profile import Profile
+from routing_history.messages import ToolCallPart
 
 _TOOL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
 
@@ -34,3 +36,20 @@ def _digest(text: str, length: int) -> str:
 def sent_name(tool: str, profile: Profile) -> str:
     """What the target calls a tool."""
     return tool if profile.verbatim else valid_tool_name(tool)
+
+
+def sent_parameters(names: Iterable[str], profile: Profile) -> dict[str, str]:
+    """A stand-in for each name of a parameter that the target would refuse."""
+    pattern = profile.parameter_name_pattern
+    refused = (name for name in names if pattern and not re.fullmatch(pattern, name))
+    return {
+        name: f"{re.sub(r'[^a-zA-Z0-9_]', '_', name)[:55]}_{_digest(name, 8)}" for name in refused
+    }
+
+
+def with_parameters(call: ToolCallPart, names: Mapping[str, str]) -> ToolCallPart:
+    """The call with these parameters renamed."""
+    if not names or names.keys().isdisjoint(arguments := call.arguments):
+        return call
+    renamed = {names.get(name, name): value for name, value in arguments.items()}
+    return call.model_copy(update={"raw_arguments": json.dumps(renamed, ensure_ascii=False)})

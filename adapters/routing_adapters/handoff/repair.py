@@ -9,7 +9,12 @@ from itertools import groupby
 from typing import Any
 
 from routing_adapters.handoff.media import describe, readable_form
-from routing_adapters.handoff.names import valid_call_id, valid_tool_name
+from routing_adapters.handoff.names import (
+    sent_parameters,
+    valid_call_id,
+    valid_tool_name,
+    with_parameters,
+)
 from routing_adapters.handoff.visibility import Numbered
 from routing_adapters.profile import Profile
 from routing_adapters.protocol import Change, ChangeKind
@@ -133,12 +138,15 @@ class TurnRepair:
         if (name := valid_tool_name(stored.name)) != stored.name:
             self._note("tool_name", f"renamed the tool {stored.name!r} to {name!r}")
             update["name"] = name
-        if stored.parse_arguments() is None:
+        if (arguments := stored.parse_arguments()) is None:
             self._note("tool_arguments", "wrapped arguments that are not a JSON object")
             update["raw_arguments"] = json.dumps({"invalid_arguments": stored.raw_arguments})
         elif not stored.raw_arguments.strip():
             self._note("tool_arguments", "wrote blank arguments as an empty object")
             update["raw_arguments"] = "{}"
+        elif renamed := sent_parameters(arguments, self._profile):
+            self._note("tool_arguments", "renamed parameters, as in their tool", is_lossless=True)
+            update["raw_arguments"] = with_parameters(stored, renamed).raw_arguments
         opened = _OpenCall(self._index, stored.model_copy(update=update) if update else stored)
         self._open_calls.append(opened)
         self._open_by_id[stored.id].append(opened)

@@ -45,6 +45,7 @@ from routing_adapters.wire.output import write_tools_first
 from routing_adapters.wire.payload import Payload, Reply, sent_options
 from routing_adapters.wire.replies import as_delta
 from routing_history.errors import ConfigurationError, RoutingClientError
+from routing_history.usage import Usage
 
 P = TypeVar("P", bound=ModelProfile)
 
@@ -129,6 +130,10 @@ class NativeAdapter(ABC, Generic[P]):
     def price(self) -> Price | None:
         """The route's own price, else the model's list price, else None."""
         return self._listing.price
+
+    def estimate_cost(self, usage: Usage) -> float | None:
+        """What these tokens would cost, at the route's own service tier."""
+        return self._listing.estimate(usage, self.options.extra_body or {})
 
     async def complete(self, request: ChatRequest) -> Completion:
         """Answer the request with an unstreamed call."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from routing_adapters.price import Price
+from routing_history.messages import bare_model
 from routing_history.usage import Usage
 
 if TYPE_CHECKING:
@@ -23,6 +25,12 @@ _HOSTED_ONLY = re.compile(
 # These name an API that anyone may serve, and so say nothing about who bills for it.
 _PROTOCOLS = (None, "openai", "anthropic", "litellm_proxy", "openai_like", "custom_openai")
 _GPT_OUTPUT_RESERVE = 128_000
+_UNUSUAL_RATES = ("requests_kcount", "output_reasoning_mtok")
+_TERMS = {
+    **dict.fromkeys(("trafficType", "serviceTier", "service_tier"), "service_tier"),
+    "speed": "speed",
+}
+"""The fields that select a price, each with the catalogue's name for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,24 +62,39 @@ class Listing:
         """Another model at the same address, such as one that this model consulted."""
         return find_listing(model, endpoint=self.endpoint, price=self.own_price)
 
-    def priced(self, usage: Usage, **other_units: int) -> Usage:
+    def estimate(self, usage: Usage, request_fields: Mapping[str, Any]) -> float | None:
+        """The cost of counts alone, at the tier that a request's fields ask for."""
+        return self.priced(usage.model_copy(update={"cost": None}), request_fields).cost
+
+    def priced(self, usage: Usage, terms: Mapping[str, Any], **other_units: int) -> Usage:
         """`usage` with its cost: at the route's own price, else the host's figure, else the list.
 
-        `other_units` are genai-prices' own, such as `web_searches`.
+        `terms` may say how it was served, as `service_tier` does. `other_units` are genai-prices'
+        own, such as `web_searches`.
         """
         if self.own_price:
             return usage.model_copy(update={"cost": self.own_price.cost(usage)})
         if self.model is None or usage.cost is not None or not usage.total_tokens:
             return usage
-        prices = self.model.get_prices(datetime.now(UTC))
+        prices = self.model.get_prices(datetime.now(UTC), _price_context(terms))
         price = _list_price(prices, usage.input_tokens)
         if price is None or usage.cached_tokens + usage.cache_write_tokens > usage.input_tokens:
             return usage
-        if vars(prices).get("requests_kcount") or any(other_units.values()):
+        cost = None
+        if any(other_units.values()) or any(map(vars(prices).get, _UNUSUAL_RATES)):
             cost = _general_cost(prices, usage, other_units)
-        else:  # The usual case is ours, as genai-prices' calculation is a twentieth of a turn.
-            cost = price.cost(usage)
-        return usage.model_copy(update={"cost": cost})
+        # The usual case is ours, as genai-prices' calculation is a twentieth of a turn.
+        return usage.model_copy(update={"cost": price.cost(usage) if cost is None else cost})
+
+
+def _price_context(terms: Mapping[str, Any]) -> dict[str, str]:
+    """Google writes a tier as FLEX, SERVICE_TIER_FLEX or ON_DEMAND_FLEX."""
+    context = {
+        name: value.rpartition("_")[2].lower()
+        for field, name in _TERMS.items()
+        if isinstance(value := terms.get(field), str) and value
+    }
+    return {"processing": "batch"} if context.get("service_tier") == "batch" else context
 
 
 def _list_price(prices: ModelPrice, input_tokens: int) -> Price | None:
@@ -96,16 +119,24 @@ def _list_price(prices: ModelPrice, input_tokens: int) -> Price | None:
 def _general_cost(prices: ModelPrice, usage: Usage, other_units: dict[str, int]) -> float | None:
     import genai_prices
 
+    counts = {name: count for name, count in other_units.items() if count}
+    for kind in ("audio", "image", "video"):
+        # Few hosts say how much of it was cached, so that is taken to be as little as can be.
+        if read := counts.get(f"input_{kind}_tokens"):
+            least = max(read + usage.cached_tokens - usage.input_tokens, 0)
+            counts.setdefault(f"cache_{kind}_read_tokens", least)
+    if vars(prices).get("output_reasoning_mtok"):
+        counts["output_reasoning_tokens"] = usage.reasoning_tokens
     try:
         units = genai_prices.Usage(
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             cache_read_tokens=usage.cached_tokens,
             cache_write_tokens=usage.cache_write_tokens,
-            **{name: count for name, count in other_units.items() if count},
+            **counts,
         )
         return float(prices.calc_price(units)["total_price"])
-    except ValueError:  # Counts that contradict each other have no price.
+    except ValueError:  # The details contradict each other, so only the totals are priced.
         return None
 
 
@@ -116,7 +147,7 @@ def find_listing(
     """Look up a bare model name at a base URL, or at a provider such as "gemini" or "bedrock"."""
     from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
 
-    sellers = get_snapshot().providers
+    model, sellers = bare_model(model), get_snapshot().providers
     seller = next((s for s in sellers if re.match(s.api_pattern, endpoint)), None)
     if seller is None and provider is not None and provider not in _PROTOCOLS:
         seller = find_provider_by_id(sellers, provider)

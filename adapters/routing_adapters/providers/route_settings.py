@@ -89,7 +89,7 @@ def override_profile(profile: P, overrides: Mapping[str, Any] | None) -> P:
             raise ConfigurationError(f"This adapter's profile has no field `{name}`. {hint}")
         try:
             checked[name] = TypeAdapter(types[name]).validate_python(value)
-            if name.endswith("_pattern"):
+            if name.endswith("_pattern") and value is not None:
                 re.compile(value)
         except (ValidationError, re.error) as error:
             problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error

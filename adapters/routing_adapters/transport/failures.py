@@ -1,4 +1,4 @@
-"""Naming the cause of a failure from what any provider answered. Only here is error text read."""
+"""Naming the cause of a failure from what any provider answered."""
 
 import json
 import math
@@ -26,7 +26,9 @@ from routing_adapters.errors import (
     RouteUnavailableError,
     StreamCutError,
 )
+from routing_adapters.protocol import ChatRequest
 from routing_adapters.transport.credentials import shortened
+from routing_adapters.transport.quotes import blank_quotes, without_echoes
 
 _SHOWN_CHARACTERS = 1_000
 _READ_CHARACTERS = 20_000
@@ -45,13 +47,21 @@ _QUOTA = _any_of(
     r"reached your specified.{0,30} usage limits",
     r"quotaId\W+[\w-]*PerDay",
 )
+# Most hosts' wordings are collected in
+# https://github.com/earendil-works/pi/blob/main/packages/ai/src/utils/overflow.ts
 _OVERFLOW = _any_of(
-    r"context.(length|window).exceeded",
-    r"max(imum)? (context|prompt) length",
-    r"(exceeds?|longer than) (the )?(available |model's )?context (limit|size|window|length)",
+    r"context.(length|window|size).(exceed|overflow)|exceed_context_size",
+    r"max(imum)? (context|prompt|sequence|model|(allowed )?input) (length|size)",
+    r"(exceed(s|ed)?|(long|great|larg)er than) (the )?(available |model'?s |max\w* )?"
+    r"context (limit|size|window|length)",
+    r"configured context size|context (length of only|the overflows)",
     r"`inputs` (tokens \+|must have less)",
-    r"(prompt|input) is too long|input tokens exceed",
-    r"number of tokens allowed|reduce the length of the messages",
+    r"(prompt|input)[ _](is[ _])?too[ _]long|(prompt|input)( tokens| length)? exceed",
+    r"(prompt|input) token count.{0,30} exceeds|range of input length",
+    r"exceeded model token limit|token limit exceeded|tokens_limit_reached",
+    r"too many (input )?tokens(?!,? (please wait|per ))|more than max tokens allowed",
+    r"number of tokens allowed|reduce the (input length|length of the messages)",
+    r"combined input and output tokens|(输入|上下文|prompt).{0,12}(超过|超出|超长|过长)",
 )
 # No wait helps a request that is itself over the minute's limit.
 _LIMIT_AND_REQUEST = re.compile(r"Limit:? ([\d,]+), (?:Used:? [\d,]+, )?Requested:? ~?([\d,]*\d)")
@@ -66,7 +76,7 @@ _REASONING = _any_of(
 )
 _BAD_ACCOUNT = _any_of(
     r"API_KEY_INVALID|API key (not valid|expired)|invalid_api_key|incorrect API key",
-    r"\b(account|organi[sz]ation|workspace|project|subscription|key)"
+    r"\b(?<!\bmy )(?<!\bour )(account|organi[sz]ation|workspace|project|subscription|key)"
     r"(_| |[\w ]{0,30} (is|was|been) (\w+ly )?)"
     r"(disabled|suspended|deactivated|revoked|restricted|on.hold|archived|terminated)",
     r"account is (not )?in (good standing|arrears)|Arrearage|location is not supported",
@@ -85,13 +95,15 @@ _BAD_GENERATION = _any_of(
 _BLOCKED = _any_of(
     r"flagged|moderation(_blocked|\b)|content.?(filter|policy|management policy)|invalid_prompt",
     r"data_inspection_failed|inappropriate content|content exists risk|PROHIBITED_CONTENT",
+    r"bio_policy|_policy_violation",
 )
 # Some hosts give these a status that blames the account, the model or themselves.
 _BAD_MEDIA = _any_of(
-    r"(load|decod|process|download|fetch|identify|support|invalid|read)\w* (the |an? )?"
+    r"(load|decod|process|download|fetch|identify|support|invalid|read)\w* (the |an? )?(input )?"
     r"(image|audio|video|pdf|media)",
     r"access the File|image: unknown format",
 )
+_STATED_STATUS = re.compile(r'"code": ?"?([45]\d\d)\b')
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 # A server's own models cannot be known by name, so these quirks have to be set on the route.
 _PROFILE_REMEDIES = {
@@ -109,7 +121,10 @@ _STATUS_BY_CODE = (
     (413, _any_of(r"request_too_large")),
     (404, _any_of(r"not_found_error|ResourceNotFound")),
     (500, _any_of(r"server_error|overloaded|unavailable")),
-    (400, _any_of(r"invalid_\w+|not_found|_policy|\bimage_\w+|ValidationException")),
+    (
+        400,
+        _any_of(r"invalid_\w+|not_found|_policy|\bimage_\w+|_image|_mismatch|ValidationException"),
+    ),
 )
 _CAUSE_BY_STATUS: dict[int, type[ProviderError]] = {
     401: AuthenticationError,
@@ -128,6 +143,17 @@ _CAUSE_BY_STATUS: dict[int, type[ProviderError]] = {
     498: OverloadedError,  # Groq is out of capacity.
     499: OverloadedError,  # Google cancelled the call.
 }
+_TELLING = _any_of(
+    *(
+        words.pattern
+        for words in (_QUOTA, _OVERFLOW, _REASONING, _BAD_ACCOUNT, _NO_MODEL, _BAD_GENERATION)
+    ),
+    *(words.pattern for words in (_BLOCKED, _BAD_MEDIA, _TOO_LARGE_FOR_LIMIT, _LIMIT_AND_REQUEST)),
+    *(words.pattern for words in (_RETRY_DELAY, _STATED_STATUS)),
+    *(codes.pattern for _, codes in _STATUS_BY_CODE),
+    *map(re.escape, _PROFILE_REMEDIES),
+)
+"""Every phrase that has a say in an error's cause."""
 
 
 def classify(
@@ -138,19 +164,40 @@ def classify(
     `body` is parsed JSON, or any text that quotes it. The result may echo a key, so raise it
     inside `credentials.hiding`.
     """
-    text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False, default=str)
+    text = (
+        body
+        if isinstance(body, str)
+        else json.dumps(without_echoes(body), ensure_ascii=False, default=str)
+    )
     text = shortened(text, _READ_CHARACTERS)
     status = None if status == 200 else status
     said = shortened(" ".join((_message(body) or text).split()), _SHOWN_CHARACTERS)
-    cause = _cause(status or _implied_status(text), text)
-    for complaint, remedy in _PROFILE_REMEDIES.items():
-        if complaint in said:
-            said = f"{said.rstrip('.')}. In the route's `profile`, set {remedy}."
-            cause = RouteSettingError if cause is BadRequestError else cause
-    if cause is RouteUnavailableError:
-        said = f"{said.rstrip('.')}. Check the route's model name and `base_url`."
+    headers = {name.lower(): value for name, value in (headers or {}).items()}
     opening = f"The provider answered {status}" if status else "The provider reported an error"
-    return cause(f"{opening}: {said}", status=status, retry_after=_retry_after(headers or {}, text))
+    cause, remedy = _diagnosis(status, text)
+    error = cause(
+        f"{opening}: {said.rstrip('.')}. {remedy}" if remedy else f"{opening}: {said}",
+        status=status,
+        retry_after=_retry_after(headers, text),
+    )
+    error.should_retry = {"true": True, "false": False}.get(
+        headers.get("x-should-retry", "").lower()
+    )
+    error._evidence = text
+    return error
+
+
+def without_quotes(error: ProviderError, request: ChatRequest) -> ProviderError:
+    """The error, or one of another cause if its cause was read in a quote of the conversation."""
+    text = vars(error).pop("_evidence", "")
+    if not text or (own := blank_quotes(text, _TELLING, request)) == text:
+        return error
+    (cause, _), (_, remedy) = _diagnosis(error.status, own), _diagnosis(error.status, text)
+    corrected = cause(str(error).removesuffix(remedy).rstrip())
+    vars(corrected).update(vars(error))
+    if _RETRY_DELAY.search(text) and not _RETRY_DELAY.search(own):
+        corrected.retry_after = None
+    return corrected
 
 
 def classify_response(response: Any) -> ProviderError:
@@ -175,18 +222,28 @@ def cut_stream() -> StreamCutError:
     return StreamCutError("The stream ended before its final event, so the answer is incomplete.")
 
 
+def _diagnosis(status: int | None, text: str) -> tuple[type[ProviderError], str]:
+    """The cause, and a remedy if one is known."""
+    cause = _cause(status or _implied_status(text), text)
+    for complaint, setting in _PROFILE_REMEDIES.items():
+        if complaint in text:
+            remedy = f"In the route's `profile`, set {setting}."
+            return RouteSettingError if cause is BadRequestError else cause, remedy
+    is_gone = cause is RouteUnavailableError
+    return cause, "Check the route's model name and `base_url`." if is_gone else ""
+
+
 def _cause(status: int, text: str) -> type[ProviderError]:
+    if status != 429 and _BAD_GENERATION.search(text):  # First, as it quotes what the model wrote.
+        return OverloadedError
     if _QUOTA.search(text):
         return QuotaExceededError
     if status == 429:
         return ContextOverflowError if _is_over_the_limit(text) else RateLimitError
-    for words, cause in (
-        (_BAD_GENERATION, OverloadedError),  # first, as it quotes what the model wrote
-        (_OVERFLOW, ContextOverflowError),
-        (_REASONING, ReasoningRejectedError),
-    ):
-        if words.search(text):
-            return cause
+    if _OVERFLOW.search(text):
+        return ContextOverflowError
+    if _REASONING.search(text):
+        return ReasoningRejectedError
     if status < 500 and _BAD_ACCOUNT.search(text):
         return AuthenticationError
     if status == 400 and _NO_MODEL.search(text):
@@ -208,7 +265,7 @@ def _is_over_the_limit(text: str) -> bool:
 
 
 def _implied_status(text: str) -> int:
-    if stated := re.search(r'"code": ?"?([45]\d\d)\b', text):
+    if stated := _STATED_STATUS.search(text):
         return int(stated[1])
     return next((status for status, codes in _STATUS_BY_CODE if codes.search(text)), 500)
 
@@ -234,7 +291,6 @@ def _parsed(text: str) -> object:
 
 
 def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
-    headers = {name.lower(): value for name, value in headers.items()}
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
             if math.isfinite(wait := float(headers[name]) * unit):

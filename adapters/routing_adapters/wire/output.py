@@ -92,7 +92,9 @@ class _ToolsFirstReply(Reply):
     def feed(self, event: Any) -> Delta | None:
         delta = self._reply.feed(event)
         self.finished, self.ended = self._reply.finished, self._reply.ended
-        return delta if self._draft else None
+        if self._draft:
+            return delta
+        return Delta(usage=delta.usage) if delta and delta.usage else None
 
     def end(self) -> None:
         self._reply.end()

@@ -51,6 +51,7 @@ class SchemaRewriter:
         node = {k: self._value(k, v, within) for k, v in source.items() if _is_kept(k, v)}
         if isinstance(node.get("items"), list):  # an older draft's tuple
             node["prefixItems"], node["items"] = node["items"], {}
+        self._drop_unportable_patterns(node)
         if not isinstance(node.get("required", []), list):
             del node["required"]
         members = source.get("allOf") if isinstance(source.get("allOf"), list) else []
@@ -61,6 +62,19 @@ class SchemaRewriter:
         if self._inline and "$ref" in node and len(node) > 1 and "anyOf" not in node:
             node["anyOf"] = [{"$ref": node.pop("$ref")}]  # Gemini allows it no siblings.
         return node
+
+    def _drop_unportable_patterns(self, node: Json) -> None:
+        """OpenAI checks a pattern as Python reads it, and so refuses `\\p{L}`.
+
+        https://github.com/langfuse/langfuse/issues/14770
+        """
+        if isinstance(pattern := node.get("pattern"), str) and not _is_portable(pattern):
+            del node["pattern"]
+            node["description"] = f"{node.get('description') or ''} Must match: {pattern}".strip()
+            self.problems["moved a pattern into its description"] = None
+        if not all(map(_is_portable, node.get("patternProperties", ()))):
+            node["additionalProperties"] = {"anyOf": list(node.pop("patternProperties").values())}
+            self.problems["left out a pattern for the names of properties"] = None
 
     def _value(self, keyword: str, value: Any, within: tuple[str, ...]) -> Any:
         if keyword in _BY_NAME and isinstance(value, dict):
@@ -103,6 +117,14 @@ class SchemaRewriter:
     def _definitions(self) -> Iterable[Json]:
         groups = (self._root.get(section) for section in ("$defs", "definitions"))
         return [d for g in groups if isinstance(g, dict) for d in g.values() if isinstance(d, dict)]
+
+
+def _is_portable(pattern: str) -> bool:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError):
+        return False
+    return True
 
 
 def _is_kept(keyword: str, value: object) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from routing_adapters.protocol import Completion, Delta, FinishReason
 from routing_adapters.transport.failures import classify
-from routing_adapters.wire import Json
+from routing_adapters.wire import Json, is_blank
 from routing_history.messages import Message, Part, Passage
 from routing_history.usage import Usage
 
@@ -18,21 +18,27 @@ _FINISH_WORDS: dict[FinishReason, str] = {
     "pause_turn continuation",
     "content_filter": "content_filter content_filtered refusal sensitive guardrail_intervened "
     "safety recitation blocklist prohibited_content spii model_armor escalation "
-    "pup_limited_disabled image_safety image_prohibited_content image_recitation",
+    "image_safety image_prohibited_content image_recitation",
     "error": "schema_enforcement_failed no_image",
 }
 _FINISH_REASONS = {word: ours for ours, words in _FINISH_WORDS.items() for word in words.split()}
 # The host broke off, so even the text that it had sent is no answer.
 # https://github.com/NousResearch/hermes-agent/pull/92161
 _HOST_FAILURES = ("error", "network_error", "insufficient_system_resource")
+_ACCOUNT_FAILURES = ("pup_limited_disabled",)  # Gemini's
 _TICKS_PER_DOLLAR = 10**10
 
 
 class Pricing(Protocol):
     """How a reader has its counts costed. The adapter supplies it."""
 
-    def priced(self, usage: Usage, **other_units: int) -> Usage:
-        """`usage` with its cost, if known. `other_units` are such as `web_searches`."""
+    def priced(self, usage: Usage, terms: Mapping[str, Any], **other_units: int) -> Usage:
+        """`usage` with its cost, if known.
+
+        Args:
+            terms: The part of the reply that says how it was served, as `service_tier` does.
+            other_units: Such as `web_searches`.
+        """
 
     def for_model(self, model: str) -> "Pricing":
         """The prices of another model at the same host."""
@@ -58,6 +64,8 @@ def complete_reply(
     """
     word = stopped_by.partition(":")[0].lower()  # as in "content_filter: PROHIBITED_CONTENT"
     reason = "content_filter" if is_refusal else _FINISH_REASONS.get(word)
+    if word in _ACCOUNT_FAILURES:
+        raise classify(403, f"the account is limited or disabled ({stopped_by})")
     if reason is None:
         if word in _HOST_FAILURES or not any(p.type == "text" and p.text for p in parts):
             error = classify(500, f"it stopped with {stopped_by!r}")
@@ -135,6 +143,25 @@ def stated_cost(usage: Mapping[str, Any]) -> float | None:
     return float(cost)
 
 
+def media_units(
+    usage: Mapping[str, Any], input_details: str, output_details: str
+) -> dict[str, int]:
+    """The tokens that OpenAI's two formats count by their kind, under genai-prices' names."""
+    read, written = usage.get(input_details) or {}, usage.get(output_details) or {}
+    details = {
+        "input_{}": read,
+        "cache_{}_read": read.get("cached_tokens_details"),
+        "output_{}": written,
+    }
+    return {
+        f"{unit.format(kind)}_tokens": count
+        for unit, counts in details.items()
+        if counts
+        for kind in ("audio", "image", "video")
+        if (count := counts.get(f"{kind}_tokens"))
+    }
+
+
 def new_call_id() -> str:
     """An id for a call that came without one, in the form that every provider accepts."""
     return secrets.token_hex(5)[:9]
@@ -142,4 +169,4 @@ def new_call_id() -> str:
 
 def present(fields: Mapping[str, Any], *names: str) -> Json:
     """Those of the named fields that have a value."""
-    return {name: fields[name] for name in names if fields.get(name)}
+    return {name: fields[name] for name in names if not is_blank(fields.get(name))}

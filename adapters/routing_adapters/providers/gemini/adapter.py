@@ -8,6 +8,7 @@ from routing_adapters.providers.gemini.profiles import gemini_profile
 from routing_adapters.providers.native import NativeAdapter
 from routing_adapters.wire.gemini.profile import GeminiProfile
 from routing_adapters.wire.gemini.requests import write_request
+from routing_history.messages import bare_model
 
 
 class GeminiAdapter(NativeAdapter[GeminiProfile]):
@@ -29,7 +30,7 @@ class GeminiAdapter(NativeAdapter[GeminiProfile]):
         return GeminiConnection.like(client, settings["headers"], settings["timeout"])
 
     def _request_path(self, *, stream: bool) -> str:
-        model = quote(self.model.removeprefix("models/"), safe="@")
+        model = quote(bare_model(self.model), safe="@")
         return f"/models/{model}:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}"
 
     def _family_profile(self) -> GeminiProfile:

@@ -47,6 +47,7 @@ from routing_adapters.wire import Json
 from routing_adapters.wire.options import option_change
 from routing_adapters.wire.payload import sent_options
 from routing_history.errors import ConfigurationError, RoutingClientError
+from routing_history.usage import Usage
 
 # These, OpenAI and Responses get our pool. The rest share LiteLLM's, as they take no other client.
 _SERVER_TOOL_FIELDS = ("tools", "web_search_options")
@@ -141,6 +142,10 @@ class LiteLLMAdapter:
     def price(self) -> Price | None:
         """The route's own price, else the model's list price, else None."""
         return self._listing.price
+
+    def estimate_cost(self, usage: Usage) -> float | None:
+        """What these tokens would cost, at the route's own service tier."""
+        return self._listing.estimate(usage, self.options.extra_body or {})
 
     async def complete(self, request: ChatRequest) -> Completion:
         """Answer the request with an unstreamed call."""

@@ -7,6 +7,7 @@ from typing import Any
 from routing_adapters.profile import IMAGES, PDF
 from routing_adapters.providers.anthropic.profiles import CLAUDE_MEDIA_LIMITS
 from routing_adapters.providers.gemini.profiles import gemini_efforts
+from routing_adapters.wire.anthropic.profile import PARAMETER_NAMES
 from routing_adapters.wire.chat.profile import OpenAIProfile
 from routing_adapters.wire.options import EFFORTS, efforts_between
 from routing_history.limits import MIB
@@ -21,6 +22,7 @@ _MISTRAL = r"(open-|labs-)?(mi|code|dev|magi|mini)stral|(open-)?mixtral|pixtral|
 # https://github.com/pydantic/pydantic-ai/blob/main/pydantic_ai_slim/pydantic_ai/profiles/openai.py
 _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"claude-", {"media_types": IMAGES | PDF, **CLAUDE_MEDIA_LIMITS}),
+    (r"claude-", {"parameter_name_pattern": PARAMETER_NAMES}),
     # https://developers.openai.com/api/docs/guides/images-vision#image-input-requirements
     (r"(chat)?gpt-(?!oss)|o\d|codex-", {"max_images": 500}),
     (r"(chat)?gpt-(?!oss)|o\d|codex-|grok-", {"max_image_bytes": 20 * MIB}),

@@ -6,12 +6,16 @@ from typing import Literal
 from routing_adapters.profile import IMAGES, PDF
 from routing_adapters.wire.options import ModelProfile
 
+PARAMETER_NAMES = r"[a-zA-Z0-9_.-]{1,64}"
+"""Anthropic refuses a whole request if one tool has another."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AnthropicProfile(ModelProfile):
     """The defaults suit an unknown model on a compatible server."""
 
     call_id_pattern: str = r"[a-zA-Z0-9_-]{1,64}"
+    parameter_name_pattern: str | None = PARAMETER_NAMES
     media_types: frozenset[str] = IMAGES
     media_url_types: frozenset[str] = IMAGES | PDF
     supports_media_in_results: bool = True

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from routing_adapters.errors import ContextOverflowError
 from routing_adapters.protocol import CallPiece, Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
-from routing_adapters.wire import Json
+from routing_adapters.wire import Json, is_blank
 from routing_adapters.wire.anthropic.containers import note_container, with_container
 from routing_adapters.wire.anthropic.tools import AnswerTool
 from routing_adapters.wire.paragraphs import Paragraphs, with_breaks
@@ -69,7 +69,7 @@ class AnthropicReply(Reply):
         return replace(first, fields=fields, history=[*first.history, so_far])
 
     def read(self, body: Json) -> None:
-        if body.get("error"):
+        if not is_blank(body.get("error")):
             raise classify(None, body)
         self._blocks += body["content"]
         self._head |= present(body, *_HEAD)
@@ -102,7 +102,9 @@ class AnthropicReply(Reply):
                 self._head |= present(event["delta"], *_HEAD)
                 self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
                 totals = event.get("usage") or {}
-                self._usages[-1] |= {name: count for name, count in totals.items() if count}
+                self._usages[-1] |= {
+                    name: count for name, count in totals.items() if not is_blank(count)
+                }
             case "message_stop":
                 self._close_blocks()
                 self.finished = self.ended = True
@@ -183,7 +185,7 @@ class AnthropicReply(Reply):
         return "".join(block["text"] for block in self._blocks if block["type"] == "text")
 
     def _parts(self) -> list[Part]:
-        tools = {block["id"]: block.get("name") for block in self._blocks if "id" in block}
+        tools = {block["id"]: block.get("name") for block in self._blocks if block.get("id")}
         parts = [_read_block(b, tools) for b in self._blocks if b["type"] != "text" or b["text"]]
         if self._container:
             parts = note_container(parts, self._container)
@@ -219,16 +221,18 @@ def _priced(usage: Json, pricing: Pricing) -> Usage:
     )
     return pricing.priced(
         counts,
-        cache_write_1h_tokens=(usage.get("cache_creation") or {}).get(
-            "ephemeral_1h_input_tokens", 0
-        ),
+        usage,
+        cache_write_1h_tokens=(usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
+        or 0,
         web_searches=(usage.get("server_tool_use") or {}).get("web_search_requests", 0),
     )
 
 
 def _with_source(citation: Json) -> Json:
     """A document without a title is known only by its place in the request."""
-    if "document_index" not in citation or present(citation, "document_title", "file_id"):
+    if citation.get("document_index") is None or present(
+        citation, "document_title", "file_id", "url", "source"
+    ):
         return citation
     return citation | {"source": f"document {citation['document_index'] + 1}"}
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from routing_adapters.errors import ServiceManagedHistoryError
 from routing_adapters.wire import Json as Json
+from routing_adapters.wire import is_blank
 from routing_adapters.wire.media import decode_base64, media_base64
 from routing_adapters.wire.media import media_filename as media_filename
 from routing_adapters.wire.media import media_from_url as media_from_url
@@ -81,7 +82,7 @@ def _read_message(fields: Mapping[str, Any]) -> Message:
     if fields.get("refusal"):
         parts.append(TextPart(text=fields["refusal"]))
     parts += map(_read_call, fields.get("tool_calls") or ())
-    if fields.get("function_call"):
+    if not is_blank(fields.get("function_call")):
         parts.append(_read_call({"function": fields["function_call"]}))
     return unseal(Message(role=role, parts=tuple(parts), name=name), fields.get(ENVELOPE_KEY))
 
@@ -107,8 +108,18 @@ def _read_thinking(block: Mapping[str, Any]) -> ReasoningPart:
     return ReasoningPart(text=text, opaque=signed or None)
 
 
+def function_of(call: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A call's `name` and `arguments`. Only the first piece of a streamed call has its `type`."""
+    kind, function, custom = call.get("type"), call.get("function") or {}, call.get("custom") or {}
+    if kind == "custom" or (kind != "function" and is_blank(function)):  # Its input is free text.
+        return (
+            {"name": custom.get("name"), "arguments": custom.get("input")} if custom else function
+        )
+    return function
+
+
 def _read_call(call: Mapping[str, Any]) -> ToolCallPart:
-    function = call.get("function") or call.get("custom") or call["function"]
+    function = function_of(call) or call["function"]
     arguments = function.get("arguments", function.get("input"))
     if not isinstance(arguments, str):
         check_depth(arguments, "A tool call's arguments")

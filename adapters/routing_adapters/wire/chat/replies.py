@@ -3,17 +3,25 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from routing_adapters.protocol import CallPiece, Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
-from routing_adapters.wire import Json
+from routing_adapters.wire import Json, is_blank
 from routing_adapters.wire.chat.extras import ENVELOPE_FIELDS, MESSAGE_FIELDS, Extras
+from routing_adapters.wire.chat.messages import function_of
 from routing_adapters.wire.chat.thinking import ThinkingSplitter
 from routing_adapters.wire.paragraphs import Paragraphs
 from routing_adapters.wire.payload import Reply
-from routing_adapters.wire.replies import Pricing, complete_reply, new_call_id, stated_cost
+from routing_adapters.wire.replies import (
+    Pricing,
+    complete_reply,
+    media_units,
+    new_call_id,
+    present,
+    stated_cost,
+)
 from routing_history.messages import Part, ReasoningPart, TextPart, ToolCallPart
 from routing_history.usage import Usage
 
@@ -91,8 +99,8 @@ class ChatReply(Reply):
         self._finish_reason = "stop"
         self._stop_sequence: object = None
         self._usage: Mapping[str, Any] = {}
-        self._usage_came_last = False
-        self._model = self._id = None
+        self._usage_came_last = self._has_counted = False
+        self._model = self._id = self._tier = None
 
     def read(self, body: Mapping[str, Any]) -> None:
         self._read_envelope(body)
@@ -111,6 +119,10 @@ class ChatReply(Reply):
                 if delta or fields.get("tool_calls"):
                     self._usage_came_last = False
                 break
+        # Some hosts count in every chunk. A call that is stopped is billed by the first of those.
+        if self._usage and not (self.finished or self._has_counted):
+            self._has_counted = True
+            return replace(delta or Delta(), usage=self._priced_usage())
         return delta
 
     def end(self) -> None:
@@ -143,7 +155,7 @@ class ChatReply(Reply):
         return complete_reply(
             parts,
             stopped_by,
-            self._pricing.priced(read_chat_usage(self._usage)),
+            self._priced_usage(),
             extras.sources() if extras else (),
             model=self._model,
             response_id=self._id,
@@ -151,18 +163,25 @@ class ChatReply(Reply):
             is_refusal=self._refused,
         )
 
+    def _priced_usage(self) -> Usage:
+        usage = self._usage
+        terms = {"service_tier": self._tier, **present(usage, "service_tier", "speed")}
+        return self._pricing.priced(read_chat_usage(usage), terms, **_other_units(usage))
+
     def _read_envelope(self, body: Mapping[str, Any]) -> None:
-        if body.get("error") or body.get("object") == "error":
+        if not is_blank(body.get("error")) or body.get("object") == "error":
             raise classify(None, body.get("error") or body)
-        if usage := body.get("usage") or ("x_groq" in body and (body["x_groq"] or {}).get("usage")):
+        usage = body.get("usage") or ("x_groq" in body and (body["x_groq"] or {}).get("usage"))
+        if usage and not is_blank(usage):
             self._usage, self._usage_came_last = usage, True
+        self._tier = body.get("service_tier") or self._tier
         self._model, self._id = body.get("model") or self._model, body.get("id") or self._id
         if not ENVELOPE_FIELDS.isdisjoint(body):
             self._extras = self._extras or Extras()
             self._extras.read_envelope(body)
 
     def _finish(self, reason: str, choice: Mapping[str, Any]) -> None:
-        if choice.get("error"):
+        if not is_blank(choice.get("error")):
             raise classify(None, choice["error"])
         self._usage = self._usage or choice.get("usage") or {}  # Kimi streams it here.
         self._finish_reason, self.finished = reason, True
@@ -179,7 +198,8 @@ class ChatReply(Reply):
                 reasoning, self._reasoning_field = thought, name
         for name in _SIGNED_REASONING:
             for block in fields.get(name) or ():
-                _add_block(self._signed[name], block, whole=whole)
+                if not is_blank(block):
+                    _add_block(self._signed[name], block, whole=whole)
         if not self._reasoning_field and (details := fields.get("reasoning_details")):
             reasoning += "".join(d.get("text") or d.get("summary") or "" for d in details)
         if not MESSAGE_FIELDS.isdisjoint(fields) and any(map(fields.get, MESSAGE_FIELDS)):
@@ -195,7 +215,7 @@ class ChatReply(Reply):
             self._text.append(text := self._paragraphs.add(text))
         if reasoning:
             self._reasoning.append(reasoning)
-        given = fields.get("tool_calls") or ()
+        given = filter(_says_something, fields.get("tool_calls") or ())
         calls = [new for piece in given if (new := self._add_call(piece, whole=whole).take_piece())]
         if fields.get("executed_tools"):
             self._paragraphs.end()
@@ -206,9 +226,7 @@ class ChatReply(Reply):
         )
 
     def _add_call(self, piece: Mapping[str, Any], *, whole: bool) -> _Call:
-        function = piece.get("function") or {}
-        if custom := piece.get("custom"):  # A tool whose input is free text.
-            function = {"name": custom.get("name"), "arguments": custom.get("input")}
+        function = function_of(piece)
         index, call_id, name = piece.get("index"), piece.get("id"), function.get("name")
         call = None if whole else self._call_at.get(index)
         if call is None or _starts_another(call, call_id, name, function.get("arguments")):
@@ -220,6 +238,10 @@ class ChatReply(Reply):
             call.add(arguments if isinstance(arguments, str) else json.dumps(arguments))
         call.opaque |= {key: piece[key] for key in _SIGNED_CALL if piece.get(key)}
         return call
+
+
+def _says_something(piece: Mapping[str, Any]) -> bool:
+    return bool(present(piece, "id", "function", "custom", *_SIGNED_CALL))
 
 
 def _starts_another(call: _Call, call_id: str | None, name: str | None, arguments: object) -> bool:
@@ -267,6 +289,17 @@ def _add_block(blocks: list[Json], piece: Mapping[str, Any], *, whole: bool) -> 
             last[key] = value if piece.get("signature") and value == so_far else so_far + value
         elif value:
             last[key] = value
+
+
+def _other_units(usage: Mapping[str, Any]) -> dict[str, int]:
+    """What has a price of its own, also as Perplexity, LiteLLM and gateways to Claude name it."""
+    prompt = usage.get("prompt_tokens_details") or {}
+    written = prompt.get("cache_creation_token_details") or usage.get("cache_creation") or {}
+    searches = (usage.get("server_tool_use") or prompt).get("web_search_requests")
+    return media_units(usage, "prompt_tokens_details", "completion_tokens_details") | {
+        "web_searches": usage.get("num_search_queries") or searches or 0,
+        "cache_write_1h_tokens": written.get("ephemeral_1h_input_tokens") or 0,
+    }
 
 
 def read_chat_usage(usage: Mapping[str, Any]) -> Usage:

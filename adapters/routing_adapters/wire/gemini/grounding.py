@@ -25,6 +25,12 @@ class Grounding:
     def queries(self) -> set[str]:
         return {str(query) for query in self._found.get("webSearchQueries", ()) if query}
 
+    @property
+    def has_other_sources(self) -> bool:
+        """Whether it has read pages or files that Google Search did not find."""
+        chunks = self._found.get("groundingChunks", ())
+        return "urlMetadata" in self._found or any(c.get("retrievedContext") for c in chunks)
+
     def sources(self) -> list[Passage]:
         if not (found := self._found):
             return []

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from routing_adapters.protocol import Completion, Delta
 from routing_adapters.transport.failures import classify, cut_stream
-from routing_adapters.wire import Json
+from routing_adapters.wire import Json, is_blank
 from routing_adapters.wire.gemini.grounding import Grounding
 from routing_adapters.wire.media import decode_base64
 from routing_adapters.wire.paragraphs import Paragraphs, with_breaks
@@ -24,6 +24,12 @@ from routing_history.messages import (
 from routing_history.usage import Usage
 
 _METADATA = ("groundingMetadata", "urlContextMetadata", "citationMetadata")
+_COUNTED_EARLY = ("promptTokenCount", "cachedContentTokenCount", "thoughtsTokenCount")
+_BY_MODALITY = {
+    "promptTokensDetails": "input_{}_tokens",
+    "cacheTokensDetails": "cache_{}_read_tokens",
+    "candidatesTokensDetails": "output_{}_tokens",
+}
 _CODE_STEPS = ("executableCode", "codeExecutionResult")
 _TOOL_STEPS = ("toolCall", "toolResponse")
 
@@ -43,6 +49,7 @@ class GeminiReply(Reply):
         self._streamed = False
         self._stopped_by = "STOP"
         self._usage: Json = {}
+        self._counted: list[object] = []
         self._usage_came_last = False
         self._head: Json = {}
 
@@ -67,6 +74,11 @@ class GeminiReply(Reply):
             else:
                 self._paragraphs.end()
                 reasoning += part["text"] if kind == "thought" else ""
+        # A call that is stopped is billed by the counts so far. Pricing each chunk would be slow.
+        counted = [self._usage.get(name) for name in _COUNTED_EARLY]
+        if self._usage and not self.finished and counted != self._counted:
+            self._counted = counted
+            return Delta(text, reasoning, usage=self._read_usage())
         return Delta(text, reasoning) if text or reasoning else None
 
     def end(self) -> None:
@@ -87,7 +99,7 @@ class GeminiReply(Reply):
         )
 
     def _add(self, body: Json) -> list[Json]:
-        if body.get("error"):
+        if not is_blank(body.get("error")):
             raise classify(None, body)
         self._head = self._head or present(body, "modelVersion", "responseId")
         if (usage := body.get("usageMetadata") or {}).get("promptTokenCount"):
@@ -98,13 +110,14 @@ class GeminiReply(Reply):
             if candidate.get("index"):
                 continue
             given = (candidate.get("content") or {}).get("parts") or ()
-            parts = [part for part in given if part and part != {"text": ""}]
+            parts = [part for part in map(_without_blanks, filter(None, given)) if part]
             for name in _METADATA:
                 if metadata := candidate.get(name):
                     self._grounding.add(metadata)
             if (reason := candidate.get("finishReason")) and reason != "FINISH_REASON_UNSPECIFIED":
                 self._stopped_by, self.finished = reason, True
-        if (body.get("promptFeedback") or {}).get("blockReason"):
+        blocked = (body.get("promptFeedback") or {}).get("blockReason")
+        if blocked and not blocked.endswith("UNSPECIFIED"):
             self._stopped_by, self.finished = "SAFETY", True
         self._usage_came_last = bool(usage and not parts)
         self.ended = self.finished and bool(usage)
@@ -120,24 +133,29 @@ class GeminiReply(Reply):
             yield (TextPart if kind == "text" else ReasoningPart)(text=text, opaque=opaque)
 
     def _read_usage(self) -> Usage:
-        counts = self._usage
-        thoughts = counts.get("thoughtsTokenCount", 0)
+        counts, searches = self._usage, self._count_searches()
+
+        def count(name: str) -> int:
+            return counts.get(f"{name}TokenCount") or 0
+
+        # What a built-in tool gave the model to read is counted apart, and is billed as input
+        # unless Google Search found it: https://ai.google.dev/gemini-api/docs/pricing
+        ran_code = any(step in part for part in self._parts for step in _CODE_STEPS)
+        is_free = searches and not (ran_code or self._grounding.has_other_sources)
         usage = Usage(
-            # What a built-in tool gave the model to read is billed as input, and counted apart.
-            input_tokens=counts.get("promptTokenCount", 0)
-            + counts.get("toolUsePromptTokenCount", 0),
-            output_tokens=counts.get("candidatesTokenCount", 0) + thoughts,
-            cached_tokens=counts.get("cachedContentTokenCount", 0),
-            reasoning_tokens=thoughts,
+            input_tokens=count("prompt") + (0 if is_free else count("toolUsePrompt")),
+            output_tokens=count("candidates") + count("thoughts"),
+            cached_tokens=count("cachedContent"),
+            reasoning_tokens=count("thoughts"),
         )
-        searches = self._count_searches()
-        return self._pricing.priced(
-            usage,
-            web_searches=searches if self._bills_each_query else min(searches, 1),
-            input_audio_tokens=_modality(counts, "promptTokensDetails", "AUDIO"),
-            cache_audio_read_tokens=_modality(counts, "cacheTokensDetails", "AUDIO"),
-            output_image_tokens=_modality(counts, "candidatesTokensDetails", "IMAGE"),
-        )
+        units = {
+            unit.format(kind): row.get("tokenCount") or 0
+            for field, unit in _BY_MODALITY.items()
+            for row in counts.get(field) or ()
+            if (kind := str(row.get("modality")).lower()) in ("audio", "image", "video")
+        }
+        searches = searches if self._bills_each_query else min(searches, 1)
+        return self._pricing.priced(usage, counts, web_searches=searches, **units)
 
     def _count_searches(self) -> int:
         """A reply that goes on to call a function has its searches as parts, and no metadata."""
@@ -147,6 +165,13 @@ class GeminiReply(Reply):
             str(q) for call in searches for q in call.get("args", {}).get("queries") or () if q
         }
         return len(self._grounding.queries or asked)
+
+
+def _without_blanks(part: Json) -> Json:
+    """A part has no type, so what it is shows only in which of its fields are in use."""
+    kept = {name: value for name, value in part.items() if not is_blank(value)}
+    is_signed_text = "text" in part and kept and kept.keys() <= {"thought", "thoughtSignature"}
+    return {"text": "", **kept} if is_signed_text else kept
 
 
 def _kind(part: Json) -> str | None:
@@ -201,8 +226,3 @@ def _read_part(part: Json) -> Part:
     return ServerToolPart(
         name=next(iter(fields)), text=describe_step(fields), opaque={"part": part}
     )
-
-
-def _modality(counts: Json, field: str, modality: str) -> int:
-    rows = counts.get(field) or ()
-    return sum(row.get("tokenCount", 0) for row in rows if row.get("modality") == modality)

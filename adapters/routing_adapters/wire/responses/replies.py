@@ -13,6 +13,7 @@ from routing_adapters.wire.payload import Reply
 from routing_adapters.wire.replies import (
     Pricing,
     complete_reply,
+    media_units,
     new_call_id,
     present,
     read_sources,
@@ -46,8 +47,9 @@ class ResponsesReply(Reply):
 
     def read(self, response: Json) -> None:
         status = response.get("status")
-        if response.get("error") or status in ("failed", "cancelled", "queued", "in_progress"):
-            raise classify(None, response.get("error") or f"the response is {status}")
+        error = present(response, "error").get("error")
+        if error or status in ("failed", "cancelled", "queued", "in_progress"):
+            raise classify(None, error or f"the response is {status}")
         self._response, self.finished, self.ended = response, True, True
 
     def feed(self, event: Json) -> Delta | None:
@@ -85,9 +87,14 @@ class ResponsesReply(Reply):
         # An item's own last event has the reasoning that can be replayed.
         listed = response.get("output") or () if self._items else response["output"]
         items = [item for _, item in sorted((dict(enumerate(listed)) | self._items).items())]
-        searches = sum(item["type"] == "web_search_call" for item in items)
         usage = self._pricing.priced(
-            _read_usage(response.get("usage") or {}), web_searches=searches
+            _read_usage(response.get("usage") or {}),
+            response,
+            web_searches=sum(map(_is_web_search, items)),
+            storage_searches=sum(item["type"] == "file_search_call" for item in items),
+            **media_units(
+                response.get("usage") or {}, "input_tokens_details", "output_tokens_details"
+            ),
         )
         return complete_reply(
             with_breaks(read_items(items), between_texts=True),
@@ -131,6 +138,13 @@ def read_items(items: Sequence[Json]) -> Iterator[Part]:
                 item = item | {"result": None}
             yield ServerToolPart(name=name, text=describe_step(step), opaque=own | {"item": item})
             yield from images
+
+
+def _is_web_search(item: Json) -> bool:
+    """Opening a page and looking in it are steps of the same tool, but have no fee."""
+    if item["type"] != "web_search_call":
+        return False
+    return bool(((item.get("action") or {}).get("type") or "search") == "search")
 
 
 def _images(item: Json) -> list[MediaPart]:

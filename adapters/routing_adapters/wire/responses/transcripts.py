@@ -10,6 +10,7 @@ from routing_adapters.wire.responses.replies import read_items
 from routing_adapters.wire.server_tools import describe_step
 from routing_history.messages import Message, Part, TextPart
 
+_ATTACHMENTS = ("input_image", "input_file", "input_audio")
 _CALL_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 
 
@@ -29,14 +30,14 @@ def read_transcript(items: Iterable[Json], *, imported: bool = False) -> list[Me
 
 
 def is_from_model(item: Json) -> bool:
-    if "role" in item:
+    if _is_message(item):
         return bool(item["role"] == "assistant")
     return item.get("type") not in _CALL_OUTPUTS
 
 
 def read_input_item(item: Json, *, imported: bool = False) -> Message:
     """A message that the model did not write, or a tool's result."""
-    if "role" not in item:
+    if not _is_message(item):
         result = from_openai({"role": "user", "content": _chat_content(item["output"], imported)})
         return Message.tool(item["call_id"], *result.parts)  # type: ignore[arg-type]
     role = "user" if imported and item["role"] not in ("system", "developer") else item["role"]
@@ -78,9 +79,14 @@ def name_results(
     return named
 
 
+def _is_message(item: Json) -> bool:
+    """In a request, a message needs no type."""
+    return "role" in item and (item.get("type") or "message") == "message"
+
+
 def _as_output(item: Json, imported: bool) -> Json:
     """An item as a reply would have it. In a request, the API also takes shorter forms."""
-    match kind := "message" if "role" in item else item.get("type") or "item_reference":
+    match kind := "message" if _is_message(item) else item.get("type") or "item_reference":
         case "message":
             content = item["content"]
             parts = [{"text": content}] if isinstance(content, str) else content
@@ -116,9 +122,10 @@ def _chat_content(content: str | list[Json], imported: bool) -> str | list[Json]
 
 
 def _chat_part(part: Json, imported: bool) -> Json:
-    if isinstance(text := part.get("text", part.get("refusal")), str):
+    text = part.get("refusal" if part.get("type") == "refusal" else "text")
+    if isinstance(text, str) and part.get("type") not in _ATTACHMENTS:
         return {"type": "text", "text": text}
-    if isinstance(url := part.get("image_url"), str):
+    if isinstance(url := part.get("image_url"), str) and url:
         detail = None if part.get("detail") == "auto" else part.get("detail")
         return {"type": "image_url", "image_url": {"url": url, "detail": detail}}
     source = part.get("file_data") or part.get("file_url") or part.get("audio_url")
@@ -126,6 +133,6 @@ def _chat_part(part: Json, imported: bool) -> Json:
         names = ", ".join(filter(None, (part.get("filename"), part.get("file_id"))))
         label = f"{part['type']} {names or describe_step(part)}".strip()
         return {"type": "text", "text": f"[An attachment that stays with OpenAI: {label}]"}
-    if part["type"] in ("input_image", "input_file") or "audio_url" in part:
+    if part["type"] in ("input_image", "input_file") or part.get("audio_url"):
         return {"type": "file", "file": {**part, "file_data": source}}
     return part
