@@ -33,7 +33,7 @@ class ProviderError(RoutingClientError):
     """What the failed call was billed for, if the provider had said so by then."""
     should_retry: bool | None = None
     """What the provider says in `x-should-retry`."""
-    _evidence: str = ""
+    _evidence: tuple[str, str] = ("", "")
     """The provider's answer, until the cause has been checked against what that quotes."""
 
     def __init__(

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 
 from routing_adapters.errors import BadRequestError, ContextOverflowError
-from routing_adapters.transport.token_limits import read_output_limit, read_overflow
+from routing_adapters.transport.token_limits import (
+    depends_on_input,
+    read_output_limit,
+    read_overflow,
+)
 from routing_client.core.output_limit import OutputLimit
 from routing_client.core.routes import Route
 
@@ -62,7 +66,10 @@ class Allowance:
             return False
         sent = min(sent, getattr(self.route.profile, "max_output_tokens", None) or sent)
         if isinstance(error, BadRequestError):
-            if most := read_output_limit(str(error), sent):
+            most = read_output_limit(str(error), sent)
+            if most and depends_on_input(str(error)):
+                self.lowered_to = most
+            elif most:
                 self.limit = OutputLimit(most, self.limit.window)
             return most is not None
         stated = read_overflow(str(error), sent)

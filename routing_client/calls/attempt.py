@@ -105,6 +105,8 @@ async def send_with_retries(
 def _is_transient(call: RouteCall, error: BaseException) -> bool:
     if isinstance(error, RateLimitError) and call.is_pool_member:
         return False  # Another member can answer at once.
+    if isinstance(error, ContextOverflowError):
+        return False
     if isinstance(error, ProviderError) and error.should_retry is not None:
         return error.should_retry
     if isinstance(error, ProviderTimeoutError) and error.was_sent and not call.is_streamed:
@@ -269,14 +271,13 @@ def _checked(completion: object, route: Route) -> Completion:
 
 def _is_empty(answer: Completion) -> bool:
     said = (part for part in answer.message.parts if part.type != "reasoning")
-    return answer.finish_reason == "stop" and all(
-        p.type == "text" and not p.text.strip() for p in said
-    )
+    has_ended = answer.finish_reason == "stop" and not answer.stop_sequence
+    return has_ended and all(p.type == "text" and not p.text.strip() for p in said)
 
 
 def _may_be_empty(call: RouteCall, request: ChatRequest, *, is_last: bool) -> bool:
     """Code of the user's may mean it, a cascade judges it, and a stop sequence can cause it."""
-    if not call.route.origin.endpoint or call.is_judged or request.options.stop:
+    if not call.route.origin.endpoint or call.is_judged or (is_last and request.options.stop):
         return True
     if call.spec.task == "measure":  # Only its counts are read.
         return True

@@ -34,7 +34,7 @@ async def summarize(
     window = summarizer.profile.context_window or _ASSUMED_WINDOW
     tokens = min(tokens, window // 6)
     instructions = Message.system(_INSTRUCTIONS.format(words=tokens // 2))
-    room = max(summarizer.options.max_tokens or tokens + _ROOM_TO_THINK, tokens)
+    room = max(summarizer.options.max_tokens or 0, tokens + _ROOM_TO_THINK)
     options = ChatOptions(max_tokens=room, reasoning_effort="none")
     summary = earlier
     for batch in _batches(_records(turns), window // 2):

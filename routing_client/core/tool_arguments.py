@@ -104,9 +104,10 @@ class SchemaParameters:
         self.description = description_of(function)
         self._bound = set(function.keywords) if isinstance(function, partial) else set()
         self._contexts = _context_parameters(function) - self._bound
-        if not isinstance(self.schema.get("$schema", ""), str):
-            raise InvalidInputError(f"The `$schema` of tool {name!r} must be a URL.")
-        dialect: Any = jsonschema.validators.validator_for(self.schema)
+        try:
+            dialect: Any = jsonschema.validators.validator_for(self.schema)
+        except (AttributeError, TypeError, ValueError):
+            raise InvalidInputError(f"The `$schema` of tool {name!r} must be a URL.") from None
         try:
             dialect.check_schema(dict(schema), format_checker=None)
         except jsonschema.SchemaError as error:

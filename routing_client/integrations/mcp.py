@@ -139,10 +139,10 @@ def _read_result(result: types.CallToolResult) -> ToolResultPart:
     content = [_read_block(block) for block in result.content if _is_for_the_model(block)]
     # If a text that is for the user alone holds the data, the data is theirs too.
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
-    if (data := result.structured_content) is not None and not _holds(texts, data):
-        content.append(TextPart(text=to_json(data).decode()))
     if result.content and not content:
         content.append(TextPart(text="[The result is for the user alone.]"))
+    elif (data := result.structured_content) is not None and not _holds(texts, data):
+        content.append(TextPart(text=to_json(data).decode()))
     return ToolResultPart(call_id="", content=tuple(content), is_error=result.is_error)
 
 

@@ -66,7 +66,9 @@ class Listing:
         """The cost of counts alone, at the tier that a request's fields ask for."""
         return self.priced(usage.model_copy(update={"cost": None}), request_fields).cost
 
-    def priced(self, usage: Usage, terms: Mapping[str, Any], **other_units: int) -> Usage:
+    def priced(
+        self, usage: Usage, terms: Mapping[str, Any] | None = None, **other_units: int
+    ) -> Usage:
         """`usage` with its cost: at the route's own price, else the host's figure, else the list.
 
         `terms` may say how it was served, as `service_tier` does. `other_units` are genai-prices'
@@ -76,7 +78,7 @@ class Listing:
             return usage.model_copy(update={"cost": self.own_price.cost(usage)})
         if self.model is None or usage.cost is not None or not usage.total_tokens:
             return usage
-        prices = self.model.get_prices(datetime.now(UTC), _price_context(terms))
+        prices = self.model.get_prices(datetime.now(UTC), _price_context(terms or {}))
         price = _list_price(prices, usage.input_tokens)
         if price is None or usage.cached_tokens + usage.cache_write_tokens > usage.input_tokens:
             return usage

@@ -56,11 +56,14 @@ _OVERFLOW = _any_of(
     r"context (limit|size|window|length)",
     r"configured context size|context (length of only|the overflows)",
     r"`inputs` (tokens \+|must have less)",
-    r"(prompt|input)[ _](is[ _])?too[ _]long|(prompt|input)( tokens| length)? exceed",
+    r"(prompt|input)( text| token length)?[ _](is[ _])?too[ _]long",
+    r"(prompt|input)( tokens| length)? exceed",
     r"(prompt|input) token count.{0,30} exceeds|range of input length",
     r"exceeded model token limit|token limit exceeded|tokens_limit_reached",
     r"too many (input )?tokens(?!,? (please wait|per ))|more than max tokens allowed",
     r"number of tokens allowed|reduce the (input length|length of the messages)",
+    r"\b(n_ctx|max_seq_len|max_num_tokens)\b|exceeds? max message tokens|only has \d+ context",
+    r"sum of (the )?prompt|prompt tokens \(\d+\) \+|but the context (length|size|window) is",
     r"combined input and output tokens|(输入|上下文|prompt).{0,12}(超过|超出|超长|过长)",
 )
 # No wait helps a request that is itself over the minute's limit.
@@ -183,14 +186,14 @@ def classify(
     error.should_retry = {"true": True, "false": False}.get(
         headers.get("x-should-retry", "").lower()
     )
-    error._evidence = text
+    error._evidence = text, said
     return error
 
 
 def without_quotes(error: ProviderError, request: ChatRequest) -> ProviderError:
     """The error, or one of another cause if its cause was read in a quote of the conversation."""
-    text = vars(error).pop("_evidence", "")
-    if not text or (own := blank_quotes(text, _TELLING, request)) == text:
+    text, said = vars(error).pop("_evidence", ("", ""))
+    if not text or (own := blank_quotes(text, said, _TELLING, request)) == text:
         return error
     (cause, _), (_, remedy) = _diagnosis(error.status, own), _diagnosis(error.status, text)
     corrected = cause(str(error).removesuffix(remedy).rstrip())
@@ -280,6 +283,8 @@ def _message(body: object) -> str | None:
         case {"metadata": {"raw": inner}}:  # OpenRouter quotes the provider behind it.
             inner = _parsed(inner) if isinstance(inner, str) else inner
             return f"{said}: {_message(inner) or inner}"
+        case {"param": str(param)} if said and param not in said:
+            return f"{said.rstrip('.')} ({param})"
     return said
 
 

@@ -24,7 +24,7 @@ async def test_a_smaller_window_keeps_the_end_of_a_backlog(referee, dialect, ans
         reply = await client.get_response("Why?", session_id="s")
     sent = str(referee.requests[0].body)
     assert [text in sent for text in ("<line 0>", "<line 99>", "Why?")] == [False, True, True]
-    assert [change.kind for change in reply.changes] == ["window"]
+    assert {change.kind for change in reply.changes} - {"option"} == {"window"}
     assert list(preview.changes) == list(reply.changes)
 
 

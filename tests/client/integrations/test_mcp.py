@@ -99,7 +99,7 @@ async def test_every_usable_tool_for_models_is_offered_once(pages):
         ([text("1"), text("2")], {"result": [1, 2]}, "1\n2"),
         ([text("Tern")], {"result": "Tern"}, "Tern"),
         ([text("Made.", "assistant"), text('{"pin": 4711}', "user")], {"pin": 4711}, "Made."),
-        ([text("PIN 4711", "user")], None, "[The result is for the user alone.]"),
+        ([text("PIN 4711", "user")], {"pin": 4711}, "[The result is for the user alone.]"),
     ],
 )
 async def test_the_model_gets_what_is_meant_for_it_once(content, data, told):

@@ -44,6 +44,9 @@ async def ask(client, turns, session_id="s", options=AGENTS_ALLOWANCE):
         "`max_completion_tokens` must be less than or equal to `8,192`",
         "maxOutputTokens of {out}, but the supported range is 1 (inclusive) to 8193 (exclusive)",
         "max_completion_tokens is limited for this model",
+        "The maximum tokens you requested exceeds the model limit of 8192.",
+        "max_tokens参数非法:限制数值范围[1,8192]",
+        "#/max_gen_len: {out} is not less or equal to 8192",
     ],
 )
 async def test_a_servers_own_limit_is_learnt_from_one_refusal(wording):
@@ -64,6 +67,8 @@ async def test_a_servers_own_limit_is_learnt_from_one_refusal(wording):
         "input length and `max_tokens` exceed context limit: {read} + {out} > 32768",
         "`inputs` tokens + `max_new_tokens` must be <= 32768. Given: {read} `inputs` tokens",
         "Your request exceeded model token limit: 32768 (requested: {total})",
+        "The sum of prompt length ({read}) and max_tokens ({out}) must not exceed 32768",
+        "max_total_tokens ({total}) must be less than or equal to max_seq_len (32768)",
         "Please reduce the length of the messages or completion.",
     ],
 )
@@ -89,3 +94,12 @@ async def test_the_limit_that_messages_demands_is_lowered_too():
         async with client_for({"a": AnthropicAdapter("house", base_url=server.url)}) as client:
             await ask(client, 1, options=None)
     assert [request.json["max_tokens"] for request in server.requests] == [8_192, 4_096]
+
+
+async def test_what_one_request_has_left_is_no_limit_for_the_others():
+    wording = "max_tokens must be at most 2000 for this prompt"
+    with refusing(wording, lambda read, out: read < 100 or out <= 2_000) as server:
+        async with client_for({"a": OpenAIChatAdapter("house", base_url=server.url)}) as client:
+            await ask(client, 1)
+            await ask(client, 0, "another")
+    assert [request.json["max_tokens"] for request in server.requests] == [32_000, 2_000, 32_000]

@@ -11,6 +11,7 @@ from routing_client import (
     Budget,
     BudgetExceededError,
     GeminiAdapter,
+    LiteLLMAdapter,
     Message,
     OpenAIChatAdapter,
     Pool,
@@ -94,7 +95,7 @@ READ_A_PAGE = {"urlContextMetadata": {"urlMetadata": [{"retrievedUrl": "https://
         ("native gemini", "models/gemini-3.8-flash", gemini(), {}),
         (
             "native gemini",
-            "gemini-2.5-flash",
+            "gemini-4-neon",
             gemini({"trafficType": "ON_DEMAND_FLEX"}),
             {"context": FLEX},
         ),
@@ -135,6 +136,7 @@ CLAUDES_START = [
     },
     {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "Hi"}},
 ]
+CLAUDES_DELTA = [{"type": "content_block_delta", "index": 0, "delta": {"text": "Hi"}}]
 CHATS_START = chat(
     {"prompt_tokens_details": {"cached_tokens": 5_990}}, choices=[{"delta": {"content": "Hi"}}]
 )
@@ -144,6 +146,7 @@ CHATS_START = chat(
     ("adapter", "model", "events"),
     [
         (AnthropicAdapter, "claude-sonnet-4-5", CLAUDES_START),
+        (LiteLLMAdapter, "anthropic/claude-sonnet-4-5", CLAUDES_START + CLAUDES_DELTA),
         (GeminiAdapter, "gemini-3.8-flash", [gemini({"cachedContentTokenCount": 5_990})]),
         (OpenAIChatAdapter, "gpt-5-nano", [CHATS_START]),
     ],
@@ -156,12 +159,13 @@ async def test_a_stopped_call_is_billed_by_the_counts_that_had_come(adapter, mod
         over.wait(30)
 
     with stand_in(lambda request: (200, stream())) as server:
-        async with client_for({"main": adapter(model, base_url=server.url)}) as client:
+        route = adapter(model, base_url=server.url, api_key="k")
+        async with client_for({"main": route}) as client:
             async with client.get_streaming_response("Hi", session_id="s") as updates:
                 await anext(updates)
             [total] = await client.get_usage("s")
         over.set()
-    written = total.usage.output_tokens
+    model, written = model.removeprefix("anthropic/"), total.usage.output_tokens
     assert total.usage.cost == list_price(model, cache_read_tokens=5_990, output_tokens=written)
 
 

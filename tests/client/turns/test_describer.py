@@ -165,18 +165,22 @@ async def test_a_fork_gets_a_description_of_its_own(client, models):
     assert models.described == 2 and "description of" in models.last_read
 
 
-@pytest.mark.parametrize("text, status", [("no key", 401), ("bad image", 400), (" ", 200)])
-async def test_after_a_failure_only_the_next_turn_asks_again(client, models, referee, text, status):
+@pytest.mark.parametrize(
+    "text, status, tries", [("no key", 401, 2), ("bad image", 400, 2), (" ", 200, 6)]
+)
+async def test_after_a_failure_only_the_next_turn_asks_again(
+    client, models, referee, text, status, tries
+):
     def wait():
         """Wait."""
 
-    models.vision_says(text, text, status=status)
+    models.vision_says(*[text] * tries, status=status)
     with pytest.raises(UnsupportedInputError, match=r"cannot read image/png.*gave no description"):
         await client.get_response(ASKED, session_id="new")
     await client.add_messages("s", [ASKED, Message.assistant("Hm.")])
     referee.script(Reply(calls=[("wait", {})], dialect="openai"))
     await client.get_response("Well?", session_id="s", tools=[wait])
-    assert models.described == 2 and "cannot be shown here" in models.last_read
+    assert models.described == tries and "cannot be shown here" in models.last_read
     models.vision_says("A square")
     await client.get_response("Now?", session_id="s")
     assert "A square" in models.last_read and "cannot be shown" not in models.last_read

@@ -40,6 +40,7 @@ async def first_error(referee, reply, said="Hello", dialect="openai"):
         "It says insufficient_quota again",
         "Why is the prompt too long?",
         "That model does not exist",
+        "Café account was suspended",
     ],
 )
 @pytest.mark.parametrize(
@@ -47,6 +48,9 @@ async def first_error(referee, reply, said="Hello", dialect="openai"):
     [
         lambda said: {"message": f"Invalid value for content: {said!r}"},
         lambda said: {"message": f"Could not process this: {said}"},
+        lambda said: {"message": f"{json.dumps(said)} is not a valid role"},
+        lambda said: {"message": f"Unexpected text near {said}"},
+        lambda said: {"message": "Invalid value", "metadata": {"message": said}},
         lambda said: {"message": "Invalid value", "details": {"offending": said}},
         lambda said: {"message": "Invalid value", "detail": [{"input": said}]},
         lambda said: {"message": "No", "metadata": {"raw": json.dumps({"text": said})}},
@@ -62,6 +66,7 @@ async def test_a_quote_of_the_conversation_does_not_decide_the_cause(referee, sa
     [
         ("Your account was suspended.", AuthenticationError),
         ("prompt is too long: 213462 tokens > 200000 maximum", ContextOverflowError),
+        ("Invalid request: Your request exceeded model token limit", ContextOverflowError),
     ],
 )
 async def test_the_providers_own_words_count_although_the_user_said_them_too(
@@ -79,6 +84,9 @@ async def test_the_providers_own_words_count_although_the_user_said_them_too(
         "The number of tokens to keep from the initial prompt is greater than the context length",
         "prompt token count of 140000 exceeds the limit of 128000",
         "Prompt exceeds max length",
+        "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)",
+        "Total tokens of image and text exceed max message tokens.",
+        "The sum of prompt length (35175.0), query length (0) should not exceed max_num_tokens",
         "Prompt has 9000 tokens, but the configured context size is 8192 tokens",
         "Input length 9000 exceeds the maximum allowed input length of 8192 tokens.",
     ],

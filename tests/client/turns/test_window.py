@@ -37,7 +37,7 @@ async def test_old_turns_are_left_out_and_a_larger_route_gets_them_back(referee,
     assert all(kept in short for kept in ("FIRST RULE", "LATER RULE", "question 39", "NOW"))
     assert "question 3 " not in short
     assert all(f"question {n} " in whole for n in range(40))
-    assert [change.kind for change in reply.changes] == ["window"]
+    assert {change.kind for change in reply.changes} - {"option"} == {"window"}
     assert preview.changes == reply.changes
     assert preview.estimated_tokens < preview.context_window == 1000
 

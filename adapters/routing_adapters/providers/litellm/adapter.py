@@ -44,6 +44,7 @@ from routing_adapters.transport.events import is_keep_alive
 from routing_adapters.transport.pool import ClientPool
 from routing_adapters.transport.responses import WAIT_FOR_USAGE, guard_response, no_progress
 from routing_adapters.wire import Json
+from routing_adapters.wire.anthropic.replies import read_anthropic_usage
 from routing_adapters.wire.options import option_change
 from routing_adapters.wire.payload import sent_options
 from routing_history.errors import ConfigurationError, RoutingClientError
@@ -168,6 +169,9 @@ class LiteLLMAdapter:
                 while chunk := await _next_chunk(chunks, patience, is_whole=end.has_reason):
                     waited, event = chunk
                     patience = patience - waited if is_keep_alive(event) else self._timeout
+                    if usage := end.early_usage:
+                        end.early_usage = None
+                        yield Delta(usage=read_anthropic_usage(usage, self._listing))
                     if delta := reply.feed(event):
                         yield delta if has_only_calls else replace(delta, calls=())
             completion = reply.completion(end.reason())

@@ -36,6 +36,8 @@ class StreamEnd:
         # It would fail a stream with 100 equal pieces in a row, as a table of zeros has.
         chunks.raise_on_model_repetition = lambda: None
         self._reason: str | None = None
+        self.early_usage: Any = None
+        """Anthropic's counts of the input, which LiteLLM holds back until the end."""
         self._is_chat = self._usage_came_last = False
         self._source: Any = getattr(chunks.completion_stream, "streaming_response", None)
         # Gemini's chunks and the openai SDK's come another way, and keep their reason.
@@ -70,6 +72,8 @@ class StreamEnd:
             case {"choices": [choice, *_]}:
                 self._is_chat = True
                 self._reason = choice.get("finish_reason") or self._reason
+            case {"type": "message_start", "message": {"usage": dict(usage)}}:
+                self.early_usage = usage
             case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
                 self._reason = reason
         return event

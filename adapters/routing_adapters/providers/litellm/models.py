@@ -8,6 +8,7 @@ from routing_adapters.providers.litellm.library import catalogue
 from routing_adapters.providers.service_state import Api
 from routing_adapters.wire import Json
 from routing_history.errors import ConfigurationError
+from routing_history.messages import bare_model
 
 _VERTEX = ("vertex_ai", "vertex_ai_beta")
 _OPENAI_HOSTS = ("openai", "azure", "azure_ai")
@@ -33,7 +34,7 @@ class Model:
         provider, slash, path = model.partition("/")
         if not slash:
             provider, path = _usual_provider(model), model
-        name = _ROUTE_PREFIX.sub("", path)
+        name = bare_model(_ROUTE_PREFIX.sub("", path))
         facts = _facts(provider, name)
         api: Api | Literal["converse"] = "chat"
         if path.startswith("responses/") or facts.get("mode") == "responses":

@@ -34,6 +34,7 @@ class LiteLLMReply:
         self.converse = ConverseReply() if model.provider == "bedrock" else None
         self.sent_options: Json = {}
         self._is_mistral = model.provider == "mistral"
+        self._is_gemini = model.api == "gemini"
         self._chat = ChatReply(listing)
         self._extras: dict[str, list[Json]] = defaultdict(list)
         self._grounding = Grounding()
@@ -67,6 +68,8 @@ class LiteLLMReply:
         )
 
     def _take_extras(self, body: Json, key: str) -> Json:
+        if self._is_gemini and body.get("usage"):  # The total holds what a search read for free.
+            body["usage"].pop("total_tokens", None)
         for metadata in (entry for name in _GROUNDING for entry in body.get(name) or ()):
             self._grounding.add(metadata)
         for choice in (body.get("choices") or ())[:1]:

@@ -200,15 +200,17 @@ class AnthropicReply(Reply):
         return sum(rest, first)
 
     def _read_usage(self, usage: Json) -> Usage:
-        total = _priced(usage, self._pricing)
+        total = read_anthropic_usage(usage, self._pricing)
         for extra in usage.get("iterations") or ():
             if extra.get("type") in _BILLED_APART:
                 model = extra.get("model")
-                total += _priced(extra, self._pricing.for_model(model) if model else self._pricing)
+                total += read_anthropic_usage(
+                    extra, self._pricing.for_model(model) if model else self._pricing
+                )
         return total
 
 
-def _priced(usage: Json, pricing: Pricing) -> Usage:
+def read_anthropic_usage(usage: Json, pricing: Pricing) -> Usage:
     read = usage.get("cache_read_input_tokens") or 0
     written = usage.get("cache_creation_input_tokens") or 0
     counts = Usage(

@@ -39,8 +39,9 @@ class Extras:
                 present(step, *step)
             )
         for image in fields.get("images") or ():
-            if isinstance(image, Mapping) and isinstance(image.get("image_url"), Mapping):
-                self._images[image["image_url"]["url"]] = None
+            match image:
+                case {"image_url": {"url": str(url)}} if url:
+                    self._images[url] = None
         audio = fields.get("audio") or {}
         if audio.get("data"):
             self._audio.append(decode_base64(audio["data"]))

@@ -99,7 +99,7 @@ class ChatReply(Reply):
         self._finish_reason = "stop"
         self._stop_sequence: object = None
         self._usage: Mapping[str, Any] = {}
-        self._usage_came_last = self._has_counted = False
+        self._usage_came_last = False
         self._model = self._id = self._tier = None
 
     def read(self, body: Mapping[str, Any]) -> None:
@@ -119,10 +119,9 @@ class ChatReply(Reply):
                 if delta or fields.get("tool_calls"):
                     self._usage_came_last = False
                 break
-        # Some hosts count in every chunk. A call that is stopped is billed by the first of those.
-        if self._usage and not (self.finished or self._has_counted):
-            self._has_counted = True
-            return replace(delta or Delta(), usage=self._priced_usage())
+        # Some hosts count in every chunk. A call that is stopped is billed by the last of those.
+        if chunk.get("usage") and not self.finished:
+            return replace(delta or Delta(), usage=read_chat_usage(self._usage))
         return delta
 
     def end(self) -> None:
