@@ -150,7 +150,8 @@ async def test_an_empty_answer_stands_only_where_it_can_be_meant(referee):
         with pytest.raises(EmptyAnswerError):
             await client.get_response("Hi", session_id="s")
         assert await client.get_messages("s") == []
-        referee.script(Reply(""), Reply("Running it.", calls=[("shell", {})]), *[Reply("")] * 3)
+        empty = [Reply("")] * 3
+        referee.script(*empty, Reply("Running it.", calls=[("shell", {})]), *empty)
         for arguments in ({"options": ChatOptions(stop=["."])}, {"tools": [shell]}):
             assert (await client.get_response("Hi", session_id="s", **arguments)).text == ""
 
