@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from routing_adapters.transport.credentials import check_key_variable, public_endpoint
 from routing_client.config.file import Config
 from routing_client.config.mistakes import Place
-from routing_client.embeddings.engines import DEFAULT_MODEL
+from routing_client.embeddings.local import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from routing_history.errors import ConfigurationError
 
 # These are narrower than any parser, so that none can read another host or file out of them.
@@ -160,6 +160,8 @@ def _route_or_model(name: Any, place: Place, folder: Path) -> Iterator[Risk]:
 def _embedding_model(model: Any, place: Place, folder: Path) -> Iterator[Risk]:
     # Before version 6, sentence-transformers runs the code in a model's folder unasked:
     # https://github.com/huggingface/sentence-transformers/issues/3801
+    if model == DEFAULT_MODEL and os.path.lexists(folder / MULTILINGUAL_MODEL):
+        model = MULTILINGUAL_MODEL
     if model != DEFAULT_MODEL or os.path.lexists(folder / DEFAULT_MODEL):
         yield Risk(place, f"give your messages to the embedding model {_quoted(model)}", str(model))
 
@@ -176,7 +178,7 @@ def _dialog(table: Any, place: Place, folder: Path) -> Iterator[Risk]:
 
 
 def _with_embedding_model(table: Any) -> Any:
-    """A folder that has the default model's name would be loaded in its place."""
+    """A folder that has a default model's name would be loaded in its place."""
     return {"embedding_model": DEFAULT_MODEL, **table} if isinstance(table, Mapping) else table
 
 

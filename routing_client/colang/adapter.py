@@ -19,8 +19,7 @@ from routing_client.colang.runtime.turn import DialogTurn
 from routing_client.colang.syntax.dialog import Dialog
 from routing_client.colang.syntax.script import Execute
 from routing_client.core.contracts import Responder, RoutingRequest, Verdict
-from routing_client.embeddings.local import DEFAULT_MODEL
-from routing_client.embeddings.models import Embedder, resolve_embedder
+from routing_client.embeddings.models import Embedder
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message
 
@@ -66,7 +65,7 @@ class ColangAdapter:
         similarity_threshold: float | None = None,
         fallback_intent: str | None = None,
         single_call: bool = False,
-        embedding_model: str | Embedder = DEFAULT_MODEL,
+        embedding_model: str | Embedder | None = None,
         prompts: Mapping[str, str] | None = None,
         name: str | None = None,
     ) -> None:
@@ -81,7 +80,7 @@ class ColangAdapter:
         config.fallback_intent = fallback_intent or config.fallback_intent
         if similarity_threshold is not None:
             config.similarity_threshold = similarity_threshold
-        self._examples = Examples(self._dialog, resolve_embedder(embedding_model), prompts or {})
+        self._examples = Examples(self._dialog, embedding_model, prompts or {})
         for ignored in [*self._dialog.warnings, *self._examples.prompts.warnings]:
             warnings.warn(str(ignored), stacklevel=2)
         self._llm = llm if isinstance(llm, str) and ":" not in llm else resolve_adapter(llm)

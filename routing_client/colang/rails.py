@@ -23,8 +23,7 @@ from routing_client.colang.syntax.dialog import Dialog
 from routing_client.colang.syntax.script import Execute
 from routing_client.core.errors import UnknownRouteError
 from routing_client.core.hooks import AnswerEvent, HookEvent, Hooks, InputEvent
-from routing_client.embeddings.local import DEFAULT_MODEL
-from routing_client.embeddings.models import Embedder, resolve_embedder
+from routing_client.embeddings.models import Embedder
 from routing_history.errors import ConfigurationError
 from routing_history.forks import fork_safe
 from routing_history.limits import MIB
@@ -54,7 +53,7 @@ class ColangRails(Hooks):
         *,
         llm: ChatAdapter | str,
         actions: Mapping[str, Action] | Iterable[Action] = (),
-        embedding_model: str | Embedder = DEFAULT_MODEL,
+        embedding_model: str | Embedder | None = None,
     ) -> None:
         self._dialog = dialog = Dialog.load(Path(path).expanduser())
         config, script = dialog.config, dialog.script
@@ -66,7 +65,7 @@ class ColangRails(Hooks):
         rails = script.reachable_from(*config.rails)
         self._actions = Actions(actions, [s for flow in rails for s in flow.steps_of(Execute)])
         self._actions.check()
-        self._examples = Examples(dialog, resolve_embedder(embedding_model), {})
+        self._examples = Examples(dialog, embedding_model, {})
         self._llm = llm if isinstance(llm, str) and ":" not in llm else resolve_adapter(llm)
         for ignored in [*dialog.warnings, *self._examples.prompts.warnings]:
             warnings.warn(str(ignored), stacklevel=2)

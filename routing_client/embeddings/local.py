@@ -1,5 +1,6 @@
 """An embedding model in this process. Everything here blocks."""
 
+import logging
 import os
 import re
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal, TypeAlias
 
 from routing_client.embeddings.engines import DEFAULT_MODEL as DEFAULT_MODEL
@@ -17,6 +19,8 @@ from routing_client.embeddings.vectors import Vectors, clip, unit_rows
 from routing_history.forks import MAX_WAIT, fork_safe
 
 Role: TypeAlias = Literal["similarity", "query", "document"]
+
+logger = logging.getLogger(__name__)
 
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -35,6 +39,9 @@ _PREFIXES: dict[str, dict[Role, str]] = {
 }
 # An English model knows a script's letters, at most a few hundred. One that reads it knows words.
 _PIECES_OF_A_KNOWN_SCRIPT = 500
+# The English model knows over 90% of the words in English chats, and under half in German ones.
+_KNOWN_IN_ENGLISH = 0.7
+_SAMPLE = 500
 _LOADING = fork_safe(threading.Lock(), wait=MAX_WAIT)
 
 
@@ -73,6 +80,11 @@ class LocalEmbedder:
         )
         return unit_rows(vectors)
 
+    def share_of_known_words(self, text: str) -> float:
+        """A model spells out the words of a language that it never learned, piece by piece."""
+        words, tokenizer = re.findall(r"[^\W\d_]+", clip(text).lower()), self._engine.tokenizer
+        return fmean([tokenizer.token_to_id(word) is not None for word in words] or [1])
+
     @cached_property
     def _engine(self) -> EmbeddingEngine:
         with _LOADING:
@@ -82,14 +94,42 @@ class LocalEmbedder:
         """Texts in a script that a model never learned all look alike to it, as do emoji."""
         if text.isascii():
             return any(map(str.isalnum, text))
-        scripts = [script_of(c) for c in text if c.isalpha()]
+        scripts = [_script_of(c) for c in text if c.isalpha()]
         if not scripts:
             return any(c.isascii() and c.isdigit() for c in text)
         known = _known_scripts(self._engine.tokenizer) if set(scripts) != {"LATIN"} else {"LATIN"}
         return 2 * sum(script in known for script in scripts) > len(scripts)
 
 
-def script_of(letter: str) -> str:
+class DefaultEmbedder:
+    """The English model, or the multilingual one if most of these texts are in another language."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._sample = texts[:: len(texts) // _SAMPLE + 1]
+
+    def __repr__(self) -> str:
+        return "DefaultEmbedder()"
+
+    @property
+    def name(self) -> str:
+        return self._chosen.name
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        return self._chosen.embed(texts)
+
+    @cached_property
+    def _chosen(self) -> LocalEmbedder:
+        english = LocalEmbedder()
+        foreign = sum(
+            english.share_of_known_words(text) < _KNOWN_IN_ENGLISH for text in self._sample
+        )
+        if 2 * foreign <= len(self._sample):
+            return english
+        logger.info("Most texts are not in English, so %s embeds them", MULTILINGUAL_MODEL)
+        return LocalEmbedder(MULTILINGUAL_MODEL)
+
+
+def _script_of(letter: str) -> str:
     return unicodedata.name(letter, "").partition(" ")[0]
 
 
@@ -110,5 +150,5 @@ def _known_prefix(model: str, role: Role) -> str:
 def _known_scripts(tokenizer: Any) -> set[str]:
     pieces = tokenizer.decode_batch([[token] for token in range(tokenizer.get_vocab_size())])
     words = {piece.strip("# ") for piece in pieces}
-    counts = Counter(script_of(word[0]) for word in words if word[:1].isalpha())
+    counts = Counter(_script_of(word[0]) for word in words if word[:1].isalpha())
     return {script for script, count in counts.items() if count >= _PIECES_OF_A_KNOWN_SCRIPT}

@@ -18,7 +18,7 @@ from routing_adapters.transport.connection import Connection, translate
 from routing_adapters.transport.credentials import hiding
 from routing_adapters.transport.vendors import OPENAI
 from routing_client.core.blocking import run_blocking
-from routing_client.embeddings.local import LocalEmbedder
+from routing_client.embeddings.local import DefaultEmbedder, LocalEmbedder
 from routing_client.embeddings.vectors import Vectors, clip, unit_rows
 from routing_history.errors import ConfigurationError
 
@@ -34,8 +34,15 @@ class Embedder(Protocol):
         """A row of length 1 for each text; of length 0 for one that the model cannot read."""
 
 
-def resolve_embedder(model: str | os.PathLike[str] | Embedder) -> Embedder:
-    """The embedder for "openai:MODEL", for a name on the Hugging Face Hub, or for a folder."""
+def resolve_embedder(
+    model: str | os.PathLike[str] | Embedder | None, texts: Sequence[str] = ()
+) -> Embedder:
+    """The embedder for "openai:MODEL", for a name on the Hugging Face Hub, or for a folder.
+
+    For None, it is one that can read `texts`.
+    """
+    if model is None:
+        return DefaultEmbedder(texts)
     if isinstance(model, os.PathLike):
         return LocalEmbedder(os.fspath(model))
     if not isinstance(model, str):

@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from routing_adapters.options import ChatOptions
 from routing_client.core.text_files import read_text
-from routing_client.embeddings.local import DEFAULT_MODEL
 from routing_client.embeddings.models import Embedder, OpenAIEmbedder, resolve_embedder
 from routing_client.policies.answers.responder import PartialIntentResponder
 from routing_client.policies.answers.retrieval import FolderRetriever
@@ -29,7 +28,7 @@ class _PolicyTable(BaseModel):
 class ClassifierSettings(_PolicyTable):
     examples: str | Annotated[list[str], Field(min_length=1)]
     method: Method = "blend"
-    embedding_model: str = DEFAULT_MODEL
+    embedding_model: str | None = None
     base_url: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
     cache_dir: str | None = None
@@ -43,12 +42,15 @@ class ClassifierSettings(_PolicyTable):
             cache_dir=_beside(folder, self.cache_dir) if self.cache_dir else None,
         )
 
-    def _embedder(self, folder: Path) -> Embedder:
-        if self.base_url is None and self.api_key_env is None:
+    def _embedder(self, folder: Path) -> Embedder | None:
+        is_local = self.base_url is None and self.api_key_env is None
+        if self.embedding_model is None:
+            if is_local:
+                return None
+            raise ConfigurationError("A classifier on an endpoint needs its `embedding_model`.")
+        if is_local:
             beside = _beside(folder, self.embedding_model)
             return resolve_embedder(beside if beside.is_dir() else self.embedding_model)
-        if "embedding_model" not in self.model_fields_set:
-            raise ConfigurationError("A classifier on an endpoint needs its `embedding_model`.")
         model = self.embedding_model.removeprefix("openai:")
         return OpenAIEmbedder(model, base_url=self.base_url, api_key_env=self.api_key_env)
 

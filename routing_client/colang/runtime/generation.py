@@ -14,9 +14,10 @@ from routing_client.colang.runtime.search import NEAREST, SimilarityIndex
 from routing_client.colang.runtime.state import Entry
 from routing_client.colang.runtime.transcript import DialogHistory, as_colang, as_steps, quote
 from routing_client.colang.syntax.dialog import Dialog
-from routing_client.embeddings.models import Embedder
+from routing_client.embeddings.models import Embedder, resolve_embedder
 from routing_client.policies.answers.retrieval import FolderRetriever, retrieve
-from routing_client.policies.wording import follow_up_of
+from routing_client.policies.follow_ups import follow_up_of
+from routing_client.policies.intents.dialog_acts import DialogActs
 from routing_history.errors import InvalidInputError
 from routing_history.messages import Message, Passage
 
@@ -27,7 +28,9 @@ _EXACT = ChatOptions(temperature=0)
 class Examples:
     """A dialog's prompts, and the searchable examples that go into them."""
 
-    def __init__(self, dialog: Dialog, embedder: Embedder, prompts: Mapping[str, str]) -> None:
+    def __init__(
+        self, dialog: Dialog, model: str | Embedder | None, prompts: Mapping[str, str]
+    ) -> None:
         script = dialog.script
         said = [
             Entry(by="user", form=intent, text=text)
@@ -35,6 +38,7 @@ class Examples:
             for text in texts
         ]
         said += [Entry(by="user", form=text, text=text) for text in dict.fromkeys(script.quoted)]
+        embedder = resolve_embedder(model, [entry.text for entry in said])
         replies = [
             (form, Entry(by="bot", form=form, text=utterances[0].source))
             for form, utterances in script.bot_messages.items()
@@ -44,13 +48,14 @@ class Examples:
         self.knowledge: FolderRetriever | None = None
         try:
             if dialog.knowledge:
-                self.knowledge = FolderRetriever(dialog.knowledge, embedder=embedder)
+                self.knowledge = FolderRetriever(dialog.knowledge, embedder=model)
         except InvalidInputError as error:
             warnings.warn(f"The dialog's kb is not searched: {error}", stacklevel=3)
         self.verbatim = {matching.verbatim(entry.text): entry for entry in reversed(said)}
         self.some = said[:NEAREST]
         self.user = SimilarityIndex(embedder, [(entry.text, entry) for entry in said])
-        self.answers = SimilarityIndex(embedder, matching.ANSWERS)
+        self.acts = DialogActs(embedder)
+        self.stances = matching.IntentStances(dialog, self.acts)
         self.bot = SimilarityIndex(embedder, replies)
         self.flows = SimilarityIndex(
             embedder, [(flow.source, flow) for flow in dialog.startable_flows]
@@ -79,7 +84,7 @@ class DialogModel:
             return ()
         earlier = [e for e in self.conversation.earlier[-20:] if e.by != "action"]
         said = [(Message.user if e.by == "user" else Message.assistant)(e.text) for e in earlier]
-        follow_up = follow_up_of(text, said)
+        follow_up = await follow_up_of(text, said, self.examples.acts)
         return await retrieve(
             self.examples.knowledge, follow_up.in_context(text) if follow_up else text
         )
@@ -103,14 +108,11 @@ class DialogModel:
             answer = await self._ask("generate_user_intent", turn, few_shot, **fields)
         return answers.read_intent(answer, self.dialog.intents)
 
-    async def agrees(
-        self, turn: Sequence[Entry], question: str, examples: Sequence[str]
-    ) -> bool | None:
-        """Whether the message is an answer like the examples. None if the model does not say."""
+    async def agrees(self, turn: Sequence[Entry], question: str, examples: Sequence[str]) -> bool:
+        """Whether the model says that the message is an answer like the examples."""
         shown = ", ".join(map(quote, examples[:NEAREST]))
         answer = await self._ask("check_agreement", turn, question=quote(question), examples=shown)
-        letter = answers.read_letter(answer)
-        return None if letter is None else letter == AGREES
+        return answers.read_letter(answer) == AGREES
 
     async def next_step(self, turn: Sequence[Entry]) -> str:
         if self._predicted_form:

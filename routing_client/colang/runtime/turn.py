@@ -217,7 +217,8 @@ class DialogTurn:
             self._add_message(question.form, question.text)
 
     async def _converse(self) -> None:
-        if (guess := self._conversation.guess) and confirms_guess(self._entries[0].text):
+        guess = self._conversation.guess
+        if guess and await confirms_guess(self._entries[0].text, self._model.examples.acts):
             self._hear(guess.text, guess.form)
         await self._retrieve()
         if not self._dialog.intents:

@@ -9,18 +9,20 @@ import logging
 from collections.abc import Sequence
 
 from routing_adapters.errors import ProviderError
+from routing_adapters.threads import call_function
 from routing_client.colang.runtime import matching
 from routing_client.colang.runtime.flows import Flows
 from routing_client.colang.runtime.generation import DialogModel
 from routing_client.colang.runtime.state import Entry
 from routing_client.colang.syntax.script import ANY
-from routing_client.policies.wording import is_plain_yes, stance_of
+from routing_client.policies.intents.dialog_acts import Answer, DialogActs
 
 logger = logging.getLogger(__name__)
 
 
-def confirms_guess(text: str) -> bool:
-    return matching.verbatim(text) == "ok" or is_plain_yes(text)
+async def confirms_guess(text: str, acts: DialogActs) -> bool:
+    answer: Answer = await call_function(acts.answer, text)
+    return answer.is_plain_yes
 
 
 class Understanding:
@@ -31,7 +33,8 @@ class Understanding:
         self._expected, self._awaits_else = flows.expected_intents, flows.await_else
         self._dialog, self._examples = model.dialog, model.examples
         self._acting = model.dialog.consequences.acting_intents
-        self._text = turn[0].text
+        self._text, self._stances = turn[0].text, model.examples.stances
+        self._read: Answer | None = None
         self._question = "".join(entry.text for entry in model.conversation.earlier[-1:])
         example = self._examples.verbatim.get(matching.verbatim(self._text))
         self._verbatim_intent = example.form if example else None
@@ -56,16 +59,16 @@ class Understanding:
             return intent
         if self._verbatim_intent:
             return self._verbatim_intent
-        return self._refusal() if matching.contradicts(self._dialog, intent, self._text) else intent
+        return await self._refusal() if await self._contradicts(intent) else intent
 
     async def _by_nearness(self) -> str | None:
-        dialog, text, expected = self._dialog, self._text, self._expected
-        agreement = matching.intent_for(dialog, "yes", expected)
-        if agreement and is_plain_yes(text, self._question):
+        dialog, text, expected, stances = self._dialog, self._text, self._expected, self._stances
+        agreement, answer = await stances.first("yes", expected), await self._answer()
+        if agreement and answer.is_plain_yes:
             return agreement
         if (numbered := matching.intent_by_pattern(dialog, text)) and self._is_value(numbered):
             return numbered
-        if agreement and await matching.resembles_yes(text, self._question, self._examples.answers):
+        if agreement and answer.stance == "yes":
             return await self._proven(agreement)
         nearest, threshold = (
             await self._examples.user.search(text),
@@ -74,11 +77,11 @@ class Understanding:
         waits_to_act = [intent for intent in expected if intent in self._acting]
         if nearest and nearest[0][1] >= (threshold or 0):
             intent = str(nearest[0][0].form)
-            if stance_of(text) == "unsure" and matching.intent_for(dialog, "no", [intent]):
+            if answer.stance == "unsure" and await stances.of(intent) == "no":
                 return None if waits_to_act else intent  # A maybe should not cancel, either.
-            is_clear = matching.is_clear_match(dialog, text, nearest)
+            is_clear = await stances.is_clear_match(answer.stance, text, nearest)
             if not is_clear and self._is_value(intent) and self._needs_proof(intent):
-                return self._refusal() or await self._proven(intent)
+                return await self._refusal() or await self._proven(intent)
             opens_to_act = intent in self._acting and intent in dialog.opening_intents
             if is_clear or intent in expected or not opens_to_act:
                 return await self._proven(intent)
@@ -121,9 +124,9 @@ class Understanding:
         """What becomes of an intent that nearness suggests."""
         if not self._needs_proof(suggested):
             return suggested
-        if matching.contradicts(self._dialog, suggested, self._text):
-            return self._refusal()
-        if matching.intent_for(self._dialog, "yes", [suggested]) and is_plain_yes(self._text):
+        if await self._contradicts(suggested):
+            return await self._refusal()
+        if await self._is_plain_yes_to(suggested):
             return suggested
         try:
             intent = await self._model.user_intent(self._turn, self._expected)
@@ -140,21 +143,33 @@ class Understanding:
 
     async def _second_opinion(self, intent: str) -> str | None:
         """`embeddings_only` is for small models, which copy the intent of the nearest example."""
-        if matching.contradicts(self._dialog, intent, self._text):
-            return self._refusal()
+        if await self._contradicts(intent):
+            return await self._refusal()
+        if await self._is_plain_yes_to(intent):
+            return intent
         examples = matching.examples_of(self._dialog, intent)
         agrees = await self._model.agrees(self._turn, self._question, examples)
-        if agrees is None:  # Its answer was unreadable, so the message's words must vouch for it.
-            is_yes = matching.intent_for(self._dialog, "yes", [intent]) is not None
-            agrees = is_yes and stance_of(self._text, self._question) == "yes"
         if not agrees:
             self._doubt(intent)
         return intent if agrees else None
 
-    def _refusal(self) -> str | None:
+    async def _answer(self) -> Answer:
+        acts = self._examples.acts
+        self._read = self._read or await call_function(acts.answer, self._text, self._question)
+        return self._read
+
+    async def _is_plain_yes_to(self, intent: str) -> bool:
+        return (await self._answer()).is_plain_yes and await self._stances.of(intent) == "yes"
+
+    async def _contradicts(self, intent: str) -> bool:
+        """Whether the intent is a yes, and the message a no or a maybe."""
+        is_no_yes = (await self._answer()).stance in ("no", "unsure")
+        return is_no_yes and await self._stances.of(intent) == "yes"
+
+    async def _refusal(self) -> str | None:
         """The intent for a no, if that is what the text says and no action follows from it."""
-        if stance_of(self._text) != "no":
+        if (await self._answer()).stance != "no":
             return None
         others = [intent for intent in self._dialog.opening_intents if intent not in self._acting]
         harmless = [each for each in (*self._expected, *others) if not self._needs_proof(each)]
-        return matching.intent_for(self._dialog, "no", harmless)
+        return await self._stances.first("no", harmless)

@@ -6,11 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from routing_client.embeddings.vectors import clip
-from routing_client.policies.wording import FUNCTION_WORDS
 
 _TOKEN = re.compile(r"[a-z0-9]+(?:[-_./][a-z0-9]+)+|[a-z0-9]+|[^\W_a-z0-9]+")
 _CODE = re.compile(r"(?=.*\d).{3,}|.*_.*")
 _MOST_SHARE_WITH_A_CODE = 0.1
+_FUNCTION_WORDS = """
+    a an the i me my mine we us our you your he she him her it its they them their that this these
+    those there here is are was were be been being am do does did done have has had can could
+    would should will shall may might must to of in on at for with about by from as into than and
+    or but so if then what which who whom when where why how please just very really also too some
+    any one ones bit little much many s m re ve ll d t not oh ah well hmm um ok okay now
+    """
+_STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 
 
 class KeywordIndex:
@@ -41,4 +48,4 @@ def _terms(text: str) -> set[str]:
     terms = set()
     for token in _TOKEN.findall(clip(text).casefold()):
         terms |= {re.sub("[-./]", "", token), *re.findall(r"[^\W\d_]{2,}|\d{3,}", token)}
-    return terms - FUNCTION_WORDS
+    return terms - _STOP_WORDS

@@ -9,6 +9,7 @@ from routing_adapters.capabilities import offers
 from routing_client.core.contracts import RoutingRequest, Verdict
 from routing_client.policies.answers.rasa import read_responses
 from routing_client.policies.answers.retrieval import AnyRetriever, check_retriever, retrieve
+from routing_client.policies.follow_ups import FollowUp, follow_up_of
 from routing_client.policies.intents.contract import (
     Classifier,
     HasIntents,
@@ -17,15 +18,13 @@ from routing_client.policies.intents.contract import (
     choose_threshold,
     classify,
     default_thresholds,
+    dialog_acts_of,
     expand_intents,
 )
-from routing_client.policies.wording import FollowUp, follow_up_of
 from routing_history.errors import ConfigurationError
 from routing_history.messages import Message, TextPart
 
 Action = Literal["refuse", "answer", "pass"]
-
-_NEAR_VERBATIM = 1.4
 
 
 class PartialIntentResponder:
@@ -59,6 +58,7 @@ class PartialIntentResponder:
             check_retriever(retriever)
         self.classifier = classifier
         self.retriever = retriever
+        self._acts = dialog_acts_of(classifier)
         self.refusals = _replies(refusals or {}, classifier, "`refusals`")
         if isinstance(answers, str | PathLike):
             known = set(classifier.intents) if offers(classifier, HasIntents) else None
@@ -82,9 +82,10 @@ class PartialIntentResponder:
     async def respond(self, request: RoutingRequest) -> Verdict:
         prediction = await classify(self.classifier, request.text)
         action, query = self.action(prediction), request.text
-        if follow_up := follow_up_of(request.text, request.messages):
-            action, prediction = await self._in_context(follow_up, request.text, prediction)
+        follow_up = await follow_up_of(request.text, request.messages, self._acts)
+        if follow_up and not self._stands_alone(prediction, follow_up):
             query = follow_up.in_context(request.text)
+            action, prediction = await self._in_context(follow_up, query)
         intent, score = prediction.intent, prediction.confidence
         if action == "refuse":
             intent = max(self.refusals, key=prediction.score)
@@ -99,23 +100,17 @@ class PartialIntentResponder:
         passages = () if self.retriever is None else await retrieve(self.retriever, query)
         return Verdict(passages=passages, intent=intent, score=score, reason="no curated answer")
 
-    async def _in_context(
-        self, follow_up: FollowUp, text: str, alone: Prediction
-    ) -> tuple[Action, Prediction]:
+    def _stands_alone(self, alone: Prediction, follow_up: FollowUp) -> bool:
+        """Whether the message is more like the application's examples than like a follow-up."""
+        defaults = default_thresholds(self.classifier)
+        if self.action(alone) == "refuse":
+            return follow_up.yields_to(alone.score(*self.refusals) / defaults.refusal)
+        is_placed = alone.confidence >= defaults.route
+        return is_placed and follow_up.yields_to(alone.confidence / defaults.answer)
+
+    async def _in_context(self, follow_up: FollowUp, query: str) -> tuple[Action, Prediction]:
         """What becomes of a message that leans on the turn before it."""
-        action = self.action(alone)
-        surely = default_thresholds(self.classifier).refusal
-        surely *= 1 if follow_up.subject else _NEAR_VERBATIM
-        if action == "refuse" and alone.score(*self.refusals) > surely:
-            return action, alone
-        if follow_up.subject and action == "refuse":
-            # Its phrasing alone may resemble a refused example, so its subject must be refused too.
-            subject = await classify(self.classifier, follow_up.subject)
-            action = "refuse" if self.action(subject) == "refuse" else "pass"
-        is_curated = alone.confidence > _NEAR_VERBATIM * self.intent_threshold
-        if action != "pass" and (follow_up.subject or (action == "answer" and is_curated)):
-            return action, alone
-        joined = await classify(self.classifier, follow_up.in_context(text))
+        joined = await classify(self.classifier, query)
         if (action := self.action(joined)) == "refuse":
             return ("refuse" if follow_up.answer.refused else "pass"), joined
         # Somebody who asks for more does not want the same words again.

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 
 from routing_adapters.capabilities import offers
 from routing_adapters.threads import call_function
-from routing_client.embeddings.local import DEFAULT_MODEL, LocalEmbedder
+from routing_client.embeddings.local import LocalEmbedder
 from routing_client.embeddings.models import Embedder, resolve_embedder
 from routing_client.embeddings.vectors import Vectors
 from routing_client.policies.answers.documents import read_folder
@@ -73,7 +73,7 @@ class FolderRetriever:
         *,
         limit: int = 3,
         min_score: float = 0.25,
-        embedder: str | Embedder = DEFAULT_MODEL,
+        embedder: str | Embedder | None = None,
         cache_dir: str | PathLike[str] | None = None,
     ) -> None:
         if not isinstance(limit, int) or limit < 1:
@@ -81,14 +81,15 @@ class FolderRetriever:
         if not isinstance(min_score, int | float) or not min_score <= 1:
             raise ConfigurationError(f"`min_score` is a cosine, at most 1, not {min_score!r}.")
         self._limit, self._min_score, self._cache_dir = limit, min_score, cache_dir
-        self._embedder = self._query_embedder = model = resolve_embedder(embedder)
+        self._passages = read_folder(Path(folder).expanduser())
+        texts = [text for _, text in self._passages]
+        self._embedder = self._query_embedder = model = resolve_embedder(embedder, texts)
         if isinstance(model, LocalEmbedder):
             self._embedder, self._query_embedder = (
                 model.for_role("document"),
                 model.for_role("query"),
             )
-        self._passages = read_folder(Path(folder).expanduser())
-        self._keywords = KeywordIndex([text for _, text in self._passages])
+        self._keywords = KeywordIndex(texts)
         self._vectors: Vectors | None = None
         self._embedding = threading.Lock()
 

@@ -9,14 +9,11 @@ from functools import lru_cache, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
 
-from routing_client.embeddings.local import (
-    DEFAULT_MODEL,
-    MULTILINGUAL_MODEL,
-    script_of,
-)
+from routing_client.embeddings.local import MULTILINGUAL_MODEL
 from routing_client.embeddings.models import Embedder, OpenAIEmbedder, resolve_embedder
 from routing_client.embeddings.vectors import Vectors, centre_of, clip, unit_rows
 from routing_client.policies.intents.contract import Prediction, Thresholds
+from routing_client.policies.intents.dialog_acts import DialogActs
 from routing_client.policies.intents.example_formats import Example
 from routing_client.policies.intents.examples import labelled_examples, read_examples
 from routing_history.errors import ConfigurationError, InvalidInputError
@@ -41,7 +38,8 @@ class IntentClassifier:
         examples: `{intent: [texts]}`, or (text, intent) pairs.
         method: "blend" scores from 0 to 1. "neighbours" scores the summed cosine of the winning
             intent among the five nearest examples, from 0 to 5.
-        embedder: An embedding model's name or folder, or an `Embedder`.
+        embedder: An embedding model's name or folder, or an `Embedder`. The default suits the
+            examples' language.
         cache_dir: Where the examples' vectors are kept. The default is the user's cache folder.
 
     Raises:
@@ -54,23 +52,22 @@ class IntentClassifier:
         examples: Mapping[str, Iterable[str]] | Iterable[tuple[str, str | None]],
         *,
         method: Method = "blend",
-        embedder: str | Embedder = DEFAULT_MODEL,
+        embedder: str | Embedder | None = None,
         cache_dir: str | PathLike[str] | None = None,
     ) -> None:
         if method not in get_args(Method):
             raise ConfigurationError(f'There is no method {method!r}. Use "blend" or "neighbours".')
         self.method = method
-        self.embedder = resolve_embedder(embedder)
-        self.cache_dir = cache_dir
         self.examples = labelled_examples(examples)
+        self.embedder = resolve_embedder(embedder, [text for text, _ in self.examples])
+        self.cache_dir = cache_dir
+        self.dialog_acts = DialogActs(self.embedder, cache_dir)
         sizes = Counter(intent for _, intent in self.examples)
         if not 2 <= len(sizes) <= MAX_INTENTS:
             raise InvalidInputError(
                 f"A classifier needs examples of 2 to {MAX_INTENTS:,} intents, and these have "
                 f"{len(sizes):,}. Check that each text is paired with its intent's name."
             )
-        if self.embedder.name == DEFAULT_MODEL:  # It is known to read only Latin letters.
-            self._refuse_if_most([text for text, _ in self.examples if not _is_latin(text)])
         self.intents = tuple(sorted(sizes))
         self.default_thresholds = Thresholds()
         if method == "neighbours":
@@ -91,7 +88,7 @@ class IntentClassifier:
         path: str | PathLike[str],
         *more_paths: str | PathLike[str],
         method: Method = "blend",
-        embedder: str | Embedder = DEFAULT_MODEL,
+        embedder: str | Embedder | None = None,
         cache_dir: str | PathLike[str] | None = None,
     ) -> Self:
         """Read examples from Rasa NLU YAML, CSV, TSV, JSON or YAML files, or folders of them.
@@ -109,6 +106,7 @@ class IntentClassifier:
     def prepare(self) -> None:
         """Load the model and learn the examples now, so that the first turn need not. It blocks."""
         self._method()
+        self.dialog_acts.prepare()
         self.embedder.embed([self.examples[0][0]])
 
     def predict(self, text: str) -> Prediction:
@@ -160,7 +158,12 @@ class IntentClassifier:
 
     def _check_readable(self, vectors: Vectors) -> None:
         unread = [self.examples[row] for row in (vectors == 0).all(axis=1).nonzero()[0]]
-        self._refuse_if_most([text for text, _ in unread])
+        if 2 * len(unread) > len(self.examples):
+            raise ConfigurationError(
+                f"{self.embedder.name} cannot read {len(unread)} of the {len(self.examples)} "
+                f"examples, such as {unread[0][0]!r:.100}. Choose a multilingual embedding model, "
+                f"such as {MULTILINGUAL_MODEL}."
+            )
         if unread:
             # A stray emoji among the examples is common, and harms nothing.
             logger.log(
@@ -172,19 +175,6 @@ class IntentClassifier:
                 len(self.examples),
                 unread[0][0],
             )
-
-    def _refuse_if_most(self, unread: list[str]) -> None:
-        if 2 * len(unread) > len(self.examples):
-            raise ConfigurationError(
-                f"{self.embedder.name} cannot read {len(unread)} of the {len(self.examples)} "
-                f"examples, such as {unread[0]!r:.100}. Choose a multilingual embedding model, "
-                f"such as {MULTILINGUAL_MODEL}."
-            )
-
-
-def _is_latin(text: str) -> bool:
-    letters = [] if text.isascii() else [script_of(c) for c in text if c.isalpha()]
-    return 2 * letters.count("LATIN") >= len(letters)
 
 
 def predict_examples(classifier: IntentClassifier, examples: list[Example]) -> list[Prediction]:

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 
 from routing_adapters.capabilities import offers
 from routing_adapters.threads import call_function
+from routing_client.policies.intents.dialog_acts import DialogActs
 from routing_history.errors import ConfigurationError
 
 T = TypeVar("T")
@@ -104,6 +105,12 @@ def default_thresholds(classifier: Classifier) -> Thresholds:
     if offers(classifier, HasDefaultThresholds):
         return classifier.default_thresholds
     return Thresholds()
+
+
+def dialog_acts_of(classifier: Classifier) -> DialogActs:
+    if isinstance(acts := getattr(classifier, "dialog_acts", None), DialogActs):
+        return acts
+    return DialogActs(None)
 
 
 def choose_threshold(chosen: float | None, default: float) -> float:

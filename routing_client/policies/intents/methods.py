@@ -1,4 +1,4 @@
-"""The two ways of scoring a message against labelled examples."""
+"""The ways of scoring a message against labelled examples."""
 
 import hashlib
 import math
@@ -9,7 +9,7 @@ from os import PathLike
 from typing import TypeAlias
 
 from routing_client.embeddings.cache import compute_cached
-from routing_client.embeddings.vectors import Vectors
+from routing_client.embeddings.vectors import Vectors, unit_rows
 from routing_client.policies.intents.spelling import SpellingIndex
 from routing_history.extras import requires_extra
 
@@ -27,6 +27,7 @@ _LOCAL_SHARE, _FEWEST_LOCAL, _MOST_LOCAL = 0.01, 32, 128
 _KERNEL_SHARPNESS = 2
 _RIDGE = 0.03
 _CLOSENESS_WEIGHTS = np.array([4, 1, 1]) / 6
+_ACTS_SHARPNESS, _ACTS_RIDGE = 2.5, 0.05
 
 _MOST_FOR_ALL_PAIRS = 2500  # Their kernel takes 25 MB, and saves a third of a message's work.
 
@@ -135,6 +136,28 @@ class Blend:
         return closeness.clip(0, 1)
 
 
+class KernelRidge:
+    """Kernel ridge regression over a thousand or so examples. Far from them all, scores are 0."""
+
+    def __init__(self, texts: Sequence[str], vectors: Vectors, labels: Sequence[str]) -> None:
+        readable = [row for row, vector in enumerate(vectors) if vector.any()]
+        # Centring puts the cosines of different models on one scale.
+        self._centre = vectors[readable].mean(axis=0)
+        self._vectors = unit_rows(vectors[readable] - self._centre)
+        self._spelling = SpellingIndex([texts[row] for row in readable])
+        names, numbers = np.unique(np.array(labels)[readable], return_inverse=True)
+        self._labels: list[str] = names.tolist()
+        likeness = _mix(self._vectors @ self._vectors.T, self._spelling.among_all())
+        pairs = _kernel(likeness, _ACTS_SHARPNESS) + _ACTS_RIDGE * np.eye(len(readable))
+        self._weights = np.linalg.solve(pairs, np.eye(len(names))[numbers]).T.astype(np.float32)
+
+    def weigh(self, text: str, vector: Vectors) -> dict[str, float]:
+        meaning = _dot(self._vectors, unit_rows(vector - self._centre))
+        likeness = _kernel(_mix(meaning, self._spelling.similarities(text)), _ACTS_SHARPNESS)
+        scores = _dot(self._weights, likeness.astype(np.float32))
+        return dict(zip(self._labels, scores.tolist(), strict=True))
+
+
 def _dot(rows: Vectors, vector: Vectors) -> Vectors:
     # With `@`, BLAS would wake a thread for each core, which costs more than it saves here.
     products: Vectors = np.einsum("ij,j->i", rows, vector)
@@ -154,5 +177,6 @@ def _pairs(vectors: Vectors, spelling: Scores) -> Scores:
     return _kernel(_mix(vectors @ vectors.T, spelling))
 
 
-def _kernel(likeness: Scores) -> Scores:
-    return np.exp(_KERNEL_SHARPNESS * (likeness - 1))
+def _kernel(likeness: Scores, sharpness: float = _KERNEL_SHARPNESS) -> Scores:
+    kernel: Scores = np.exp(sharpness * (likeness - 1))
+    return kernel

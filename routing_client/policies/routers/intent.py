@@ -10,6 +10,7 @@ from routing_adapters.protocol import ChatAdapter
 from routing_client.core.contracts import RouteChoice, RoutingRequest
 from routing_client.core.errors import UnknownRouteError
 from routing_client.core.routes import origin_of
+from routing_client.policies.follow_ups import follow_up_of
 from routing_client.policies.intents.contract import (
     Classifier,
     Prediction,
@@ -17,10 +18,10 @@ from routing_client.policies.intents.contract import (
     choose_threshold,
     classify,
     default_thresholds,
+    dialog_acts_of,
     expand_intents,
 )
 from routing_client.policies.routers.release import Release, Undecided
-from routing_client.policies.wording import follow_up_of
 from routing_history.errors import ConfigurationError
 
 
@@ -53,7 +54,8 @@ class IntentBasedRouter:
         release_after: float | None = None,
     ) -> None:
         check_classifier(classifier)
-        self._release = Release(release_on_intent, release_after)
+        self._acts = dialog_acts_of(classifier)
+        self._release = Release(release_on_intent, release_after, self._acts)
         self.classifier = classifier
         self.fallback = fallback
         self.threshold = choose_threshold(threshold, default_thresholds(classifier).route)
@@ -112,15 +114,14 @@ class IntentBasedRouter:
     async def _predict(self, request: RoutingRequest) -> tuple[Prediction, bool]:
         """The prediction, and whether it rests on the message before."""
         alone = await classify(self.classifier, request.text)
-        follow_up = follow_up_of(request.text, request.messages)
+        follow_up = await follow_up_of(request.text, request.messages, self._acts)
         if follow_up is None or follow_up.answer.finished or follow_up.answer.refused:
             return alone, False
-        if follow_up.subject and alone.confidence >= self.threshold:
-            subject = await classify(self.classifier, follow_up.subject)
-            if subject.intent == alone.intent and subject.confidence >= self.threshold:
-                return alone, False
+        clear = default_thresholds(self.classifier).answer
+        if alone.confidence >= self.threshold and follow_up.yields_to(alone.confidence / clear):
+            return alone, False
         joined = await classify(self.classifier, follow_up.in_context(request.text))
-        is_better = not follow_up.subject or joined.confidence > alone.confidence
+        is_better = follow_up.is_clear or joined.confidence > alone.confidence
         return (joined, True) if is_better else (alone, False)
 
     def _choose(self, request: RoutingRequest, prediction: Prediction) -> RouteChoice:

@@ -4,10 +4,15 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from routing_adapters.errors import ProviderError
+from routing_adapters.threads import call_function
 from routing_client.core.contracts import RouteChoice, RoutingRequest
 from routing_client.core.redaction import without_credentials
-from routing_client.policies.wording import follow_up_of, stance_of
+from routing_client.policies.follow_ups import follow_up_of
+from routing_client.policies.intents.dialog_acts import Answer, DialogActs
 from routing_history.errors import ConfigurationError
+
+_BARE_ANSWER = 24
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +34,7 @@ class Undecided(Exception):
 class Release:
     on_intent: bool
     after: float | None
+    acts: DialogActs
 
     def __post_init__(self) -> None:
         if not isinstance(self.on_intent, bool):
@@ -45,7 +51,7 @@ class Release:
         is_clear: Callable[[RouteChoice], bool] = lambda choice: True,
     ) -> RouteChoice | None:
         is_stale = self.after is not None and quiet_for >= self.after
-        if not is_stale and (not self.on_intent or _continues(request)):
+        if not is_stale and (not self.on_intent or await self._continues(request)):
             return None
         try:
             choice = await decide(request)
@@ -57,9 +63,14 @@ class Release:
         why = f"after {quiet_for:.0f} quiet seconds" if is_stale else "for a new intent"
         return replace(choice, reason=f"released from {route!r} {why}")
 
-
-def _continues(request: RoutingRequest) -> bool:
-    """A plain yes or no, and a follow-up, belong to whoever spoke last."""
-    is_bare_answer = len(request.text.split()) <= 4 and stance_of(request.text)
-    follow_up = follow_up_of(request.text, request.messages)
-    return bool(is_bare_answer or (follow_up and len(follow_up.subject.split()) < 2))
+    async def _continues(self, request: RoutingRequest) -> bool:
+        """A plain yes or no, and a follow-up, belong to whoever spoke last."""
+        try:
+            answer: Answer = await call_function(self.acts.answer, request.text)
+            follow_up = await follow_up_of(request.text, request.messages, self.acts)
+        except ProviderError:  # An embedder that is down moves no session.
+            return True
+        is_bare_answer = answer.stance and len(request.text) <= _BARE_ANSWER
+        return bool(
+            is_bare_answer or (follow_up and follow_up.is_clear and not follow_up.has_subject)
+        )

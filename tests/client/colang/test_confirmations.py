@@ -6,6 +6,8 @@ import pytest
 
 from routing_client import FunctionAdapter, OverloadedError
 from routing_client.colang import ColangAdapter
+from routing_client.embeddings.local import LocalEmbedder
+from routing_client.policies.intents.dialog_acts import DialogActs
 from tests.bots import Bot, client_for
 
 BOOKING = Path(__file__).parents[3] / "examples/coexistence/booking.co"
@@ -27,7 +29,8 @@ async def at_the_question(llm, **settings):
 
 
 @pytest.mark.parametrize(
-    "text", ["yep", "Sure, book it!", "why not", "sounds good", "Yes, by the window please"]
+    "text",
+    ["yep", "Sure, book it!", "why not", "sounds good", "ja gerne", "That is splendid 👍"],
 )
 async def test_a_yes_books(text):
     client, booked = await at_the_question(Bot("agree"), embeddings_only=True)
@@ -35,7 +38,7 @@ async def test_a_yes_books(text):
     assert booked == ["Tomorrow"]
 
 
-@pytest.mark.parametrize("text", ["that's not correct", "don't go ahead", "that is wrong"])
+@pytest.mark.parametrize("text", ["that's not correct", "don't go ahead", "that is wrong", "不要"])
 async def test_a_no_cancels(text):
     client, booked = await at_the_question(Bot("agree"), embeddings_only=True)
     reply = await client.get_response(text, session_id="s")
@@ -43,7 +46,8 @@ async def test_a_no_cancels(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["maybe", "yes, but on Friday", "is that right?", "turn right at the light", "不要"]
+    "text",
+    ["maybe", "yes, but on Friday", "is that right?", "turn right at the light", "yes for 6", "红色"],
 )
 async def test_anything_else_does_not_book_and_the_question_stays_open(text):
     client, booked = await at_the_question(Bot("chat"), embeddings_only=True)
@@ -115,7 +119,7 @@ ENDINGS = {
     "define flow\n  user name nennen\n  if $ok\n    execute book",
     "under else": "  when user ablehnen\n    stop\n  else\n    execute book",
 }
-NOT_A_YES = ["Das stimmt nicht", "Ja bitte, buchen Sie nicht", "Ja?", "Ja...", "Das stimmt?"]
+NOT_A_YES = ["Ja bitte, buchen Sie nicht", "Ja...", "Das stimmt?"]
 
 
 @pytest.fixture
@@ -171,8 +175,39 @@ async def test_nearness_is_no_agreement_even_if_the_model_copies_it(asked, endin
 )
 async def test_the_model_decides_what_is_only_near_an_agreement(asked, answers, reply):
     say, booked = await asked(Bot(*answers))
-    assert await say("Ja bitte, buchen Sie den Tisch") == reply
+    assert await say("Ja bitte, buchen Sie Tisch 12") == reply
     assert bool(booked) == (reply == "Gebucht.")
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        *(
+            (yes, "Gebucht.")
+            for yes in ("Ja, das wäre prima", "sí, está perfecto", "好的,就这样吧")
+        ),
+        *((no, "Nichts gebucht.") for no in ("Das möchte ich nicht", "لا أريد ذلك", "我不想要了")),
+        *((maybe, "Sorry") for maybe in ("ja aber am Dienstag", "lo voy a pensar", "نعم ولكن غدا")),
+    ],
+)
+async def test_an_answer_is_understood_in_any_language_with_no_model(asked, text, reply):
+    say, booked = await asked(Bot(OverloadedError("busy")))
+    assert (await say(text)).startswith(reply) and bool(booked) == (reply == "Gebucht.")
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "is_yes"),
+    [
+        ("Shall I cancel your booking?", "Yes, cancel it", True),
+        ("Shall I cancel your booking?", "book it", False),
+        ("Shall I cancel your booking?", "keep the booking", False),
+        ("Shall I book it?", "Yes, cancel it", False),
+        ("Shall I book it or cancel it?", "cancel it", False),
+        ("Send $50 to Sam?", "ok, send it now", True),
+    ],
+)
+def test_an_order_is_a_yes_only_to_the_same_offer(real_embeddings, question, text, is_yes):
+    assert DialogActs(LocalEmbedder()).answer(text, question).is_plain_yes == is_yes
 
 
 async def test_below_the_threshold_an_agreement_needs_the_same_proof(asked):
@@ -190,7 +225,7 @@ async def test_a_model_cannot_take_another_intent_s_example_for_a_yes(asked):
 async def test_a_no_books_nothing_however_often_it_is_said_while_the_model_is_down(asked, ending):
     say, booked = await asked(Bot(OverloadedError("busy")), ending)
     for _ in range(3):
-        assert (await say("Das stimmt nicht")).startswith("Sorry, I'm not sure")
+        assert "Gebucht" not in await say("Das stimmt nicht")
     assert booked == []
 
 
@@ -283,8 +318,8 @@ async def test_a_number_that_the_examples_do_not_vary_is_no_blank(asked_for_name
 
 async def test_an_answer_to_the_guess_starts_no_other_action(asked_for_name):
     bot, saved = await asked_for_name(Bot("no idea"))
-    *_, last = await bot.texts("my name is Bob", "Einverstanden")
-    assert last.endswith("Who are you?") and saved == []
+    await bot.texts("my name is Bob", "Einverstanden")
+    assert saved == ["my name is Bob"]
 
 
 async def test_the_guess_can_be_worded_by_the_script(asked_for_name):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from routing_client import FunctionAdapter, Message
+from routing_client.embeddings.local import MULTILINGUAL_MODEL
 from routing_client.policies import (
     FolderRetriever,
     IntentBasedRouter,
@@ -46,11 +47,20 @@ async def last_reply(client, *said, **arguments):
 
 
 @pytest.mark.parametrize(
-    "text", ["tell me more", "Give me an example.", "why?", "explain that like I'm five"]
+    "text", ["tell me more", "Give me an example.", "why?", "write it out for me", "jot that down"]
 )
 async def test_a_follow_up_stays_with_its_subject(classifier, text):
     reply = await last_reply(bank(classifier), "How much does an overdraft cost?", "go on", text)
     assert (reply.route, reply.sources[0].source) == ("help", "fees.md")
+
+
+@pytest.mark.parametrize(
+    "text", ["¿me lo explicas otra vez?", "schreib es mir bitte auf", "能再举个例子吗", "لخصها لي"]
+)
+async def test_a_follow_up_is_known_in_any_language(text):
+    classifier = IntentClassifier.from_file(BANK / "nlu.yml", embedder=MULTILINGUAL_MODEL)
+    reply = await last_reply(bank(classifier), "How much does an overdraft cost?", text)
+    assert (reply.route, reply.decision.intent) == ("help", "fees")
 
 
 @pytest.mark.parametrize(
@@ -109,3 +119,11 @@ async def test_the_llm_router_offers_its_fallback_and_can_release():
     client = client_for({"chat": Bot(), "pay": Bot()}, router=router)
     assert (await last_reply(client, "pay my rent", "tell me a joke")).route == "chat"
     assert "B: Handles everything else" in llm.last_texts[0]
+
+
+async def test_the_llm_routers_model_sees_what_a_short_message_may_follow_up():
+    llm = Bot("A")
+    router = LLMBasedRouter(FunctionAdapter(llm), non_sticky={"pay": "Payments"}, fallback="chat")
+    client = client_for({"chat": Bot(), "pay": Bot()}, router=router)
+    await last_reply(client, "Was kostet\neine Überweisung?", "und sonntags?")
+    assert "> Was kostet\n> eine Überweisung?" in llm.last_texts[0]

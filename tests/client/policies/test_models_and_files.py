@@ -4,7 +4,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from routing_client import ConfigurationError, InvalidInputError
-from routing_client.embeddings.local import MULTILINGUAL_MODEL
+from routing_client.embeddings.local import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from routing_client.policies import FolderRetriever, IntentClassifier, PartialIntentResponder
 from tests.bots import Bot, client_for
 
@@ -26,8 +26,8 @@ NLU = "nlu:\n- intent: greet\n  examples: |\n    - hi\n- intent: bye\n  examples
 @pytest.mark.parametrize(
     ("model", "examples", "near", "far"),
     [
-        (MULTILINGUAL_MODEL, CHINESE, "我找不到我的卡了", "谁写了红楼梦"),
-        (MULTILINGUAL_MODEL, GERMAN, "Ich habe meine Bankkarte verloren", "Wer schrieb Faust?"),
+        (None, CHINESE, "我找不到我的卡了", "谁写了红楼梦"),
+        (None, GERMAN, "Ich habe meine Bankkarte verloren", "Wer schrieb Faust?"),
         ("intfloat/e5-small-v2", ENGLISH, "someone stole my bank card", "Who wrote Hamlet?"),
     ],
 )
@@ -42,7 +42,26 @@ def test_the_default_thresholds_hold_for_other_models(model, examples, near, far
 
 def test_examples_that_the_model_cannot_read_are_refused():
     with pytest.raises(ConfigurationError, match=MULTILINGUAL_MODEL):
-        IntentClassifier(CHINESE)
+        IntentClassifier(CHINESE, embedder=DEFAULT_MODEL).prepare()
+
+
+@pytest.mark.parametrize(
+    ("examples", "model"),
+    [
+        (ENGLISH, DEFAULT_MODEL),
+        (GERMAN, MULTILINGUAL_MODEL),
+        (ENGLISH | {"wetter": GERMAN["weather"]}, DEFAULT_MODEL),
+        ({"a": ["perdí mi tarjeta"], "b": ["quel temps fera-t-il demain"]}, MULTILINGUAL_MODEL),
+    ],
+)
+def test_the_default_embedder_suits_most_of_the_examples(examples, model):
+    assert IntentClassifier(examples).embedder.name.startswith(model)
+
+
+def test_documents_choose_their_embedder_too(tmp_path):
+    (tmp_path / "urlaub.md").write_text("Jeder Mitarbeiter erhält dreißig Ferientage.", "utf-8")
+    (tmp_path / "kantine.md").write_text("Das Mittagessen kostet fünf Euro.", "utf-8")
+    assert FolderRetriever(tmp_path).retrieve("Wie viel Urlaub habe ich?")[0].source == "urlaub.md"
 
 
 def test_a_code_is_found_in_html_and_pdf(tmp_path):

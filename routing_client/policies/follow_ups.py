@@ -1,0 +1,78 @@
+"""A message that leans on the turn before it, such as "tell me more" or "and on Sundays?"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from routing_adapters.threads import call_function
+from routing_client.policies.intents.dialog_acts import MAX_CHARACTERS, DialogActs
+from routing_history.messages import Message
+
+# Chosen on the validation split of benchmarks/data.
+_LEAST_SCORE, _CLEAR_SCORE = 0.33, 0.6
+_WEIGHT_AGAINST_AN_INTENT = 1.5
+_MOST_EARLIER, _MOST_READ = 3, 8
+
+
+@dataclass(frozen=True, slots=True)
+class FollowUp:
+    score: float
+    """How much the message is like one, from about 0 to 1."""
+    has_subject: bool
+    """True of "and on Sundays?", and not of "tell me more"."""
+    earlier: str
+    """What the user said before, back to a message that stands alone."""
+    answer: Message
+    """The reply that it follows."""
+
+    @property
+    def is_clear(self) -> bool:
+        return self.score >= _CLEAR_SCORE
+
+    def yields_to(self, match: float) -> bool:
+        """Whether an intent outweighs it. `match` is 1 at the classifier's default threshold."""
+        return match > _WEIGHT_AGAINST_AN_INTENT * min(self.score, 1)
+
+    def in_context(self, text: str) -> str:
+        return self.earlier if self.is_clear and not self.has_subject else f"{self.earlier}\n{text}"
+
+
+async def follow_up_of(text: str, messages: Sequence[Message], acts: DialogActs) -> FollowUp | None:
+    """None if the text stands alone, or has nothing to lean on. `messages` end with the text."""
+    answer, said = last_exchange(messages)
+    if not (answer and said) or len(text) > MAX_CHARACTERS:
+        return None
+    found: FollowUp | None = await call_function(_read, text, answer, said, acts)
+    return found
+
+
+def last_exchange(messages: Sequence[Message]) -> tuple[Message | None, list[str]]:
+    """The last reply, and what the user said before it, latest first."""
+    answer, said = None, list[str]()
+    for message in reversed(messages[-200:]):
+        if message.role == "assistant" and not message.private:
+            answer = answer or message
+        elif answer and message.role == "user" and message.origin is None:
+            said.append(message.text)
+            if len(said) == _MOST_READ:
+                break
+    return answer, said
+
+
+def _read(text: str, answer: Message, said: list[str], acts: DialogActs) -> FollowUp | None:
+    score, has_subject = _leaning(text, acts)
+    if score < _LEAST_SCORE or (answer.refused and has_subject):  # A refusal ends its subject.
+        return None
+    earlier = []
+    for before in said:
+        leaning, names_something = _leaning(before, acts)
+        if leaning < _CLEAR_SCORE or names_something:
+            earlier.append(before)
+        if leaning < _CLEAR_SCORE or len(earlier) == _MOST_EARLIER:
+            break
+    return FollowUp(score, has_subject, "\n".join(earlier[::-1] or said[-1:]), answer)
+
+
+def _leaning(text: str, acts: DialogActs) -> tuple[float, bool]:
+    scores = acts.scores(text)
+    more, narrower = scores.get("more", 0), scores.get("narrower", 0)
+    return more + narrower, narrower > more
