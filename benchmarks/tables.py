@@ -20,8 +20,14 @@ class Table:
         print(f"\n| {self.title} | {' | '.join(self.columns)} |")
         print("|---|" + "--:|" * len(self.columns))
         for name, values in self.rows.items():
-            cells = (f"{v:,.{0 if isinstance(v, int) else (v < 2) + (v < 30)}f}" for v in values)
+            cells = map(_cell, values)
             print(f"| {name} | {' | '.join(cells)} |")
         print(flush=True)
         for target, value, met in self.targets:
             print(f"{'met   ' if met else 'MISSED'} {target}: {value:.2f}", flush=True)
+
+
+def _cell(value):
+    if isinstance(value, str):
+        return value
+    return f"{value:,.{0 if isinstance(value, int) else (value < 2) + (value < 30)}f}"

@@ -40,7 +40,7 @@ _PREFIXES: dict[str, dict[Role, str]] = {
 # An English model knows a script's letters, at most a few hundred. One that reads it knows words.
 _PIECES_OF_A_KNOWN_SCRIPT = 500
 # The English model knows over 90% of the words in English chats, and under half in German ones.
-_KNOWN_IN_ENGLISH = 0.7
+_KNOWN_IN_ENGLISH = 0.65
 _SAMPLE = 500
 _LOADING = fork_safe(threading.Lock(), wait=MAX_WAIT)
 
@@ -120,10 +120,10 @@ class DefaultEmbedder:
     @cached_property
     def _chosen(self) -> LocalEmbedder:
         english = LocalEmbedder()
-        foreign = sum(
-            english.share_of_known_words(text) < _KNOWN_IN_ENGLISH for text in self._sample
-        )
-        if 2 * foreign <= len(self._sample):
+        # A word or two that the model lacks, such as "chargeback", may as well be English.
+        telling = [text for text in self._sample if len(text.split()) > 2 or not text.isascii()]
+        foreign = sum(english.share_of_known_words(text) < _KNOWN_IN_ENGLISH for text in telling)
+        if 2 * foreign <= len(telling):
             return english
         logger.info("Most texts are not in English, so %s embeds them", MULTILINGUAL_MODEL)
         return LocalEmbedder(MULTILINGUAL_MODEL)

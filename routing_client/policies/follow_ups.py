@@ -8,8 +8,8 @@ from routing_client.policies.intents.dialog_acts import MAX_CHARACTERS, DialogAc
 from routing_history.messages import Message
 
 # Chosen on the validation split of benchmarks/data.
-_LEAST_SCORE, _CLEAR_SCORE = 0.33, 0.6
-_WEIGHT_AGAINST_AN_INTENT = 1.5
+_LEAST_SCORE, _CLEAR_SCORE = 0.28, 0.5
+_WEIGHT_AGAINST_AN_INTENT = 1.6
 _MOST_EARLIER, _MOST_READ = 3, 8
 
 

@@ -59,7 +59,8 @@ class Understanding:
             return intent
         if self._verbatim_intent:
             return self._verbatim_intent
-        return await self._refusal() if await self._contradicts(intent) else intent
+        is_doubtful = (await self._answer()).stance != "yes" and await self._is_yes(intent)
+        return await self._second_opinion(intent) if is_doubtful else intent
 
     async def _by_nearness(self) -> str | None:
         dialog, text, expected, stances = self._dialog, self._text, self._expected, self._stances
@@ -158,13 +159,16 @@ class Understanding:
         self._read = self._read or await call_function(acts.answer, self._text, self._question)
         return self._read
 
+    async def _is_yes(self, intent: str) -> bool:
+        return await self._stances.of(intent) == "yes"
+
     async def _is_plain_yes_to(self, intent: str) -> bool:
-        return (await self._answer()).is_plain_yes and await self._stances.of(intent) == "yes"
+        return (await self._answer()).is_plain_yes and await self._is_yes(intent)
 
     async def _contradicts(self, intent: str) -> bool:
         """Whether the intent is a yes, and the message a no or a maybe."""
         is_no_yes = (await self._answer()).stance in ("no", "unsure")
-        return is_no_yes and await self._stances.of(intent) == "yes"
+        return is_no_yes and await self._is_yes(intent)
 
     async def _refusal(self) -> str | None:
         """The intent for a no, if that is what the text says and no action follows from it."""

@@ -29,9 +29,9 @@ MAX_CHARACTERS = 120
 """A longer message stands alone, and is no plain answer."""
 
 _STANCES: tuple[Stance, ...] = ("yes", "no", "unsure")
-_ORDERS = ("book", "buy", "send", "pay", "cancel")
+_ORDERS = ("book", "buy", "send", "pay", "delete", "cancel")
 # Chosen on the validation splits of CLINC150 and of benchmarks/data.
-_SURE, _LIKELY, _POSSIBLE = 0.55, 0.45, 0.25
+_SURE, _LIKELY, _POSSIBLE = 0.58, 0.45, 0.25
 
 _WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0eff])+(?:'\w+)?")  # The range holds Asian vowel signs.
 _CLAUSE_END = re.compile(r"[,.;:!\n。、،؛]| - ")
@@ -78,6 +78,8 @@ class DialogActs:
         clauses = list(map(self.scores, parts)) if len(parts) > 1 else [whole]
         has_order = any(_likeliest(each, _POSSIBLE) in _ORDERS for each in (whole, *clauses))
         offer = self._offer(question) if has_order else None
+        if offer == "cancel" and "yes" not in (_likeliest(each, _LIKELY) for each in clauses):
+            return Answer("unsure")  # It is also the word for backing out.
         whole, *clauses = (_as_stances(each, offer) for each in (whole, *clauses))
         is_doubtful = _DOUBT.search(text)
         if not is_doubtful and _has_only_words(text) and _is_plain_yes(whole, clauses):
@@ -129,9 +131,9 @@ def _is_plain_yes(whole: Scores, clauses: list[Scores]) -> bool:
         return scores.get("yes", 0) + scores.get("courtesy", 0)
 
     return (
-        assent(whole) >= _LIKELY
-        and min(map(assent, clauses)) >= _LIKELY
-        and any(assent(each) >= _SURE and _likeliest(each, _POSSIBLE) == "yes" for each in clauses)
+        min(map(assent, [whole, *clauses])) >= _LIKELY
+        and _likeliest(whole, _POSSIBLE) in ("yes", "courtesy")
+        and any(_likeliest(each, _SURE) == "yes" for each in clauses)
     )
 
 

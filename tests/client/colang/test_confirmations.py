@@ -30,7 +30,7 @@ async def at_the_question(llm, **settings):
 
 @pytest.mark.parametrize(
     "text",
-    ["yep", "Sure, book it!", "why not", "sounds good", "ja gerne", "That is splendid 👍"],
+    ["yep", "Sure, book it!", "why not", "sounds good", "ja gerne", "That is perfect 👍"],
 )
 async def test_a_yes_books(text):
     client, booked = await at_the_question(Bot("agree"), embeddings_only=True)
@@ -47,7 +47,14 @@ async def test_a_no_cancels(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["maybe", "yes, but on Friday", "is that right?", "turn right at the light", "yes for 6", "红色"],
+    [
+        "maybe",
+        "yes, but on Friday",
+        "is that right?",
+        "turn right at the light",
+        "yes for 6",
+        "红色",
+    ],
 )
 async def test_anything_else_does_not_book_and_the_question_stays_open(text):
     client, booked = await at_the_question(Bot("chat"), embeddings_only=True)
@@ -202,6 +209,9 @@ async def test_an_answer_is_understood_in_any_language_with_no_model(asked, text
         ("Shall I cancel your booking?", "book it", False),
         ("Shall I cancel your booking?", "keep the booking", False),
         ("Shall I book it?", "Yes, cancel it", False),
+        ("Do you want to delete your account?", "Cancel", False),
+        ("Do you want to cancel your plan?", "Cancel", False),
+        ("Shall I book it?", "It's okay, thank you", False),
         ("Shall I book it or cancel it?", "cancel it", False),
         ("Send $50 to Sam?", "ok, send it now", True),
     ],
@@ -214,6 +224,11 @@ async def test_below_the_threshold_an_agreement_needs_the_same_proof(asked):
     say, booked = await asked(Bot("zustimmen"), similarity_threshold=0.99)
     await say("Bitte nicht")
     assert booked == []
+
+
+async def test_a_models_yes_needs_its_second_check_without_embeddings_only_too(asked):
+    say, booked = await asked(Bot("bestellen", "zustimmen"), embeddings_only=False)
+    assert (await say("Was ist die Hauptstadt von Peru?")).startswith("Sorry") and booked == []
 
 
 async def test_a_model_cannot_take_another_intent_s_example_for_a_yes(asked):

@@ -50,6 +50,7 @@ def test_examples_that_the_model_cannot_read_are_refused():
     [
         (ENGLISH, DEFAULT_MODEL),
         (GERMAN, MULTILINGUAL_MODEL),
+        ({"a": ["track my parcel", "chargeback"], "b": ["unsubscribe", "nginx"]}, DEFAULT_MODEL),
         (ENGLISH | {"wetter": GERMAN["weather"]}, DEFAULT_MODEL),
         ({"a": ["perdí mi tarjeta"], "b": ["quel temps fera-t-il demain"]}, MULTILINGUAL_MODEL),
     ],
