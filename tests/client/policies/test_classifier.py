@@ -85,7 +85,8 @@ def test_text_that_the_model_cannot_read_matches_nothing(method, text, cache):
 
 
 def test_examples_that_the_model_cannot_read_are_reported(cache, caplog):
-    IntentClassifier({"a": ["где моя карта"], "b": ["my balance"]}, cache_dir=cache).prepare()
+    examples = {"a": ["где моя карта"], "b": ["my balance"]}
+    IntentClassifier(examples, embedder="Xenova/all-MiniLM-L6-v2", cache_dir=cache).prepare()
     assert "cannot read 1 of the 2 examples" in caplog.text
 
 
