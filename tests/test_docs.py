@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from tests.warm import warm_python
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -43,7 +44,7 @@ def run(referee, tmp_path):
 
     def run(*arguments):
         done = subprocess.run(
-            [sys.executable, *arguments],
+            [*warm_python(), *arguments],
             cwd=tmp_path,
             env=environment,
             stdin=subprocess.DEVNULL,

@@ -3,7 +3,6 @@
 import itertools
 import re
 import shutil
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pytest
 from tests.client.web.visitor import chunks, decide, reason, said, submit
 from tests.referee import Reply
 from tests.servers import free_port, serving
+from tests.warm import warm_python
 
 EXAMPLE = Path(__file__).parents[1] / "examples/support_service"
 ADA, BOB = ("ada", "kettle"), ("bob", "teapot")
@@ -28,7 +28,7 @@ def start(tmp_path, referee):
     def start_with(tokens="100_000"):
         config.write_text(re.sub('"local:.*', model, config.read_text()).replace("100_000", tokens))
         for _ in range(2):
-            command = [sys.executable, "-m", "uvicorn", "app:app", "--port", port := free_port()]
+            command = [*warm_python(), "-m", "uvicorn", "app:app", "--port", port := free_port()]
             stack.enter_context(serving(command, port, cwd=folder))
             workers.append(f"http://127.0.0.1:{port}")
         urls = itertools.cycle(workers)

@@ -149,12 +149,12 @@ def test_check_says_which_routes_answer_for_themselves(user, referee, slow):
     config = user.config.read_text().replace('"referee-key"', '"referee-key"\nfallbacks = "fast"')
     user.config.write_text(config)
     referee.script(Reply("bad key referee-key", status=401, dialect="anthropic"))
-    done = user.run("check", "--timeout", "15", status=1)
+    done = user.run("check", "--timeout", "5", status=1)
     slow.finish()
 
     assert "ok      fast" in done.stdout
     assert "FAILED  deep" in done.stdout
-    assert "FAILED  slow (openai-chat:slow): No answer in 15 s." in done.stdout
+    assert "FAILED  slow (openai-chat:slow): No answer in 5 s." in done.stdout
     assert "referee-key" not in done.stdout + done.stderr
     assert len(referee.requests) == 2
     with user.client() as client:

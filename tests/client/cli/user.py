@@ -15,9 +15,14 @@ import pexpect
 import pyte
 
 from routing_client import RoutePersistingRoutingChatClient
+from tests.warm import warm_python
 
 COMMAND = [sys.executable, "-m", "routing_client"]
 PATIENCE = 120
+
+
+def warm_command():
+    return [*warm_python(), "-m", "routing_client"]
 
 
 class User:
@@ -32,8 +37,10 @@ class User:
         self.env |= {"XDG_DATA_HOME": str(self.data), "TERM": "xterm", "PYTHONUTF8": "1"}
 
     def run(self, *arguments, input="", status=0, env=None):
+        # Only a new interpreter reads PYTHONPATH.
+        command = COMMAND if "PYTHONPATH" in (env or {}) else warm_command()
         done = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
+            [*command, *map(str, arguments)],
             input=input.encode() if isinstance(input, str) else input,
             capture_output=True,
             cwd=self.folder,
@@ -54,7 +61,7 @@ class User:
             return [message.text for message in client.get_messages(session_id)]
 
     def open_terminal(self, *arguments):
-        return Terminal([*COMMAND, *arguments], self.folder, self.env)
+        return Terminal([*warm_command(), *arguments], self.folder, self.env)
 
 
 class Terminal:

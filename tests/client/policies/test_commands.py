@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -11,6 +10,7 @@ from routing_client import ConfigurationError, RoutePersistingRoutingChatClient
 from tests.client.cli.user import User
 from tests.client.policies.bank import BANK
 from tests.referee import Reply
+from tests.warm import warm_python
 
 
 @pytest.fixture
@@ -136,7 +136,7 @@ def test_a_router_without_a_classifier_is_told_so(user):
 
 
 def test_the_example_program_resumes_its_task_after_a_curated_answer():
-    said = subprocess.check_output([sys.executable, BANK / "main.py"], text=True)
+    said = subprocess.check_output([*warm_python(), BANK / "main.py"], text=True)
     assert "40 euros would now go to Sam Carter" in said
     assert "Our branches are open" in said
     assert "[fees.md]" in said
