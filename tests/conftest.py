@@ -21,6 +21,8 @@ os.environ |= {
     "PYDANTIC_AI_NO_VERSION_CHECK": "1",
     "ORT_DISABLE_TELEMETRY": "1",
 }
+# The tests already use every core, and the models' threads spin while they wait for each other.
+os.environ |= {f"{pool}_NUM_THREADS": "1" for pool in ("CANDLE", "OMP", "OPENBLAS", "RAYON")}
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.client.gateway.test_processes import ISOLATED
+from tests.client.gateway.agents.test_real_agents import ISOLATED
 
 
 def test_the_ai_sdks_client_builds_what_two_workers_have_stored(tmp_path):
