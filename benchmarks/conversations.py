@@ -60,8 +60,9 @@ async def bookings(sets, embedder):
 
 
 async def follow_ups(sets, embedder):
-    client, rows = client_for("bank_assistant", embedder, "It depends on your account."), {}
+    rows = {}
     for language, texts in sets.items():
+        client = client_for("bank_assistant", embedder, "It depends on your account.")
         counts = Counter()
         for opening in texts["openings"]:
             first = await client.get_response(opening, session_id=opening)
@@ -73,7 +74,6 @@ async def follow_ups(sets, embedder):
                     counts[kind, "alone"] += (await client.dispatch(text)).messages[-1].refused
                     is_same = reply.decision.intent == first.decision.intent
                     counts[kind, "on topic"] += is_same and not reply.messages[-1].refused
-            await client.delete_session(opening)
         rows[language] = [
             f"{counts['follow_up', 'on topic']} of {counts['follow_up']}",
             *(

@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from routing_adapters.threads import call_function
+from routing_client.policies.intents.contract import (
+    Classifier,
+    Prediction,
+    classify,
+    default_thresholds,
+)
 from routing_client.policies.intents.dialog_acts import MAX_CHARACTERS, DialogActs
 from routing_history.messages import Message
 
 # Chosen on the validation split of benchmarks/data.
 _LEAST_SCORE, _CLEAR_SCORE = 0.28, 0.5
 _WEIGHT_AGAINST_AN_INTENT = 1.6
+_SHORT, _SHARE_IF_LONG = 48, 0.6
 _MOST_EARLIER, _MOST_READ = 3, 8
 
 
@@ -34,6 +41,13 @@ class FollowUp:
 
     def in_context(self, text: str) -> str:
         return self.earlier if self.is_clear and not self.has_subject else f"{self.earlier}\n{text}"
+
+    async def predict(self, classifier: Classifier, text: str) -> tuple[Prediction, Prediction]:
+        """The message's intent in context, and the earlier one, which only a sure one replaces."""
+        earlier = await classify(classifier, self.earlier)
+        joined = await classify(classifier, self.in_context(text))
+        is_sure = joined.confidence > default_thresholds(classifier).answer
+        return (joined if is_sure or joined.intent == earlier.intent else earlier), earlier
 
 
 async def follow_up_of(text: str, messages: Sequence[Message], acts: DialogActs) -> FollowUp | None:
@@ -75,4 +89,9 @@ def _read(text: str, answer: Message, said: list[str], acts: DialogActs) -> Foll
 def _leaning(text: str, acts: DialogActs) -> tuple[float, bool]:
     scores = acts.scores(text)
     more, narrower = scores.get("more", 0), scores.get("narrower", 0)
-    return more + narrower, narrower > more
+    score = more + narrower
+    if len(text) > _SHORT:  # There is room in it for a second request.
+        score *= _SHARE_IF_LONG
+    elif scores and scores.get("other", 0) < _LEAST_SCORE:  # It names nothing that we know of.
+        score = max(score, _LEAST_SCORE)
+    return score, narrower > more

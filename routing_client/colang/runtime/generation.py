@@ -108,11 +108,14 @@ class DialogModel:
             answer = await self._ask("generate_user_intent", turn, few_shot, **fields)
         return answers.read_intent(answer, self.dialog.intents)
 
-    async def agrees(self, turn: Sequence[Entry], question: str, examples: Sequence[str]) -> bool:
-        """Whether the model says that the message is an answer like the examples."""
+    async def agrees(
+        self, turn: Sequence[Entry], question: str, examples: Sequence[str]
+    ) -> bool | None:
+        """Whether the message is an answer like the examples. None if the model does not say."""
         shown = ", ".join(map(quote, examples[:NEAREST]))
         answer = await self._ask("check_agreement", turn, question=quote(question), examples=shown)
-        return answers.read_letter(answer) == AGREES
+        letter = answers.read_letter(answer)
+        return None if letter is None else letter == AGREES
 
     async def next_step(self, turn: Sequence[Entry]) -> str:
         if self._predicted_form:

@@ -7,6 +7,7 @@ word for word, a plain yes, the model or the user's own OK must establish it.
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 
 from routing_adapters.errors import ProviderError
 from routing_adapters.threads import call_function
@@ -66,7 +67,9 @@ class Understanding:
         dialog, text, expected, stances = self._dialog, self._text, self._expected, self._stances
         agreement, answer = await stances.first("yes", expected), await self._answer()
         if agreement and answer.is_plain_yes:
-            return agreement
+            return (
+                await self._second_opinion(agreement) if self._needs_proof(agreement) else agreement
+            )
         if (numbered := matching.intent_by_pattern(dialog, text)) and self._is_value(numbered):
             return numbered
         if agreement and answer.stance == "yes":
@@ -125,10 +128,8 @@ class Understanding:
         """What becomes of an intent that nearness suggests."""
         if not self._needs_proof(suggested):
             return suggested
-        if await self._contradicts(suggested):
-            return await self._refusal()
-        if await self._is_plain_yes_to(suggested):
-            return suggested
+        if await self._contradicts(suggested) or await self._is_plain_yes_to(suggested):
+            return await self._second_opinion(suggested)
         try:
             intent = await self._model.user_intent(self._turn, self._expected)
             if self._needs_proof(intent):
@@ -146,10 +147,14 @@ class Understanding:
         """`embeddings_only` is for small models, which copy the intent of the nearest example."""
         if await self._contradicts(intent):
             return await self._refusal()
-        if await self._is_plain_yes_to(intent):
+        is_plain = await self._is_plain_yes_to(intent)
+        if is_plain and (await self._answer()).is_certain:
             return intent
-        examples = matching.examples_of(self._dialog, intent)
-        agrees = await self._model.agrees(self._turn, self._question, examples)
+        examples, agrees = matching.examples_of(self._dialog, intent), None
+        with suppress(ProviderError) if is_plain else nullcontext():
+            agrees = await self._model.agrees(self._turn, self._question, examples)
+        if agrees is None:  # The model can overrule a plain yes, but need not confirm it.
+            agrees = is_plain
         if not agrees:
             self._doubt(intent)
         return intent if agrees else None

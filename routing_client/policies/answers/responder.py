@@ -85,7 +85,7 @@ class PartialIntentResponder:
         follow_up = await follow_up_of(request.text, request.messages, self._acts)
         if follow_up and not self._stands_alone(prediction, follow_up):
             query = follow_up.in_context(request.text)
-            action, prediction = await self._in_context(follow_up, query)
+            action, prediction = await self._in_context(follow_up, request.text)
         intent, score = prediction.intent, prediction.confidence
         if action == "refuse":
             intent = max(self.refusals, key=prediction.score)
@@ -104,17 +104,17 @@ class PartialIntentResponder:
         """Whether the message is more like the application's examples than like a follow-up."""
         defaults = default_thresholds(self.classifier)
         if self.action(alone) == "refuse":
-            return follow_up.yields_to(alone.score(*self.refusals) / defaults.refusal)
+            match = alone.score(*self.refusals) / defaults.refusal
+            return not follow_up.is_clear or follow_up.yields_to(match)
         is_placed = alone.confidence >= defaults.route
         return is_placed and follow_up.yields_to(alone.confidence / defaults.answer)
 
-    async def _in_context(self, follow_up: FollowUp, query: str) -> tuple[Action, Prediction]:
+    async def _in_context(self, follow_up: FollowUp, text: str) -> tuple[Action, Prediction]:
         """What becomes of a message that leans on the turn before it."""
-        joined = await classify(self.classifier, query)
+        joined, earlier = await follow_up.predict(self.classifier, text)
         if (action := self.action(joined)) == "refuse":
             return ("refuse" if follow_up.answer.refused else "pass"), joined
         # Somebody who asks for more does not want the same words again.
-        earlier = await classify(self.classifier, follow_up.earlier)
         is_given = self.action(earlier) == "answer" and earlier.intent == joined.intent
         return ("pass" if is_given else action), joined
 

@@ -31,7 +31,7 @@ MAX_CHARACTERS = 120
 _STANCES: tuple[Stance, ...] = ("yes", "no", "unsure")
 _ORDERS = ("book", "buy", "send", "pay", "delete", "cancel")
 # Chosen on the validation splits of CLINC150 and of benchmarks/data.
-_SURE, _LIKELY, _POSSIBLE = 0.58, 0.45, 0.25
+_CERTAIN, _SURE, _LIKELY, _POSSIBLE = 0.8, 0.52, 0.45, 0.25
 
 _WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0eff])+(?:'\w+)?")  # The range holds Asian vowel signs.
 _CLAUSE_END = re.compile(r"[,.;:!\n。、،؛]| - ")
@@ -48,7 +48,9 @@ class Answer:
 
     stance: Stance | None = None
     is_plain_yes: bool = False
-    """It surely says yes, and says nothing else. Only this may run an action unasked."""
+    """It says yes, and says nothing else."""
+    is_certain: bool = False
+    """A plain yes so near the examples that it can hardly be an idiom for no."""
 
 
 class DialogActs:
@@ -83,7 +85,7 @@ class DialogActs:
         whole, *clauses = (_as_stances(each, offer) for each in (whole, *clauses))
         is_doubtful = _DOUBT.search(text)
         if not is_doubtful and _has_only_words(text) and _is_plain_yes(whole, clauses):
-            return Answer("yes", is_plain_yes=True)
+            return Answer("yes", True, is_certain=max(c.get("yes", 0) for c in clauses) >= _CERTAIN)
         found = {_likeliest(each, _LIKELY) for each in (whole, *clauses)}
         stances = [stance for stance in _STANCES if stance in found]
         if "yes" in stances and (is_doubtful or len(stances) > 1):
@@ -158,7 +160,7 @@ def _has_only_words(text: str) -> bool:
 
 def _words(text: str) -> str:
     bare = re.sub("[\u064b-\u0652]", "", clip(text).casefold())  # Arabic's vowels are optional.
-    return " ".join(_WORD.findall(bare))
+    return " ".join(_WORD.findall(re.sub(r"([a-zí])\1{2,}", r"\1", bare)))  # As in "yesss".
 
 
 @cache

@@ -120,7 +120,7 @@ class IntentBasedRouter:
         clear = default_thresholds(self.classifier).answer
         if alone.confidence >= self.threshold and follow_up.yields_to(alone.confidence / clear):
             return alone, False
-        joined = await classify(self.classifier, follow_up.in_context(request.text))
+        joined, _ = await follow_up.predict(self.classifier, request.text)
         is_better = follow_up.is_clear or joined.confidence > alone.confidence
         return (joined, True) if is_better else (alone, False)
 

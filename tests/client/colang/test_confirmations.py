@@ -220,6 +220,13 @@ def test_an_order_is_a_yes_only_to_the_same_offer(real_embeddings, question, tex
     assert DialogActs(LocalEmbedder()).answer(text, question).is_plain_yes == is_yes
 
 
+@pytest.mark.parametrize(("answer", "books"), [("A", False), ("D", True), ("no idea", True)])
+async def test_the_model_can_overrule_a_yes_in_unusual_words(answer, books):
+    client, booked = await at_the_question(Bot(answer), embeddings_only=True)
+    await client.get_response("that appears true", session_id="s")
+    assert bool(booked) == books
+
+
 async def test_below_the_threshold_an_agreement_needs_the_same_proof(asked):
     say, booked = await asked(Bot("zustimmen"), similarity_threshold=0.99)
     await say("Bitte nicht")
