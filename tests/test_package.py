@@ -31,6 +31,7 @@ EXPORTS = {
         RouteSettingError RouteUnavailableError Router RoutingClientError RoutingRequest
         ServerToolPart ServiceManagedHistoryError SessionConflictError SessionExistsError
         SessionInfo SessionNotFoundError SqlHistoryProvider StreamCutError StructuredOutputError
+        SupportsCost
         SupportsClose SupportsPrepare SupportsPreview SupportsRelease SupportsRespondersCheck
         SupportsRouteCheck SupportsRoutesCheck SupportsStreaming SyncClient TextPart Tool
         ToolCallPart ToolContext ToolDeclaration ToolLimitError ToolResultEvent ToolResultPart

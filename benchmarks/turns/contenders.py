@@ -45,7 +45,10 @@ class Floor:
     def __init__(self, url, folder):
         import httpx2
 
-        self.http, self.url = httpx2.AsyncClient(), f"{url}/v1/chat/completions"
+        self.http, self.url = (
+            httpx2.AsyncClient(limits=httpx2.Limits()),
+            f"{url}/v1/chat/completions",
+        )
         self.db = sqlite3.connect(folder / "floor.db")
         self.db.executescript(
             "pragma journal_mode=wal; pragma synchronous=full; create table log (session, body)"

@@ -1,6 +1,7 @@
-"""Each framework on our client, and on a model that does nothing. Its own store is unchanged."""
+"""Each framework on our client, and on a model that does nothing. Most keep their own store."""
 
 import json
+from functools import partial
 
 from benchmarks.turns import contenders
 from benchmarks.turns.contenders import KEY, Ours
@@ -77,6 +78,14 @@ class AgentsOnOurs(contenders.OpenAIAgents):
         self.agent.model = RoutingModel(self.client, session)
 
 
+class AgentsOnOurSession(AgentsOnOurs):
+    def __init__(self, url, folder):
+        from routing_client.integrations.openai_agents import RoutingSession
+
+        super().__init__(url, folder)
+        self.open = partial(RoutingSession, self.client)
+
+
 class AgentsOnNothing(contenders.OpenAIAgents):
     def __init__(self, url, folder):
         import agents
@@ -142,6 +151,7 @@ FRAMEWORKS = {
     "openai SDK": (contenders.ChatSdk, SdkOnOurs, SdkOnNothing),
     "Pydantic AI": (contenders.PydanticAI, PydanticOnOurs, PydanticOnNothing),
     "OpenAI Agents": (contenders.OpenAIAgents, AgentsOnOurs, AgentsOnNothing),
+    "OpenAI Agents, our session": (contenders.OpenAIAgents, AgentsOnOurSession, AgentsOnNothing),
     "LangGraph": (contenders.LangGraph, LangGraphOnOurs, LangGraphOnNothing),
     "Agent Framework": (contenders.AgentFramework, FrameworkOnOurs, FrameworkOnNothing),
 }

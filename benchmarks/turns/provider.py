@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import time
+from itertools import chain
 
 from benchmarks.turns.workload import MARK, MODEL, pieces, text
 
@@ -26,6 +27,7 @@ async def _connection(reader, writer):
                 head.split()[1].split(b"?")[0].replace(b":", b"/").rsplit(b"/", 1)[1]
             ]
             if wanted := re.search(rb"CHUNKS=(\d+) PAUSE=([\d.]+)", body):
+                events = _timed_chat_events if b"TIMED" in body else events
                 await _stream(writer, events(int(wanted[1])), float(wanted[2]))
             else:
                 whole = _chat_call if _wants_a_call(body) else whole
@@ -79,12 +81,18 @@ def _chat_call(answer):
     return whole
 
 
-def _chat_events(chunks):
+def _chat_events(chunks, pieces=pieces):
     head = {**_chat(""), "object": "chat.completion.chunk", "usage": None}
-    for delta in ({"role": "assistant", "content": ""}, *({"content": p} for p in pieces(chunks))):
+    said = ({"content": piece} for piece in pieces(chunks))
+    for delta in chain([{"role": "assistant", "content": ""}], said):
         yield {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
     yield {**head, "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
     yield {}
+
+
+def _timed_chat_events(chunks):
+    """Each piece is the time at which it was sent."""
+    return _chat_events(chunks, lambda count: (f"{time.monotonic()} " for _ in range(count)))
 
 
 def _response(answer):

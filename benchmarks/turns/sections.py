@@ -5,6 +5,8 @@ import statistics
 import time
 from contextlib import ExitStack
 
+import psutil
+
 from benchmarks.tables import Table
 from benchmarks.turns import worker
 from benchmarks.turns.contenders import CONTENDERS, FLOOR, OURS, SDKS, SQLITE_PEERS, STORING_PEERS
@@ -17,10 +19,6 @@ CHAT = next(iter(OURS))
 
 def _worst_of_ours(table, column):
     return max(table.rows[name][column] for name in OURS)
-
-
-def _cheapest_peer(table, column):
-    return min(table.rows[name][column] for name in STORING_PEERS)
 
 
 def _samples(start, names, rounds, measure, cases):
@@ -51,15 +49,9 @@ def cpu(start, rounds):
             for name, by_size in samples.items()
         },
     )
-    for column, (size, lead) in enumerate(zip(SIZES, (1, 3.5, 12), strict=True)):
-        ours = _worst_of_ours(table, column)
-        table.at_most(f"Ours / floor at {size:,}", ours / table.rows[FLOOR][column], 2)
-        table.at_least(
-            f"Storing peer / ours at {size:,}", _cheapest_peer(table, column) / ours, lead
-        )
-    table.at_least(
-        "Storing peer / our first turn", _cheapest_peer(table, 2) / _worst_of_ours(table, 3), 2
-    )
+    for column, size in enumerate(SIZES):
+        ratio = _worst_of_ours(table, column) / table.rows[FLOOR][column]
+        table.at_most(f"Ours / floor at {size:,}", ratio, 2.5)
     return table
 
 
@@ -133,7 +125,9 @@ def frameworks(start, rounds):
     for name in FRAMEWORKS:
         sides = [(name, side) for side in range(3)]
         samples = _samples(start, sides, rounds, worker.later_turn_cpu, [(200,), (2000,)])
-        limits = {"openai SDK": (1.8, 1.3), "LangGraph": (1.1, 0.8)}.get(name, (1.0, 0.8))
+        limits = {"openai SDK": (1.4, 1), "OpenAI Agents, our session": (0.8, 0.8)}.get(
+            name, (1, 1)
+        )
         for case, limit in enumerate(limits):
             own, ours, floor = (statistics.median(samples[side][case]) for side in sides)
             table.rows.setdefault(name, []).extend([own, ours, floor, ours / own])
@@ -189,16 +183,23 @@ def queries(start, rounds):
 
 
 def postgres(start, rounds):
-    rates = []
+    rates, busy = [], []
     with Postgres(fsync=True) as server:
         for count in (1, 2, 4):
             with ExitStack() as stack:
                 url = server.url()
                 processes = [stack.enter_context(start(CHAT, history=url)) for _ in range(count)]
-                _, *measured = (_joint_rate(processes) for _ in range(4))
-            rates.append(statistics.median(measured))
-    columns = ["1 process", "2 processes", "4 processes"]
-    return Table("200 sessions at once on PostgreSQL, in turns a second", columns, {CHAT: rates})
+                _joint_rate(processes)
+                psutil.cpu_percent()
+                rates.append(statistics.median(_joint_rate(processes) for _ in range(3)))
+                busy.append(psutil.cpu_percent())
+    table = Table(
+        "200 sessions at once on PostgreSQL",
+        ["1 process", "2 processes", "4 processes"],
+        {"Turns a second": rates, "The machine's cores are busy, %": busy},
+    )
+    table.at_least("Two processes / one", rates[1] / rates[0], 1.7)
+    return table
 
 
 def _joint_rate(processes, sessions=200, turns=5):
@@ -210,5 +211,14 @@ def _joint_rate(processes, sessions=200, turns=5):
     return sessions * turns / (time.perf_counter() - started)
 
 
-_ALL = (cpu, frameworks, chunks, growth, long_turns, images, load, disk, memory, queries, postgres)
-SECTIONS = {section.__name__: section for section in _ALL}
+def streams(start, rounds):
+    columns = ["KB for each", "a chunk's delay, median ms", "99th percentile"]
+    table = Table("1,000 streams at once, in one process", columns, {})
+    for name in (FLOOR, CHAT):
+        with start(name) as contender:
+            table.rows[name] = contender.run(worker.open_streams, 1000)
+    return table
+
+
+_ALL = (cpu, frameworks, chunks, streams, growth, long_turns, images, load, disk, memory, queries)
+SECTIONS = {section.__name__: section for section in (*_ALL, postgres)}

@@ -137,6 +137,29 @@ async def chunk_cpu(contender, chunks, pause):
     return (times[1] - times[0]) / chunks * 1e6
 
 
+async def open_streams(contender, count, chunks=40, pause=0.5):
+    """Kilobytes for each open stream, and the median and 99th percentile of a chunk's delay."""
+    delays, running, resident = [], set(), []
+
+    async def read(number, chunks):
+        await asyncio.sleep(number * 0.01)  # They start over ten seconds, and end over ten.
+        running.add(number)
+        if len(running) == count:
+            resident.append(psutil.Process().memory_info().rss)
+        async for piece in contender.stream(_new_session(), f"CHUNKS={chunks} PAUSE={pause} TIMED"):
+            if piece:
+                delays.append((time.monotonic() - float(piece)) * 1000)
+        running.remove(number)
+
+    await read(0, 1)
+    before = psutil.Process().memory_info().rss
+    await asyncio.gather(*(read(number, chunks) for number in range(count)))
+    if len(delays) != count * chunks + 1 or not resident:
+        raise AssertionError(f"{len(delays)} chunks came, and {len(resident)} times all were open")
+    percentiles = statistics.quantiles(delays, n=100)
+    return [(resident[0] - before) / count / 1000, percentiles[49], percentiles[98]]
+
+
 async def _converse(contender, turns):
     """Each turn checks that all earlier ones were kept."""
     session = _new_session()

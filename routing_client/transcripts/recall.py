@@ -12,7 +12,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from pydantic import JsonValue
@@ -124,7 +124,11 @@ class Recall:
 
     def _holds_for(self, later: "Recall") -> bool:
         # With no session, only the store knows whether a reply has been erased or voided since.
-        if self.context != later.context or (self._has_restored and not self.context.incarnation):
+        if self._has_restored and not self.context.incarnation:
+            return False
+        # A session's first call made it, so nothing was stored for it before.
+        incarnation = self.context.incarnation or later.context.incarnation
+        if replace(self.context, incarnation=incarnation) != later.context:
             return False
         # Lists compare by identity first, so this is quick for messages that were not read again.
         return self.sent[: self._answered.index] == later.sent[: self._answered.index]

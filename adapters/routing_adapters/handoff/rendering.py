@@ -21,6 +21,7 @@ from routing_adapters.handoff.tokens import estimate_messages, estimate_text
 from routing_adapters.handoff.visibility import Target, visible_messages
 from routing_adapters.protocol import Change, RenderedTurn
 from routing_history.forks import fork_safe
+from routing_history.garbage import collection_paused
 from routing_history.limits import MIB, message_size
 from routing_history.messages import Message, Passage, TextPart
 
@@ -245,12 +246,13 @@ class Renderer:
             rendering = _opening(messages, target)
         rendering.digests = digests.known if digests else ()
         start, answered = len(rendering.source), False
-        for index, message in enumerate(messages[start:], start):
-            if message.role == "user" and answered:
-                rendering.add_finished_turn(messages[start:index])
-                start, answered = index, False
-            elif message.role in ("assistant", "tool"):
-                answered = True
+        with collection_paused(len(messages) - start):
+            for index, message in enumerate(messages[start:], start):
+                if message.role == "user" and answered:
+                    rendering.add_finished_turn(messages[start:index])
+                    start, answered = index, False
+                elif message.role in ("assistant", "tool"):
+                    answered = True
         if not rendering.is_inside_turn:
             rendering.last_turn_from = start
             self._keep(cache_key, rendering)

@@ -8,6 +8,7 @@ from typing import cast
 from sqlalchemy import Connection
 
 from routing_history.errors import HistoryError, SessionExistsError
+from routing_history.garbage import collection_paused
 from routing_history.limits import check_description, check_names, message_size
 from routing_history.record import LogEntry, SessionRecord
 from routing_history.sessions import Commit, Owner, SessionHead, Snapshot
@@ -207,7 +208,9 @@ class SessionStore:
             known = Transcript()
         tail = {"session": row.key, "start": known.state.log_length}
         bodies = connection.scalars(queries.LIVE_BODIES, tail).all()
-        transcript = known.advanced(_state_of(row), list(map(rows.decode_message, bodies)), bodies)
+        with collection_paused(len(bodies)):
+            messages = list(map(rows.decode_message, bodies))
+        transcript = known.advanced(_state_of(row), messages, bodies)
         if len(transcript.messages) != row.message_count:
             raise HistoryError(
                 f"In the database {self._database.name}, messages of session {row.id!r} were "

@@ -1,6 +1,7 @@
 """Our messages, as the SDK's items."""
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from agents.models.fake_id import FAKE_RESPONSES_ID
 
@@ -13,6 +14,7 @@ from routing_history.messages import MediaPart, Message, Part, TextPart, ToolRes
 
 # OpenAI's own model classes remove this id, and `provider_data`, before they send an item.
 ITEM_ID = {"id": FAKE_RESPONSES_ID}
+_BARE = vars(Message(role="user"))
 
 
 def write_log(log: Iterable[Message]) -> list[Json]:
@@ -23,6 +25,8 @@ def write_log(log: Iterable[Message]) -> list[Json]:
 def write_items(entry: Enveloped, ids: CallIds) -> list[Json]:
     """One message's items. Reasoning stays sealed, where no filter can part it from its reply."""
     message = entry.message
+    if _is_only_text(entry):  # The SDK copies every item several times in each run.
+        return [{"role": message.role, "content": cast(TextPart, message.parts[0]).text}]
     if message.role == "assistant":
         items = _write_reply(message, ids)
     elif message.role == "tool":
@@ -34,6 +38,14 @@ def write_items(entry: Enveloped, ids: CallIds) -> list[Json]:
     if items and (packed := entry.pack()):
         add_data(items[0], packed)
     return items
+
+
+def _is_only_text(entry: Enveloped) -> bool:
+    """Whether its role and its text say all, so that it needs no envelope."""
+    parts = entry.message.parts
+    if len(parts) != 1 or parts[0].type != "text" or parts[0].opaque or entry.before or entry.after:
+        return False
+    return vars(entry.message) | {"role": "user", "parts": ()} == _BARE
 
 
 def add_data(item: Json, data: Json) -> None:
