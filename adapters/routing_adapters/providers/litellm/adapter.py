@@ -1,11 +1,13 @@
 """The adapter for any model that LiteLLM reaches."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from ssl import SSLContext
 from typing import Any
 
 from routing_adapters.options import ChatOptions
@@ -275,7 +277,8 @@ class _RouteConnections:
             forestall_resend,
             keep_raw_reply,
         ]
-        client = httpx.AsyncClient(limits=limits, event_hooks={"response": hooks})
+        tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        client = httpx.AsyncClient(verify=tls, limits=limits, event_hooks={"response": hooks})
         self.handler = http_handler(client, _timeouts(timeout))
         self._client, self.close = client, client.aclose
 
@@ -286,6 +289,14 @@ class _RouteConnections:
         client: Any = self._client
         address, key = arguments["api_base"], arguments["api_key"]
         return AsyncOpenAI(base_url=address, api_key=key, http_client=client, max_retries=0)
+
+
+@cache
+def _tls_context(*certificate_settings: str | None) -> SSLContext:
+    """Shared, because loading the certificates takes longer than building a client."""
+    import httpx
+
+    return httpx.create_ssl_context()
 
 
 async def _next_chunk(chunks: Any, patience: float, *, is_whole: bool) -> tuple[float, Json] | None:
