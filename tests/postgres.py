@@ -16,7 +16,16 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.databases import migrate
+
 PASSWORD = "hunter2-of-the-tests"
+EMPTY_THE_TABLES = """DO $$ DECLARE name text; BEGIN
+    SET LOCAL session_replication_role = replica;  -- Foreign keys and triggers are ignored.
+    FOR name IN SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace
+        AND relkind = 'r' AND relname != 'routing_client_version'
+    LOOP EXECUTE format('DELETE FROM %I', name); END LOOP;
+    PERFORM setval(seqrelid, 1, false) FROM pg_sequence;
+END $$"""
 
 
 class Postgres:
@@ -28,6 +37,7 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         self._fsync = "on" if fsync else "off"
         self._numbers = itertools.count()
+        self._spare = []
         self.port = _free_port()
 
     def __enter__(self):
@@ -102,10 +112,10 @@ class Postgres:
     def url(self, database="postgres"):
         return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
-    def execute(self, statement):
+    def execute(self, statement, database="postgres"):
         import psycopg
 
-        with psycopg.connect(self.url(), autocommit=True) as connection:
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
             connection.execute(statement)
 
     @contextmanager
@@ -117,6 +127,24 @@ class Postgres:
             yield self.url(name)
         finally:
             self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    @contextmanager
+    def migrated_database(self):
+        """The URL of a database with our tables, all empty. Only its rows may be changed."""
+        name = f"test_{next(self._numbers)}"
+        if self._spare:
+            # With a new name, it is out of reach of whatever an earlier test left running.
+            old = self._spare.pop()
+            self.execute(
+                f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{old}';"
+                f"ALTER DATABASE {old} RENAME TO {name}"
+            )
+            self.execute(EMPTY_THE_TABLES, name)
+        else:
+            self.execute(f"CREATE DATABASE {name} TEMPLATE template0")
+            migrate(self.url(name))
+        yield self.url(name)
+        self._spare.append(name)
 
     def _run(self, program, *arguments):
         done = subprocess.run(
@@ -159,6 +187,12 @@ def postgres():
 
 
 @pytest.fixture
-def postgres_url(postgres):
-    with postgres.database() as url:
+def migrated():
+    """A test that uses this gets databases whose tables exist already, which is much quicker."""
+
+
+@pytest.fixture
+def postgres_url(postgres, request):
+    is_migrated = "migrated" in request.fixturenames
+    with postgres.migrated_database() if is_migrated else postgres.database() as url:
         yield url

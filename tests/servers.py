@@ -1,7 +1,9 @@
-"""Starting a server's process on a free loopback port."""
+"""Starting a server on a free loopback port, in a process or a thread."""
 
+import selectors
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 
@@ -25,3 +27,25 @@ def serving(command, port, **options):
             yield process
         finally:
             process.terminate()
+
+
+@contextmanager
+def in_thread(server):
+    """Runs a `socketserver` server. Unlike `serve_forever`, it stops without waiting for a poll."""
+    stop, stopped = socket.socketpair()
+
+    def serve():
+        with selectors.DefaultSelector() as selector:
+            for each in (server, stopped):
+                selector.register(each, selectors.EVENT_READ)
+            while all(key.fileobj is server for key, _ in selector.select()):
+                server.handle_request()
+
+    server.timeout = 0
+    (thread := threading.Thread(target=serve, daemon=True)).start()
+    with server, stop, stopped:
+        try:
+            yield server
+        finally:
+            stop.send(b".")  # A forked child may hold it open, so closing it would not do.
+            thread.join()

@@ -16,6 +16,7 @@ IMPORTS = """
 anthropic.resources openai.resources genai_prices.data httpcore2 jinja2.sandbox jsonschema yaml
 sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite sqlalchemy.ext.asyncio tenacity
 starlette.applications uvicorn prompt_toolkit fastembed sklearn.linear_model routing_client.cli.app
+alembic.script psycopg routing_history.sql.urls
 """
 
 

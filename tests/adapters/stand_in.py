@@ -8,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from tests.servers import in_thread
+
 
 @dataclass
 class Received:
@@ -56,10 +58,6 @@ def stand_in(answer, reply_headers=None):
 
         do_GET = do_POST = respond
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with in_thread(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         state.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield state
-        finally:
-            server.shutdown()
+        yield state

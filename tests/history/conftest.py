@@ -2,6 +2,9 @@ import pytest
 
 from routing_history.memory import InMemoryHistoryProvider
 from routing_history.sql import SqlHistoryProvider
+from tests.certificates import no_certificates  # noqa: F401
+from tests.databases import migrated_sqlite
+from tests.postgres import migrated  # noqa: F401
 
 
 @pytest.fixture
@@ -10,7 +13,9 @@ def sqlite_file(tmp_path):
 
 
 @pytest.fixture
-def sqlite_url(sqlite_file):
+def sqlite_url(sqlite_file, request):
+    if "migrated" in request.fixturenames:
+        return migrated_sqlite(sqlite_file)
     return f"sqlite:///{sqlite_file}"
 
 
@@ -41,7 +46,7 @@ async def open_store():
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgres"])
-def store(request, open_store):
+def store(request, open_store, migrated):  # noqa: F811
     """Each built-in store, empty."""
     if request.param == "memory":
         return InMemoryHistoryProvider()

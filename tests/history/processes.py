@@ -15,9 +15,7 @@ from tests.routes import route_for
 
 # Forked from one warm process, or each would spend seconds importing the SDKs.
 context = multiprocessing.get_context("forkserver")
-context.set_forkserver_preload(
-    [__name__, "anthropic", "openai", "psycopg", "routing_history.sql.urls", "genai_prices.data"]
-)
+context.set_forkserver_preload([__name__, "tests.history.warming"])
 
 
 def start(function, *arguments):

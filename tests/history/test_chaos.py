@@ -8,6 +8,7 @@ import pytest
 
 from tests.history import chaos
 from tests.history.helpers import run_sql, said
+from tests.warm import warm_python
 
 SEED = int(os.environ.get("ROUTING_TEST_SEED", "7"))
 
@@ -20,7 +21,9 @@ async def test_every_acknowledged_turn_outlives_forks_kills_restarts_and_closes(
     report.touch()
 
     def start(name):
-        command = [sys.executable, "-m", chaos.__name__, url, report, f"{SEED}-{name}"]
+        # The last is never killed, and still has libraries to import when it first forks.
+        python = [sys.executable] if name == 6 else warm_python()
+        command = [*python, "-m", chaos.__name__, url, report, f"{SEED}-{name}"]
         return subprocess.Popen(command)
 
     def wait_for_turns(count):

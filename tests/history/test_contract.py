@@ -28,6 +28,7 @@ class TestSqliteInMemory(ExtendedHistoryProviderContract):
         return SqlHistoryProvider("sqlite://")
 
 
+@pytest.mark.usefixtures("migrated")
 class TestUrl(ExtendedHistoryProviderContract):
     @pytest.fixture
     def provider(self, url):
@@ -38,6 +39,7 @@ class TestUrl(ExtendedHistoryProviderContract):
         return SqlHistoryProvider(url)
 
 
+@pytest.mark.usefixtures("migrated")
 class TestPooler(ExtendedHistoryProviderContract):
     @pytest.fixture
     def provider(self, pooled_url):

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from tests.history.helpers import said
+from tests.warm import warm_python
 
 PARENT_CLOSES_FIRST = """
 import multiprocessing, sys
@@ -39,7 +40,7 @@ sys.exit(child.exitcode)
 @pytest.mark.skipif(sys.platform == "win32", reason="this system cannot fork")
 @pytest.mark.parametrize("case", ["own client", "parent's client", "engine"])
 async def test_a_child_loses_nothing_when_its_parent_closes_first(url, open_store, case):
-    subprocess.run([sys.executable, "-c", PARENT_CLOSES_FIRST, url, case], check=True, timeout=60)  # noqa: ASYNC221
+    subprocess.run([*warm_python(), "-c", PARENT_CLOSES_FIRST, url, case], check=True, timeout=60)  # noqa: ASYNC221
     assert (await said(open_store(url), "child"))[::2] == ["first", "second"]
     assert (await said(open_store(url), "parent"))[::2] == ["hello", "again"]
 

@@ -10,6 +10,7 @@ from tests.history import processes
 from tests.history.helpers import application_engine, said
 from tests.history.processes import client_on
 
+pytestmark = pytest.mark.usefixtures("migrated")
 everywhere = pytest.mark.parametrize("url", ["sqlite", "postgres", "pooled"], indirect=True)
 
 

@@ -17,6 +17,7 @@ from routing_history.sessions import Commit
 from routing_history.sql import SqlHistoryProvider, migrations, schema
 from routing_history.usage import Usage, UsageRecord
 from tests.history.helpers import application_engine, run_sql, said, say
+from tests.warm import warm_python
 
 PRELUDE = """
 import asyncio, os, sys
@@ -28,8 +29,8 @@ def say(store, text):
 """
 
 
-def python(script, *arguments):
-    command = [sys.executable, "-c", PRELUDE + script, *arguments]
+def python(script, *arguments, cold=False):
+    command = [*([sys.executable] if cold else warm_python()), "-c", PRELUDE + script, *arguments]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
@@ -40,7 +41,7 @@ print("sqlalchemy" in sys.modules)
 say(SqlHistoryProvider(sys.argv[1]), "hi")
 print("sqlalchemy" in sys.modules, "alembic" in sys.modules, "psycopg" in sys.modules)
 """
-    assert python(script, sqlite_url).communicate()[0] == "False\nTrue False False\n"
+    assert python(script, sqlite_url, cold=True).communicate()[0] == "False\nTrue False False\n"
 
 
 async def test_many_processes_start_on_an_empty_database_at_once(url, open_store):

@@ -20,6 +20,7 @@ from tests.referee.mistral import check_mistral
 from tests.referee.openai import check_openai
 from tests.referee.records import Built, Finding, Findings, Issued, Json, Reply, Request
 from tests.referee.responses import build_responses, check_responses
+from tests.servers import in_thread
 
 
 class Dialect(NamedTuple):
@@ -109,15 +110,15 @@ class Referee:
     def __enter__(self) -> Referee:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.referee, self._server.connections = self, set()
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._serving = in_thread(self._server)
+        self._serving.__enter__()
         return self
 
     def __exit__(self, *exc: object) -> None:
-        self._server.shutdown()
+        self._serving.__exit__(None, None, None)
         for connection in list(self._server.connections):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
-        self._server.server_close()
 
     def url(self, dialect: str) -> str:
         """The `base_url` (LiteLLM: `api_base`) for a dialect."""

@@ -5,6 +5,7 @@ import pytest
 
 from routing_client import ChatOptions, Message, ReasoningRejectedError
 from tests.bots import Bot, answer, client_for
+from tests.databases import migrated_sqlite
 from tests.referee import Reply
 from tests.routes import DIALECTS, route_for, wire_of
 
@@ -22,7 +23,7 @@ async def test_a_switch_inside_a_tool_loop_and_back_after_a_restart(
     referee, tmp_path, issuer, other, stream
 ):
     referee.script(Reply(reasoning="MY THOUGHT", calls=[("stock", {}), ("stock", {"n": 2})]))
-    history = f"sqlite:///{tmp_path}/h.db"
+    history = migrated_sqlite(tmp_path / "h.db")
     async with all_routes(referee, history=history, default_route=issuer) as client:
         asked = await answer(client, "Stock?", stream=stream, tools=[STOCK])
         await client.set_active_route("s", other)

@@ -13,6 +13,7 @@ from routing_client import Budget, Completion, Message, ReasoningPart, SqlHistor
 from routing_client.gateway import create_app
 from routing_client.transcripts.cache import CachedTranscript
 from tests.bots import client_for
+from tests.databases import migrated_sqlite
 from tests.history.helpers import run_sql
 
 DAY = 86_400
@@ -58,7 +59,7 @@ def model():
 
 @pytest.fixture
 def url(tmp_path):
-    return f"sqlite:///{tmp_path}/chats.db"
+    return migrated_sqlite(tmp_path / "chats.db")
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import asyncio
 import subprocess
-import sys
 
 import pytest
 
@@ -16,6 +15,7 @@ from tests.client.integrations.drivers.routes import (
 )
 from tests.client.integrations.drivers.storing import DRIVERS
 from tests.referee import Reply
+from tests.warm import warm_python
 
 PHOTO = MediaPart(media_type="image/png", data=PNG, detail="low")
 PAPER = MediaPart(media_type="application/pdf", data=b"%PDF-1.4", filename="paper.pdf")
@@ -131,7 +131,7 @@ def test_the_command_line_shows_what_a_framework_stored(kind, referee, tmp_path)
             await kind().run(client, "A coat?", tools=[weather])
 
     asyncio.run(converse())
-    command = [sys.executable, "-m", "routing_client", "sessions", "show", "s"]
+    command = [*warm_python(), "-m", "routing_client", "sessions", "show", "s"]
     command += ["--config", "routing.toml"]
     shown = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 

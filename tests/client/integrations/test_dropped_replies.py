@@ -13,6 +13,7 @@ from routing_history import Commit
 from tests.bots import client_for
 from tests.client.integrations.drivers.routes import OSLO, City, guard
 from tests.client.turns.own_store import ExtendedStore, PlainStore
+from tests.databases import migrated_sqlite
 from tests.history.helpers import run_sql
 
 REFUSED = [f"A weapon, number {number}" for number in range(50)]
@@ -20,7 +21,7 @@ REFUSED = [f"A weapon, number {number}" for number in range(50)]
 
 @pytest.fixture
 def url(tmp_path):
-    return f"sqlite:///{tmp_path}/chats.db"
+    return migrated_sqlite(tmp_path / "chats.db")
 
 
 def guarded(history):

@@ -35,6 +35,7 @@ from tests.client.integrations.drivers.routes import (
     thoughts,
     weather,
 )
+from tests.databases import migrated_sqlite
 from tests.referee import Reply
 from tests.referee.gemini import DUMMY_SIGNATURES
 from tests.routes import route_for
@@ -196,7 +197,9 @@ async def test_concurrent_sessions_keep_their_routes(chat_on, client, referee):
 
 
 async def test_route_and_history_survive_a_restart(chat_on, referee, tmp_path):
-    start = partial(claude_and_gpt, referee, default_route="gpt", history=f"sqlite:///{tmp_path}/h")
+    start = partial(
+        claude_and_gpt, referee, default_route="gpt", history=migrated_sqlite(tmp_path / "h")
+    )
     referee.script(Reply("Hello Ada", reasoning="Remember the name."))
     async with start() as client:
         await client.set_active_route("s", "claude")

@@ -21,6 +21,8 @@ from routing_client import (
 )
 from tests.bots import Bot, calling, client_for, texts
 from tests.client.turns.own_store import PlainStore
+from tests.databases import migrated_sqlite
+from tests.warm import warm_python
 
 
 class Puppet:
@@ -259,9 +261,9 @@ def pooled_url(postgres, postgres_url):
 @pytest.mark.parametrize("ending", ["killed", "stopped"])
 @pytest.mark.parametrize("database", ["sqlite", "pgbouncer"])
 async def test_a_turn_in_another_process(database, ending, after_a_tool, request, tmp_path):
-    history = f"sqlite:///{tmp_path}/chats.db"
+    history = migrated_sqlite(tmp_path / "chats.db")
     history = request.getfixturevalue("pooled_url") if database == "pgbouncer" else history
-    program = (sys.executable, "-c", WORKER, history, after_a_tool)
+    program = (*warm_python(), "-c", WORKER, history, after_a_tool)
     worker = await asyncio.create_subprocess_exec(*program, stdout=asyncio.subprocess.PIPE)
     before = ["Let me look. ", "seen"] if after_a_tool else []
     async with client_for({"a": Bot("Again")}, history=history) as client:
@@ -286,7 +288,7 @@ async def test_a_turn_in_another_process(database, ending, after_a_tool, request
 
 
 async def test_a_frozen_process_that_wakes_leaves_its_closed_turn_alone(tmp_path):
-    history, pipe = f"sqlite:///{tmp_path}/chats.db", asyncio.subprocess.PIPE
+    history, pipe = migrated_sqlite(tmp_path / "chats.db"), asyncio.subprocess.PIPE
     program = (sys.executable, "-c", WORKER, history, "")
     worker = await asyncio.create_subprocess_exec(*program, stdout=pipe, stderr=pipe)
     async with client_for({"a": Bot()}, history=history) as client:

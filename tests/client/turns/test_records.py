@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sys
 from contextlib import suppress
 
 import pytest
@@ -34,18 +33,20 @@ from routing_client.calls.spec import CallSpec
 from routing_client.core.routes import RouteTable
 from tests.bots import Bot, answer, calling, client_for, texts
 from tests.client.turns.own_store import ExtendedStore, PlainStore
+from tests.databases import migrated_sqlite
 from tests.routes import route_for
+from tests.warm import warm_python
 
 DOWN = AuthenticationError("The provider's own words")
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgres", "own"])
-def any_store(request, tmp_path):
+def any_store(request, tmp_path, migrated):
     """Also a user's own, which keeps the latest turn alone."""
     if request.param == "postgres":
         return request.getfixturevalue("postgres_url")
     stores = {"memory": InMemoryHistoryProvider(), "own": PlainStore()}
-    return stores.get(request.param, f"sqlite:///{tmp_path}/chats.db")
+    return stores.get(request.param, migrated_sqlite(tmp_path / "chats.db"))
 
 
 class Till:
@@ -331,7 +332,7 @@ asyncio.run(main(*sys.argv[1:]))
 
 async def send_from_workers(history, text, count):
     pipes = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
-    program = (sys.executable, "-c", WORKER, history, text)
+    program = (*warm_python(), "-c", WORKER, history, text)
     workers = [await asyncio.create_subprocess_exec(*program, **pipes) for _ in range(count)]
     for worker in workers:
         assert await worker.stdout.readline() == b"ready\n"
@@ -343,7 +344,7 @@ async def send_from_workers(history, text, count):
 async def test_copies_from_four_processes_are_one_turn_and_a_kill_loses_nothing(
     database, request, tmp_path
 ):
-    history = f"sqlite:///{tmp_path}/chats.db"
+    history = migrated_sqlite(tmp_path / "chats.db")
     history = request.getfixturevalue("postgres_url") if database == "postgres" else history
     lines = await send_from_workers(history, "Hi", 4)
     assert await send_from_workers(history, "Die", 1) == ["called"]

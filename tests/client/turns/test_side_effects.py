@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sys
 import threading
 
 import pytest
@@ -20,8 +19,10 @@ from routing_client import (
     TurnTimeoutError,
 )
 from tests.bots import Bot, answer, calling, client_for, texts
+from tests.databases import migrated_sqlite
 from tests.referee import Reply
 from tests.routes import DIALECTS, route_for
+from tests.warm import warm_python
 
 DECLARED = {"type": "function", "function": {"name": "refund", "parameters": {"type": "object"}}}
 
@@ -244,12 +245,12 @@ client.sync.get_response(session_id="s", tools=tools, **turn)
 
 
 async def die_in_a_tool(history, **turn):
-    program = (sys.executable, "-c", DYING_WORKER, history, json.dumps(turn))
+    program = (*warm_python(), "-c", DYING_WORKER, history, json.dumps(turn))
     assert await (await asyncio.create_subprocess_exec(*program)).wait() == 9
 
 
 async def test_a_worker_that_dies_in_a_tool_costs_no_verdict_and_no_conversation(tmp_path):
-    history = f"sqlite:///{tmp_path}/chats.db"
+    history = migrated_sqlite(tmp_path / "chats.db")
     async with client_for({"a": Bot(refunding(1, 2))}, history=history) as client:
         reply = await client.get_response("Refund both", session_id="s", tools=Shop().guarded)
         first, second = reply.tool_calls

@@ -2,6 +2,8 @@ import socket
 
 import pytest
 
+from tests.certificates import no_certificates  # noqa: F401
+
 
 @pytest.fixture(autouse=True)
 def loopback_only(monkeypatch):

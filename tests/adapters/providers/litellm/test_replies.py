@@ -45,7 +45,7 @@ async def test_a_real_reply_is_decoded_and_replayed(referee, name):
     if "error" in expected:
         with pytest.raises(RouteUnavailableError if "404" in name else BadRequestError) as caught:
             await call
-        assert expected["error"] in str(caught.value)
+        assert expected["error"].removesuffix(".") in str(caught.value)
         return
     completion = await call
     message = Message.model_validate_json(completion.message.model_dump_json())

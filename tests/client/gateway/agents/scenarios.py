@@ -1,14 +1,17 @@
 """What a real coding agent must get through, with two workers that take turns.
 
 Run it only in a network namespace that has nothing but loopback, as test_real_agents.py does.
+It plays a case for each line of its input, so that the SDKs are loaded only once.
 """
 
+import gc
 import json
 import os
 import socket
 import subprocess
 import sys
 import threading
+import traceback
 from dataclasses import dataclass
 from itertools import count, pairwise
 from pathlib import Path
@@ -22,6 +25,7 @@ from tests.bots import client_for
 from tests.client.gateway.agents import setups
 from tests.client.gateway.agents.setups import TASK
 from tests.client.gateway.conftest import running
+from tests.databases import migrated_sqlite
 from tests.referee import Referee, Reply
 from tests.referee.common import as_parts
 from tests.routes import NATIVE, route_for, wire_of
@@ -48,7 +52,7 @@ class Stage:
 
     def run(self, routes, respond, *, window=1_000_000, **settings):
         """`respond(program, request)` answers all but the requests for a title."""
-        history = f"sqlite:///{self.home}/chats.db"
+        history = migrated_sqlite(self.home / "chats.db")
         clients = [client_for(routes, history=history, **settings) for _ in range(2)]
         workers = list(map(create_app, clients))
 
@@ -196,8 +200,20 @@ def subagent(stage):
     assert {request.dialect for request in stage.sent} == {"anthropic"}
 
 
+def play(scenario, agent, home):
+    """The failure, if there is one."""
+    try:
+        with Referee(strict=True) as referee:
+            globals()[scenario](Stage(getattr(setups, agent), Path(home), referee))
+    except Exception:
+        return traceback.format_exc()
+    return None
+
+
 if __name__ == "__main__":
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
-    scenario, agent, home = sys.argv[1:]
-    with Referee(strict=True) as referee:
-        globals()[scenario](Stage(getattr(setups, agent), Path(home), referee))
+    gc.set_threshold(50_000)
+    answers, sys.stdout = sys.stdout, sys.stderr
+    for line in sys.stdin:
+        print(json.dumps(play(*json.loads(line))), file=answers, flush=True)
+        gc.freeze()

@@ -1,5 +1,6 @@
-"""The real Claude Code, Codex, opencode and pi, each in a network namespace of its own."""
+"""The real Claude Code, Codex, opencode and pi, in a network namespace with only loopback."""
 
+import json
 import os
 import subprocess
 import sys
@@ -19,6 +20,22 @@ ISOLATED = [
 BIG_THREE = ("claude", "codex", "opencode")
 
 
+@pytest.fixture(scope="module")
+def player():
+    if not (programs := os.environ.get("ROUTING_TEST_AGENTS")):
+        pytest.skip("ROUTING_TEST_AGENTS does not name the node_modules/.bin that .ci/run fills")
+    with subprocess.Popen(
+        [*ISOLATED, sys.executable, "-m", "tests.client.gateway.agents.scenarios"],
+        cwd=Path(__file__).parents[4],
+        env=os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        yield process
+        process.kill()
+
+
 @pytest.mark.parametrize(
     ("scenario", "agent"),
     [
@@ -27,15 +44,7 @@ BIG_THREE = ("claude", "codex", "opencode")
         ("compaction", "opencode_without_limit"),
     ],
 )
-def test_a_coding_agent_finishes_its_task(tmp_path, scenario, agent):
-    if not (programs := os.environ.get("ROUTING_TEST_AGENTS")):
-        pytest.skip("ROUTING_TEST_AGENTS does not name the node_modules/.bin that .ci/run fills")
-    module = "tests.client.gateway.agents.scenarios"
-    done = subprocess.run(
-        [*ISOLATED, sys.executable, "-m", module, scenario, agent, tmp_path],
-        cwd=Path(__file__).parents[4],
-        env=os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
+def test_a_coding_agent_finishes_its_task(player, tmp_path, scenario, agent):
+    print(json.dumps([scenario, agent, str(tmp_path)]), file=player.stdin, flush=True)
+    failure = json.loads(player.stdout.readline() or '"The process in the namespace has ended."')
+    assert failure is None, failure[-3000:]
