@@ -36,25 +36,36 @@ def site(browser, tmp_path_factory):
         yield served
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A window takes longer to open than most tests to run. A blank tab keeps this one open."""
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        context.new_page()
+        yield context
+
+
 @pytest.fixture
-def visit(browser, site):
-    """Opens the page in a browser of its own, as a new user."""
+def visit(browser, window, site):
+    """Opens the page as a new user, in a new tab. With options, it gets a browser of its own."""
     tabs = []
     with ExitStack() as stack:
 
         def open_tab(**options):
-            tabs.append(Tab(stack.enter_context(browser.new_context(**options)), site.url))
+            context = stack.enter_context(browser.new_context(**options)) if options else window
+            tabs.append(Tab(context, site.url))
+            stack.enter_context(tabs[-1].page)
             tabs[-1].open(secrets.token_hex(4))
             return tabs[-1]
 
         yield open_tab
+    window.set_offline(False)
     site.start_over()
     assert [fault for tab in tabs for fault in tab.faults] == []
 
 
 @pytest.fixture
 def tab(visit):
-    return visit(permissions=["clipboard-read", "clipboard-write"])
+    return visit()
 
 
 def overload():
