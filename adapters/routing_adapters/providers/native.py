@@ -13,6 +13,7 @@ from routing_adapters.errors import ProviderConnectionError, ProviderTimeoutErro
 from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
+from routing_adapters.providers.listed import ListedModel
 from routing_adapters.providers.pricing import find_listing
 from routing_adapters.providers.route_settings import (
     check_limits,
@@ -45,7 +46,6 @@ from routing_adapters.wire.output import write_tools_first
 from routing_adapters.wire.payload import Payload, Reply, sent_options
 from routing_adapters.wire.replies import as_delta
 from routing_history.errors import ConfigurationError, RoutingClientError
-from routing_history.usage import Usage
 
 P = TypeVar("P", bound=ModelProfile)
 
@@ -54,7 +54,7 @@ _WAIT_FOR_CLOSE = 0.25
 """Seconds. A connection is reused only if its response was read to the end."""
 
 
-class NativeAdapter(ABC, Generic[P]):
+class NativeAdapter(ListedModel, ABC, Generic[P]):
     """A model whose wire format we write and read ourselves.
 
     Args:
@@ -125,15 +125,6 @@ class NativeAdapter(ABC, Generic[P]):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r}, base_url={self.endpoint!r})"
-
-    @property
-    def price(self) -> Price | None:
-        """The route's own price, else the model's list price, else None."""
-        return self._listing.price
-
-    def estimate_cost(self, usage: Usage) -> float | None:
-        """What these tokens would cost, at the route's own service tier."""
-        return self._listing.estimate(usage, self.options.extra_body or {})
 
     async def complete(self, request: ChatRequest) -> Completion:
         """Answer the request with an unstreamed call."""

@@ -13,6 +13,7 @@ from typing import Any
 from routing_adapters.options import ChatOptions
 from routing_adapters.price import Price
 from routing_adapters.protocol import Change, ChatRequest, Completion, Delta
+from routing_adapters.providers.listed import ListedModel
 from routing_adapters.providers.litellm.access import RouteAccess
 from routing_adapters.providers.litellm.arguments import call_arguments
 from routing_adapters.providers.litellm.converse import RAW_REPLY, keep_raw_reply
@@ -50,7 +51,6 @@ from routing_adapters.wire.anthropic.replies import read_anthropic_usage
 from routing_adapters.wire.options import option_change
 from routing_adapters.wire.payload import sent_options
 from routing_history.errors import ConfigurationError, RoutingClientError
-from routing_history.usage import Usage
 
 # These, OpenAI and Responses get our pool. The rest share LiteLLM's, as they take no other client.
 _SERVER_TOOL_FIELDS = ("tools", "web_search_options")
@@ -80,7 +80,7 @@ _SET_ELSEWHERE = {
 }
 
 
-class LiteLLMAdapter:
+class LiteLLMAdapter(ListedModel):
     """A model in LiteLLM's notation, such as "gemini/gemini-3.8-flash". Needs the `litellm` extra.
 
     `extra_body` holds fields for the provider. `litellm_params` holds arguments for LiteLLM
@@ -140,15 +140,6 @@ class LiteLLMAdapter:
 
     def __repr__(self) -> str:
         return f"LiteLLMAdapter({self.model!r}, base_url={self.endpoint!r})"
-
-    @property
-    def price(self) -> Price | None:
-        """The route's own price, else the model's list price, else None."""
-        return self._listing.price
-
-    def estimate_cost(self, usage: Usage) -> float | None:
-        """What these tokens would cost, at the route's own service tier."""
-        return self._listing.estimate(usage, self.options.extra_body or {})
 
     async def complete(self, request: ChatRequest) -> Completion:
         """Answer the request with an unstreamed call."""
