@@ -137,7 +137,7 @@ async def chunk_cpu(contender, chunks, pause):
     return (times[1] - times[0]) / chunks * 1e6
 
 
-async def open_streams(contender, count, chunks=40, pause=0.5):
+async def open_streams(contender, count, chunks=20, pause=1):
     """Kilobytes for each open stream, and the median and 99th percentile of a chunk's delay."""
     delays, running, resident = [], set(), []
 

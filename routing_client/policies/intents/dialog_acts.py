@@ -122,7 +122,7 @@ class DialogActs:
             if embedder.name not in _fitted:
                 texts, acts = list(_examples()), list(_examples().values())
                 vectors = embed_cached(embedder, texts, cache_dir=self._cache_dir)
-                _fitted[embedder.name] = KernelRidge(texts, vectors, acts)
+                _fitted[embedder.name] = KernelRidge(texts, vectors, acts, self._cache_dir)
             return _fitted[embedder.name]
 
 

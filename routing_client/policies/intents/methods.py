@@ -137,9 +137,15 @@ class Blend:
 
 
 class KernelRidge:
-    """Kernel ridge regression over a thousand or so examples. Far from them all, scores are 0."""
+    """Kernel ridge regression over a few thousand examples. Far from them all, scores are 0."""
 
-    def __init__(self, texts: Sequence[str], vectors: Vectors, labels: Sequence[str]) -> None:
+    def __init__(
+        self,
+        texts: Sequence[str],
+        vectors: Vectors,
+        labels: Sequence[str],
+        cache_dir: str | PathLike[str] | None,
+    ) -> None:
         readable = [row for row, vector in enumerate(vectors) if vector.any()]
         # Centring puts the cosines of different models on one scale.
         self._centre = vectors[readable].mean(axis=0)
@@ -147,9 +153,16 @@ class KernelRidge:
         self._spelling = SpellingIndex([texts[row] for row in readable])
         names, numbers = np.unique(np.array(labels)[readable], return_inverse=True)
         self._labels: list[str] = names.tolist()
+        settings = ("ridge", _SPELLING_SHARE, _ACTS_SHARPNESS, _ACTS_RIDGE, texts, labels)
+        key = hashlib.sha256(ascii(settings).encode() + vectors.tobytes()).digest()
+        fitted = compute_cached(key, lambda: self._fit(np.eye(len(names))[numbers]), cache_dir)
+        self._weights = fitted.reshape(len(names), -1)
+
+    def _fit(self, targets: Scores) -> Vectors:
         likeness = _mix(self._vectors @ self._vectors.T, self._spelling.among_all())
-        pairs = _kernel(likeness, _ACTS_SHARPNESS) + _ACTS_RIDGE * np.eye(len(readable))
-        self._weights = np.linalg.solve(pairs, np.eye(len(names))[numbers]).T.astype(np.float32)
+        pairs = _kernel(likeness, _ACTS_SHARPNESS)
+        pairs[np.diag_indices_from(pairs)] += _ACTS_RIDGE
+        return np.linalg.solve(pairs, targets).T.astype(np.float32)
 
     def weigh(self, text: str, vector: Vectors) -> dict[str, float]:
         meaning = _dot(self._vectors, unit_rows(vector - self._centre))
