@@ -113,6 +113,7 @@ def test_a_terminal_asks_once_and_shows_the_file_as_text(user, ran):
 
 
 def test_a_gateways_workers_import_nothing_from_the_folder(user):
+    user.keep_only_the_first_route()
     (user.folder / "multiprocessing.py").write_text("open('ran', 'w').close()")
     port = free_port()
     command = [Path(sys.executable).with_name("routing-client"), "serve", "--port", port]

@@ -8,6 +8,7 @@ from tests.servers import free_port, serving
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_the_page_and_a_turn_are_served(user, workers):
+    user.keep_only_the_first_route()
     command = [*COMMAND, "web", "--port", port := free_port(), "--workers", workers]
     with (
         serving(command, port, cwd=user.folder, env=user.env),

@@ -53,6 +53,10 @@ class User:
         assert done.returncode == status, done.stderr
         return done
 
+    def keep_only_the_first_route(self):
+        """For a server, each of whose workers would import the SDK of every route."""
+        self.config.write_text(self.config.read_text().partition("[routes.deep]")[0])
+
     def client(self):
         return RoutePersistingRoutingChatClient.from_config(self.config).sync
 
