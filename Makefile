@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Only those that the tests use. The frameworks bring more, which add seconds to each start.
+PLUGINS := --disable-plugin-autoload -p asyncio -p benchmark -p hypothesispytest -p syrupy -p timeout -p xdist
 
 .PHONY: chat web serve support test lint docs bench
 
@@ -20,7 +22,7 @@ support: $(VENV)/.local $(VENV)/.gateway
 test: $(VENV)/.dev
 	@# Many tests start a process, which is slow where Python may not cache its bytecode.
 	@$(BIN)/python -m compileall -q routing_client adapters history
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest $(PLUGINS) --numprocesses auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
