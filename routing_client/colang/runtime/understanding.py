@@ -16,13 +16,13 @@ from routing_client.colang.runtime.flows import Flows
 from routing_client.colang.runtime.generation import DialogModel
 from routing_client.colang.runtime.state import Entry
 from routing_client.colang.syntax.script import ANY
-from routing_client.policies.intents.dialog_acts import Answer, DialogActs
+from routing_client.policies.intents.dialog_acts import DialogActs, YesOrNo
 
 logger = logging.getLogger(__name__)
 
 
 async def confirms_guess(text: str, acts: DialogActs) -> bool:
-    answer: Answer = await call_function(acts.answer, text)
+    answer: YesOrNo = await call_function(acts.answer, text)
     return answer.is_plain_yes
 
 
@@ -35,7 +35,7 @@ class Understanding:
         self._dialog, self._examples = model.dialog, model.examples
         self._acting = model.dialog.consequences.acting_intents
         self._text, self._stances = turn[0].text, model.examples.stances
-        self._read: Answer | None = None
+        self._read: YesOrNo | None = None
         self._question = "".join(entry.text for entry in model.conversation.earlier[-1:])
         example = self._examples.verbatim.get(matching.verbatim(self._text))
         self._verbatim_intent = example.form if example else None
@@ -159,7 +159,7 @@ class Understanding:
             self._doubt(intent)
         return intent if agrees else None
 
-    async def _answer(self) -> Answer:
+    async def _answer(self) -> YesOrNo:
         acts = self._examples.acts
         self._read = self._read or await call_function(acts.answer, self._text, self._question)
         return self._read

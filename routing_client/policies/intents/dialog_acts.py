@@ -43,7 +43,7 @@ _fitted: dict[str, "KernelRidge"] = {}
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class YesOrNo:
     """How a text answers a yes-or-no question."""
 
     stance: Stance | None = None
@@ -71,26 +71,28 @@ class DialogActs:
         """For each act, from about 0 to 1. It is empty for a text that cannot be read."""
         return self._scores_of_words(_words(text)) if len(text) <= MAX_CHARACTERS else {}
 
-    def answer(self, text: str, question: str = "") -> Answer:
+    def answer(self, text: str, question: str = "") -> YesOrNo:
         """The question decides whether an order, such as "cancel it", is a yes."""
         text = clip(text)
         if not (whole := self.scores(text)):
-            return Answer()
+            return YesOrNo()
         parts = list(filter(_words, _CLAUSE_END.split(text)))
         clauses = list(map(self.scores, parts)) if len(parts) > 1 else [whole]
         has_order = any(_likeliest(each, _POSSIBLE) in _ORDERS for each in (whole, *clauses))
         offer = self._offer(question) if has_order else None
         if offer == "cancel" and "yes" not in (_likeliest(each, _LIKELY) for each in clauses):
-            return Answer("unsure")  # It is also the word for backing out.
+            return YesOrNo("unsure")  # It is also the word for backing out.
         whole, *clauses = (_as_stances(each, offer) for each in (whole, *clauses))
         is_doubtful = _DOUBT.search(text)
         if not is_doubtful and _has_only_words(text) and _is_plain_yes(whole, clauses):
-            return Answer("yes", True, is_certain=max(c.get("yes", 0) for c in clauses) >= _CERTAIN)
+            return YesOrNo(
+                "yes", True, is_certain=max(c.get("yes", 0) for c in clauses) >= _CERTAIN
+            )
         found = {_likeliest(each, _LIKELY) for each in (whole, *clauses)}
         stances = [stance for stance in _STANCES if stance in found]
         if "yes" in stances and (is_doubtful or len(stances) > 1):
-            return Answer("unsure")
-        return Answer(stances[-1] if stances else None)
+            return YesOrNo("unsure")
+        return YesOrNo(stances[-1] if stances else None)
 
     def stance_of_example(self, text: str) -> Stance | None:
         """An intent's example answers no known question, so an order in it says little."""

@@ -9,7 +9,7 @@ from routing_adapters.threads import call_function
 from routing_client.core.contracts import RouteChoice, RoutingRequest
 from routing_client.core.redaction import without_credentials
 from routing_client.policies.follow_ups import follow_up_of
-from routing_client.policies.intents.dialog_acts import Answer, DialogActs
+from routing_client.policies.intents.dialog_acts import DialogActs, YesOrNo
 from routing_history.errors import ConfigurationError
 
 _BARE_ANSWER = 24
@@ -66,7 +66,7 @@ class Release:
     async def _continues(self, request: RoutingRequest) -> bool:
         """A plain yes or no, and a follow-up, belong to whoever spoke last."""
         try:
-            answer: Answer = await call_function(self.acts.answer, request.text)
+            answer: YesOrNo = await call_function(self.acts.answer, request.text)
             follow_up = await follow_up_of(request.text, request.messages, self.acts)
         except ProviderError:  # An embedder that is down moves no session.
             return True
