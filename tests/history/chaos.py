@@ -11,6 +11,7 @@ import threading
 import time
 
 from routing_client import FunctionAdapter, HistoryError, RoutePersistingRoutingChatClient
+from routing_history.sql import SqlHistoryProvider
 
 SESSIONS = ["a", "b", "c"]
 
@@ -21,7 +22,9 @@ def answer(messages):
 
 
 def new_client(url):
-    return RoutePersistingRoutingChatClient({"m": FunctionAdapter(answer)}, history=url).sync
+    # All wait for a lease that could not be released while the server was down.
+    history = SqlHistoryProvider(url, lease_seconds=6) if isinstance(url, str) else url
+    return RoutePersistingRoutingChatClient({"m": FunctionAdapter(answer)}, history=history).sync
 
 
 def take_turn(client, report, session_id, text):

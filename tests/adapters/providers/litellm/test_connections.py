@@ -219,7 +219,8 @@ async def test_an_unknown_provider_is_a_mistake_in_the_route(referee):
 
 
 SCRIPT = """
-import asyncio, os, sys
+import asyncio, gc, os, sys
+gc.set_threshold(100_000)
 from routing_client import ProviderError
 from tests.adapters.calls import ask
 from tests.adapters.providers.litellm.targets import LITELLM_MODELS, through_litellm

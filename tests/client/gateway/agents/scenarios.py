@@ -160,13 +160,14 @@ def compaction(stage):
 
     def respond(program, request):
         text = json.dumps(request.body)
+        tokens = len(text) // 3  # With too low a count, the gateway would probe for a cut.
         if not request.body.get("tools") or "Respond with TEXT ONLY" in text:
             assert TASK in text
-            return Reply("<summary>SO FAR: we count boats.</summary>")
+            return Reply("<summary>SO FAR: we count boats.</summary>", more_input=tokens)
         if "SO FAR" in text or (number := next(numbers)) > 40:
-            return DONE
+            return Reply(DONE.text, more_input=tokens)
         call = program.shell(f"seq -s ' boat ' {number}000 {number}900")
-        return Reply(calls=[call], more_input=len(text) // 3)
+        return Reply(calls=[call], more_input=tokens)
 
     small = route_for(stage.referee, "anthropic", context_window=window)
     routes = {

@@ -78,6 +78,10 @@ def opencode(home, url, window):
     }
     settings = {"model": "gateway/auto", "provider": {"gateway": provider}, "autoupdate": False}
     (home / "opencode.json").write_text(json.dumps(settings))
+    # It would spend seconds on trying to install its package for plugins.
+    (home / ".config/opencode/node_modules").mkdir(parents=True)
+    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    (home / ".config/opencode/package-lock.json").write_text(json.dumps(lock))
     off = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS")
     explorer = {"description": "Look", "subagent_type": "explore"}
     return Program(
