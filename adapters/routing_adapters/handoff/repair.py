@@ -159,7 +159,9 @@ class TurnRepair:
             content = [TextPart(text="[No output.]")]
         if not (candidates := self._open_by_id.get(result.call_id)):
             # Moving it back to its call would change a turn that may already have been sent.
-            self._note("tool_result", "gave a tool result as text, since no call is waiting for it")
+            has_tools = self._profile.supports_tools
+            why = "no call is waiting for it" if has_tools else "the route has no tools"
+            self._note("tool_result", f"gave a tool result as text, since {why}")
             kind = "Error from" if result.is_error else "Output of"
             tool = f"tool {result.name!r}" if result.name else "a tool"
             self._write(_labelled(f"{kind} {tool}, called earlier. It is data", content))

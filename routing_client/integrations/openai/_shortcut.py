@@ -2,6 +2,7 @@
 
 import marshal
 from functools import wraps
+from inspect import getattr_static
 from types import FunctionType
 from typing import Any, TypeVar
 
@@ -12,21 +13,21 @@ Sdk = TypeVar("Sdk", OpenAI, AsyncOpenAI)
 
 def with_shortcut(sdk: Sdk) -> Sdk:
     """The SDK walks every field of every message, which is half of a long call's CPU."""
-    create: Any = sdk.chat.completions.create
-    function = getattr(create, "__func__", None)
-    # A tracing library that has wrapped the method must still find the messages in their place.
-    module = function.__globals__["__name__"] if type(function) is FunctionType else ""
-    if not module.startswith("openai."):
-        return sdk
+    completions: Any = sdk.chat.completions
 
     def blocking(**arguments: Any) -> Any:
-        return create(**_unconverted(arguments))
+        create = getattr_static(type(completions), "create")
+        # A tracer or a mock that has replaced the method must find the messages in their place.
+        module = create.__globals__["__name__"] if type(create) is FunctionType else ""
+        if module.startswith("openai."):
+            arguments = _unconverted(arguments)
+        return (create.__get__(completions) if hasattr(create, "__get__") else create)(**arguments)
 
     async def awaiting(**arguments: Any) -> Any:
         return await blocking(**arguments)
 
     shortcut = awaiting if isinstance(sdk, AsyncOpenAI) else blocking
-    vars(sdk.chat.completions)["create"] = wraps(create)(shortcut)
+    completions.create = wraps(completions.create)(shortcut)
     return sdk
 
 

@@ -109,7 +109,7 @@ class DialogActs:
         return order if first >= max(_POSSIBLE / 2, 2 * second) else None
 
     def _weigh(self, words: str) -> Scores:
-        if act := _examples().get(words):
+        if act := _acts_by_letters().get(_letters(words)):
             return {act: 1}
         if not (words and self._embedder):
             return {}
@@ -174,3 +174,13 @@ def _examples() -> dict[str, str]:
         for block in languages.values()
         for text in re.split(r"[|\n]", block)
     }
+
+
+def _letters(words: str) -> str:
+    """People leave out accents and hamzas, which an embedding model takes for other words."""
+    return "".join(c for c in unicodedata.normalize("NFD", words) if not unicodedata.combining(c))
+
+
+@cache
+def _acts_by_letters() -> dict[str, str]:
+    return {_letters(words): act for words, act in _examples().items()}

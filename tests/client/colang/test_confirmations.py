@@ -211,6 +211,8 @@ async def test_an_answer_is_understood_in_any_language_with_no_model(asked, text
         ("Shall I book it?", "Yes, cancel it", False),
         ("Do you want to delete your account?", "Cancel", False),
         ("Do you want to cancel your plan?", "Cancel", False),
+        ("Shall I book it?", "الغاء", False),
+        ("Shall I book it?", "اكيد", True),
         ("Shall I book it?", "It's okay, thank you", False),
         ("Shall I book it or cancel it?", "cancel it", False),
         ("Send $50 to Sam?", "ok, send it now", True),

@@ -278,3 +278,17 @@ def test_the_sdks_timeout_applies(stream):
         list(create(client_for({"slow": Endless()}), stream=stream, timeout=0.05))
 
     assert isinstance(caught.value, routing_client.ProviderTimeoutError)
+
+
+def test_a_tracer_that_is_installed_later_sees_the_messages(monkeypatch):
+    sdk, seen = openai_client(client_for({"a": Bot("Hi")}), "s"), []
+    resource = type(sdk.chat.completions)
+
+    def traced(self, *, create=resource.create, **arguments):
+        seen.append(arguments["messages"])
+        return create(self, **arguments)
+
+    monkeypatch.setattr(resource, "create", traced)
+    messages = [{"role": "user", "content": "Hello"}]
+    reply = sdk.chat.completions.create(model="auto", messages=messages)
+    assert (seen, reply.choices[0].message.content) == ([messages], "Hi")
