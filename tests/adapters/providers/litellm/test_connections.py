@@ -118,6 +118,8 @@ async def test_leaving_a_stream_closes_its_connection(referee, dialect, how):
     async with stalling_server(opening(dialect)) as (url, _, hung_up):
         adapter = through_litellm(referee, dialect, base_url=url)
         stream = adapter.stream(request_for(adapter))
+        if dialect == "anthropic":
+            assert (await anext(stream)).usage
         assert (await anext(stream)).text == "Hi"
         if how == "close":
             await stream.aclose()
