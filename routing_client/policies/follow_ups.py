@@ -92,6 +92,6 @@ def _leaning(text: str, acts: DialogActs) -> tuple[float, bool]:
     score = more + narrower
     if len(text) > _SHORT:  # There is room in it for a second request.
         score *= _SHARE_IF_LONG
-    elif scores and scores.get("other", 0) < _LEAST_SCORE:  # It names nothing that we know of.
-        score = max(score, _LEAST_SCORE)
+    elif scores and max(scores.get("other", 0), scores.get("courtesy", 0)) < _LEAST_SCORE:
+        score = max(score, _LEAST_SCORE)  # It is short, and names nothing that we know of.
     return score, narrower > more

@@ -45,7 +45,8 @@ def _is_only_text(entry: Enveloped) -> bool:
     parts = entry.message.parts
     if len(parts) != 1 or parts[0].type != "text" or parts[0].opaque or entry.before or entry.after:
         return False
-    return vars(entry.message) | {"role": "user", "parts": ()} == _BARE
+    has_no_marks = vars(entry.message) | {"role": "user", "parts": ()} == _BARE
+    return has_no_marks and bool(parts[0].text.strip())
 
 
 def add_data(item: Json, data: Json) -> None:
