@@ -74,7 +74,9 @@ def last_exchange(messages: Sequence[Message]) -> tuple[Message | None, list[str
 
 def _read(text: str, answer: Message, said: list[str], acts: DialogActs) -> FollowUp | None:
     score, has_subject = _leaning(text, acts)
-    if score < _LEAST_SCORE or (answer.refused and has_subject):  # A refusal ends its subject.
+    if score < _LEAST_SCORE:
+        return None
+    if answer.refused and (has_subject or score < _CLEAR_SCORE):  # A refusal ends its subject.
         return None
     earlier = []
     for before in said:
