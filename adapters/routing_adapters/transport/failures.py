@@ -284,7 +284,7 @@ def _message(body: object) -> str | None:
             inner = _parsed(inner) if isinstance(inner, str) else inner
             return f"{said}: {_message(inner) or inner}"
         case {"param": str(param)} if said and param not in said:
-            return f"{said.rstrip('.')} ({param})"
+            return f"{said} ({param})"
     return said
 
 
