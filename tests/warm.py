@@ -31,7 +31,7 @@ os._exit(line.recv(1)[0])
 
 def warm_python():
     """What to put in place of `[sys.executable]`, before a file, `-m` or `-c`."""
-    if sys.platform != "linux":  # Elsewhere, system libraries do not survive a fork.
+    if not hasattr(os, "pidfd_open"):  # Only Linux has it, and not in every build of Python.
         return [sys.executable]
     return [sys.executable, "-I", "-S", "-c", COMMAND, _address()]
 

@@ -9,6 +9,7 @@ import select
 import signal
 import socket
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 # None of these may start a thread, or read a variable that a test sets.
@@ -86,7 +87,8 @@ def main():
     atexit.register(leave, statuses := [1])
     gc.disable()
     for name in IMPORTS.split():
-        import_module(name)
+        with suppress(ImportError):  # The core tests also run without the extras.
+            import_module(name)
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
