@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from routing_adapters.threads import call_function
+from routing_client.core.inputs import is_the_users
 from routing_client.policies.intents.contract import (
     Classifier,
     Prediction,
@@ -45,7 +46,8 @@ class FollowUp:
     async def predict(self, classifier: Classifier, text: str) -> tuple[Prediction, Prediction]:
         """The message's intent in context, and the earlier one, which only a sure one replaces."""
         earlier = await classify(classifier, self.earlier)
-        joined = await classify(classifier, self.in_context(text))
+        query = self.in_context(text)
+        joined = earlier if query == self.earlier else await classify(classifier, query)
         is_sure = joined.confidence > default_thresholds(classifier).answer
         return (joined if is_sure or joined.intent == earlier.intent else earlier), earlier
 
@@ -65,7 +67,7 @@ def last_exchange(messages: Sequence[Message]) -> tuple[Message | None, list[str
     for message in reversed(messages[-200:]):
         if message.role == "assistant" and not message.private:
             answer = answer or message
-        elif answer and message.role == "user" and message.origin is None:
+        elif answer and is_the_users(message):
             said.append(message.text)
             if len(said) == _MOST_READ:
                 break

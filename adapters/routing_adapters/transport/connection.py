@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from copy import copy
 from functools import cache, lru_cache
 from ssl import SSLContext
+from types import ModuleType
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -267,18 +268,21 @@ def http_settings(timeout: float | None) -> dict[str, Any]:
         "timeout": httpx2.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
         # The SDKs stop at 1,000 connections, and further calls would queue unseen.
         "limits": httpx2.Limits(max_connections=None, max_keepalive_connections=CALLS_PER_CLIENT),
-        "verify": _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
+        "verify": tls_context(httpx2),
         "follow_redirects": True,
         "event_hooks": {"response": [guard_response]},
     }
 
 
-@cache
-def _tls_context(*certificate_settings: str | None) -> SSLContext:
+def tls_context(httpx: ModuleType) -> SSLContext:
     """Shared, because loading the certificates takes longer than building a client."""
-    import httpx2
+    return _tls_context(httpx, os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 
-    return httpx2.create_ssl_context()
+
+@cache
+def _tls_context(httpx: ModuleType, *certificate_settings: str | None) -> SSLContext:
+    context: SSLContext = httpx.create_ssl_context()
+    return context
 
 
 async def _unchanged(request: Any, call_next: Any) -> Any:

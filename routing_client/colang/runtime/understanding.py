@@ -67,9 +67,7 @@ class Understanding:
         dialog, text, expected, stances = self._dialog, self._text, self._expected, self._stances
         agreement, answer = await stances.first("yes", expected), await self._answer()
         if agreement and answer.is_plain_yes:
-            return (
-                await self._second_opinion(agreement) if self._needs_proof(agreement) else agreement
-            )
+            return await self._proven(agreement)
         if (numbered := matching.intent_by_pattern(dialog, text)) and self._is_value(numbered):
             return numbered
         if agreement and answer.stance == "yes":

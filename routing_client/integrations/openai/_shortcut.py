@@ -1,12 +1,13 @@
 """Sparing the SDK the work of converting messages that are plain data already."""
 
-import marshal
 from functools import wraps
 from inspect import getattr_static
 from types import FunctionType
 from typing import Any, TypeVar
 
 from openai import AsyncOpenAI, OpenAI
+
+from routing_client.transcripts.cache import fingerprints_of
 
 Sdk = TypeVar("Sdk", OpenAI, AsyncOpenAI)
 
@@ -34,11 +35,7 @@ def with_shortcut(sdk: Sdk) -> Sdk:
 def _unconverted(arguments: dict[str, Any]) -> dict[str, Any]:
     """The SDK takes `extra_body` as it is."""
     messages = arguments.get("messages")
-    if not isinstance(messages, list):
-        return arguments
-    try:
-        marshal.dumps(messages)  # It refuses anything but plain data.
-    except ValueError:
+    if not isinstance(messages, list) or None in fingerprints_of([messages]):  # Not plain data.
         return arguments
     extra_body = {"messages": messages, **(arguments.get("extra_body") or {})}
     return arguments | {"messages": [], "extra_body": extra_body}

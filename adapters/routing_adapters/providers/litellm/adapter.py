@@ -1,13 +1,11 @@
 """The adapter for any model that LiteLLM reaches."""
 
 import asyncio
-import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import replace
-from functools import cache, partial
-from ssl import SSLContext
+from functools import partial
 from typing import Any
 
 from routing_adapters.options import ChatOptions
@@ -41,7 +39,7 @@ from routing_adapters.providers.route_settings import (
 )
 from routing_adapters.providers.service_state import refuse_service_state, service_managed_field
 from routing_adapters.threads import call_function
-from routing_adapters.transport.connection import CONNECT_TIMEOUT, DEFAULT_TIMEOUT
+from routing_adapters.transport.connection import CONNECT_TIMEOUT, DEFAULT_TIMEOUT, tls_context
 from routing_adapters.transport.credentials import hiding
 from routing_adapters.transport.events import is_keep_alive
 from routing_adapters.transport.pool import ClientPool
@@ -52,8 +50,8 @@ from routing_adapters.wire.options import option_change
 from routing_adapters.wire.payload import sent_options
 from routing_history.errors import ConfigurationError, RoutingClientError
 
-# These, OpenAI and Responses get our pool. The rest share LiteLLM's, as they take no other client.
 _SERVER_TOOL_FIELDS = ("tools", "web_search_options")
+# These, OpenAI and Responses get our pool. The rest share LiteLLM's, as they take no other client.
 _TAKE_AN_HTTP_CLIENT = (
     "anthropic",
     "bedrock",
@@ -268,7 +266,7 @@ class _RouteConnections:
             forestall_resend,
             keep_raw_reply,
         ]
-        tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        tls = tls_context(httpx)
         client = httpx.AsyncClient(verify=tls, limits=limits, event_hooks={"response": hooks})
         self.handler = http_handler(client, _timeouts(timeout))
         self._client, self.close = client, client.aclose
@@ -280,14 +278,6 @@ class _RouteConnections:
         client: Any = self._client
         address, key = arguments["api_base"], arguments["api_key"]
         return AsyncOpenAI(base_url=address, api_key=key, http_client=client, max_retries=0)
-
-
-@cache
-def _tls_context(*certificate_settings: str | None) -> SSLContext:
-    """Shared, because loading the certificates takes longer than building a client."""
-    import httpx
-
-    return httpx.create_ssl_context()
 
 
 async def _next_chunk(chunks: Any, patience: float, *, is_whole: bool) -> tuple[float, Json] | None:

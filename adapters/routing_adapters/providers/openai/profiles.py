@@ -21,8 +21,14 @@ _MISTRAL = r"(open-|labs-)?(mi|code|dev|magi|mini)stral|(open-)?mixtral|pixtral|
 # of OpenAI's models agree with those that Pydantic AI checked against the API:
 # https://github.com/pydantic/pydantic-ai/blob/main/pydantic_ai_slim/pydantic_ai/profiles/openai.py
 _FAMILIES: tuple[tuple[str, dict[str, Any]], ...] = (
-    (r"claude-", {"media_types": IMAGES | PDF, **CLAUDE_MEDIA_LIMITS}),
-    (r"claude-", {"parameter_name_pattern": PARAMETER_NAMES}),
+    (
+        r"claude-",
+        {
+            "media_types": IMAGES | PDF,
+            "parameter_name_pattern": PARAMETER_NAMES,
+            **CLAUDE_MEDIA_LIMITS,
+        },
+    ),
     # https://developers.openai.com/api/docs/guides/images-vision#image-input-requirements
     (r"(chat)?gpt-(?!oss)|o\d|codex-", {"max_images": 500}),
     (r"(chat)?gpt-(?!oss)|o\d|codex-|grok-", {"max_image_bytes": 20 * MIB}),
