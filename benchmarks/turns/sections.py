@@ -21,6 +21,10 @@ def _worst_of_ours(table, column):
     return max(table.rows[name][column] for name in OURS)
 
 
+def _cheapest_peer(table, column):
+    return min(table.rows[name][column] for name in STORING_PEERS)
+
+
 def _samples(start, names, rounds, measure, cases):
     """For each contender and case, `rounds` results, taken in shuffled order after a warm-up."""
     samples = {name: [[] for _ in cases] for name in names}
@@ -49,9 +53,15 @@ def cpu(start, rounds):
             for name, by_size in samples.items()
         },
     )
-    for column, size in enumerate(SIZES):
-        ratio = _worst_of_ours(table, column) / table.rows[FLOOR][column]
-        table.at_most(f"Ours / floor at {size:,}", ratio, 2.5)
+    for column, (size, lead) in enumerate(zip(SIZES, (1, 3.5, 12), strict=True)):
+        ours = _worst_of_ours(table, column)
+        table.at_most(f"Ours / floor at {size:,}", ours / table.rows[FLOOR][column], 2.5)
+        table.at_least(
+            f"Storing peer / ours at {size:,}", _cheapest_peer(table, column) / ours, lead
+        )
+    table.at_least(
+        "Storing peer / our first turn", _cheapest_peer(table, 2) / _worst_of_ours(table, 3), 2
+    )
     return table
 
 

@@ -82,6 +82,9 @@ class Understanding:
             if answer.stance == "unsure" and await stances.of(intent) == "no":
                 return None if waits_to_act else intent  # A maybe should not cancel, either.
             is_clear = await stances.is_clear_match(answer.stance, text, nearest)
+            is_guess = waits_to_act and not is_clear and answer.stance != "no"
+            if is_guess and await stances.of(intent) == "no":
+                return None  # Nor should "thanks", which is only near a "no thanks".
             if not is_clear and self._is_value(intent) and self._needs_proof(intent):
                 return await self._refusal() or await self._proven(intent)
             opens_to_act = intent in self._acting and intent in dialog.opening_intents

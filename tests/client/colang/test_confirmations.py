@@ -54,6 +54,8 @@ async def test_a_no_cancels(text):
         "turn right at the light",
         "yes for 6",
         "红色",
+        "thanks",
+        "Thank you!",
     ],
 )
 async def test_anything_else_does_not_book_and_the_question_stays_open(text):
@@ -126,7 +128,7 @@ ENDINGS = {
     "define flow\n  user name nennen\n  if $ok\n    execute book",
     "under else": "  when user ablehnen\n    stop\n  else\n    execute book",
 }
-NOT_A_YES = ["Ja bitte, buchen Sie nicht", "Ja...", "Das stimmt?"]
+NOT_A_YES = ["Ja bitte, buchen Sie nicht", "Ja?", "Ja...", "Das stimmt?"]
 
 
 @pytest.fixture
@@ -227,6 +229,18 @@ async def test_the_model_can_overrule_a_yes_in_unusual_words(answer, books):
     client, booked = await at_the_question(Bot(answer), embeddings_only=True)
     await client.get_response("that appears true", session_id="s")
     assert bool(booked) == books
+
+
+async def test_a_yes_with_a_wish_books_if_the_model_confirms_it():
+    client, booked = await at_the_question(Bot("agree", "D"), embeddings_only=True)
+    await client.get_response("Yes, by the window please", session_id="s")
+    assert booked == ["Tomorrow"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+async def test_a_negated_example_is_no_agreement_even_if_the_model_copies_it(asked, ending):
+    say, booked = await asked(Bot("zustimmen"), ending)
+    assert "Gebucht" not in await say("Das stimmt nicht") and booked == []
 
 
 async def test_below_the_threshold_an_agreement_needs_the_same_proof(asked):

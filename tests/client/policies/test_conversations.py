@@ -47,7 +47,15 @@ async def last_reply(client, *said, **arguments):
 
 
 @pytest.mark.parametrize(
-    "text", ["tell me more", "Give me an example.", "why?", "write it out for me", "jot that down"]
+    "text",
+    [
+        "tell me more",
+        "Give me an example.",
+        "why?",
+        "explain that like I'm five",
+        "write it out for me",
+        "jot that down",
+    ],
 )
 async def test_a_follow_up_stays_with_its_subject(classifier, text):
     reply = await last_reply(bank(classifier), "How much does an overdraft cost?", "go on", text)
